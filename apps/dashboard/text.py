@@ -1,0 +1,67 @@
+"""Figures as people read them. A figure that is not known is a dash."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from django.utils import timezone
+
+Figure = float | Decimal | None
+
+UNKNOWN = "–"
+CPU_PER_CORE = 100
+MB_PER_GIB = 1024
+_TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+def number(value: Figure) -> str:
+    """About three significant digits, and never 0 for something."""
+    if value is None:
+        return UNKNOWN
+    size = abs(value)
+    if 0 < size < 0.005:
+        return f"{float(value):.1g}"
+    places = 0 if size >= 100 else 1 if size >= 10 else 2
+    text = f"{value:,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text
+
+
+def cores(cpu: float | None) -> str:
+    return UNKNOWN if cpu is None else number(cpu / CPU_PER_CORE)
+
+
+def gib(memory: float | None) -> str:
+    return UNKNOWN if memory is None else number(memory / MB_PER_GIB)
+
+
+def percent(ratio: float | None) -> str:
+    """Only nothing shows as 0%, and only the whole as 100%."""
+    if ratio is None:
+        return UNKNOWN
+    if 0 < ratio < 0.01:
+        return "<1%"
+    if 0.99 < ratio < 1:
+        return "99%"
+    return f"{ratio:,.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if 0 < seconds < 1:
+        return f"{max(1, round(seconds * 1000))} ms"
+    size, unit = _largest_unit(seconds)
+    return f"{number(round(seconds / size, 1))} {unit}"
+
+
+def age(moment: datetime) -> str:
+    """Such as "3 min ago" or "in 2 h". static/js/page.js keeps it ticking."""
+    seconds = (timezone.now() - moment).total_seconds()
+    if abs(seconds) < 5:
+        return "just now"
+    size, unit = _largest_unit(abs(seconds))
+    span = f"{int(abs(seconds) // size)} {unit}"
+    return f"{span} ago" if seconds > 0 else f"in {span}"
+
+
+def _largest_unit(seconds: float) -> tuple[int, str]:
+    return next((pair for pair in _TIME_UNITS if seconds >= pair[0]), _TIME_UNITS[-1])
