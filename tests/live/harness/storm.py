@@ -1,0 +1,213 @@
+"""Starts, drives and stops Storm's daemons."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import psutil
+import pytest
+import yaml
+
+from tests.live.harness import artifacts, conf
+from tests.support.needs import program
+
+PATIENCE = 240
+# The `lib-webapp` folder of a Storm distribution. Without it, StandInUi answers for the UI.
+UI_JARS = os.environ.get("FAIRWEATHER_STORM_UI")
+LEADS = "Accepting leadership"
+COMMANDS = {"kill": "KillTopology", "rebalance": "Rebalance", "deactivate": "Deactivate"}
+
+
+class LiveStorm:
+    """ZooKeeper, Nimbus, supervisors with real workers, and the UI. Use it in a `with` block.
+
+    `supervisors` is a count, or one dict of extra configuration for each. `nimbus_conf` and
+    `nimbus_jars` reach only Nimbus, and may be changed before `restart_nimbus`.
+    """
+
+    url = f"http://{conf.LOOPBACK}:{conf.UI_PORT}"
+
+    def __init__(self, home, *, supervisors=2, nimbus_conf=None, nimbus_jars=()):
+        self.home = Path(home)
+        self.supervisors = [{}] * supervisors if isinstance(supervisors, int) else supervisors
+        self.nimbus_conf = dict(nimbus_conf or {})
+        self.nimbus_jars = list(nimbus_jars)
+        self.processes = {}
+        self._orphans = []
+
+    def __enter__(self):
+        _require_isolation()
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        for name in reversed(list(self.processes)):
+            self.stop(name)
+        for worker in self._orphans:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
+        psutil.wait_procs(self._orphans, timeout=10)
+
+    def submit(self, name, *, owner, components, priority=29, conf=None):
+        """Submit a topology and return its id.
+
+        Components are as in a snapshot, and may also have `tasks` and `shared_off_heap`.
+        """
+        settings = {"topology.priority": priority, **(conf or {})}
+        self._ask({"user": owner, "name": name, "components": components, "conf": settings})
+        return self.wait_for(lambda: self.topologies().get(name), f"{name} to be listed")["id"]
+
+    def command(self, verb, *arguments, user="operator"):
+        """Do what `storm VERB ARGUMENTS` does."""
+        self._ask(
+            {"user": user, "main": f"org.apache.storm.command.{COMMANDS[verb]}", "arguments": arguments}
+        )
+
+    def kill(self, name):
+        self.command("kill", name, "-w", "0")
+        self.wait_for(lambda: name not in self.topologies(), f"{name} to be gone")
+
+    def get(self, path):
+        """The UI's JSON at a path under /api/v1/."""
+        reply = httpx.get(f"{self.url}/api/v1/{quote(path)}?sys=true", timeout=60, trust_env=False)
+        return reply.raise_for_status().json()
+
+    def topologies(self):
+        return {row["name"]: row for row in self.get("topology/summary")["topologies"]}
+
+    def running(self):
+        """Names of the topologies to which Nimbus has assigned workers."""
+        return {name for name, row in self.topologies().items() if row["workersTotal"]}
+
+    def worker_pids(self):
+        """Port -> process id of each live worker, which shows whether one was restarted."""
+        pids = {}
+        for name, daemon in self.processes.items():
+            if name.startswith("supervisor"):
+                for child in psutil.Process(daemon.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        words = child.cmdline()
+                        if "-server" in words and "org.apache.storm.LogWriter" not in words:
+                            pids[int(words[-2])] = child.pid
+        return pids
+
+    def wait_for(self, condition, what, seconds=PATIENCE):
+        """Return the condition's first true value. Fail early, with its log, if a daemon exits."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for name, process in self.processes.items():
+                if process.poll() is not None:
+                    pytest.fail(f"{name} exited with {process.returncode}:\n{self.log(name)[-3000:]}")
+            with suppress(httpx.HTTPError, ConnectionError):
+                if value := condition():
+                    return value
+            time.sleep(0.5)
+        pytest.fail(f"Waited {seconds} s for {what}. Nimbus's log ends:\n{self.log('nimbus')[-3000:]}")
+
+    def log(self, name):
+        return (self.home / "logs" / f"{name}.out").read_text(errors="replace")
+
+    def stop(self, name):
+        """End `nimbus`, `ui` or `supervisor-N`. A supervisor's workers outlive it, as in a real cluster."""
+        process = self.processes.pop(name)
+        with suppress(psutil.NoSuchProcess):
+            family = psutil.Process(process.pid)
+            family.suspend()  # so that it starts no worker after they are listed
+            self._orphans += family.children(recursive=True)
+        process.kill()
+        process.communicate()
+
+    def restart_nimbus(self):
+        terms = self.log("nimbus").count(LEADS)
+        # Asked politely, it gives up the leader's lock. Otherwise its successor waits for a time-out.
+        self.processes["nimbus"].terminate()
+        self.processes["nimbus"].wait(PATIENCE)
+        self.stop("nimbus")
+        self.start_nimbus()
+        self.wait_for(lambda: self.log("nimbus").count(LEADS) > terms, "Nimbus to lead again")
+        self.wait_for(lambda: self.get("topology/summary"), "Nimbus to answer")
+
+    def start_nimbus(self):
+        self._java("nimbus", "org.apache.storm.daemon.nimbus.Nimbus", self.nimbus_conf, self.nimbus_jars)
+
+    def start_supervisor(self, number):
+        settings = conf.supervisor(number) | self.supervisors[number]
+        self._java(f"supervisor-{number}", "org.apache.storm.daemon.supervisor.Supervisor", settings)
+
+    def start_ui(self):
+        if UI_JARS:
+            self._java("ui", "org.apache.storm.daemon.ui.UIServer", {}, [Path(UI_JARS) / "*"])
+        else:
+            self._java("ui", "harness.StandInUi", {}, [artifacts.HARNESS_JAR])
+
+    def _start(self):
+        for folder in ("conf", "logs", "log4j2", "public"):
+            (self.home / folder).mkdir(parents=True)
+        (self.home / "lib-worker").symlink_to(artifacts.LIB)
+        shutil.copy(artifacts.HERE / "log4j2.xml", self.home / "log4j2" / "worker.xml")
+        data = {"dev.zookeeper.path": str(self.home / "zookeeper")}
+        self._java("zookeeper", "org.apache.storm.command.DevZookeeper", data)
+        self.wait_for(lambda: _listens(conf.ZOOKEEPER_PORT), "ZooKeeper")
+        self.start_nimbus()
+        self.start_ui()
+        self._java("client", "harness.Client", {}, [artifacts.HARNESS_JAR], piped=True)
+        self.wait_for(lambda: _listens(conf.NIMBUS_PORT), "Nimbus")
+        self.wait_for(lambda: LEADS in self.log("nimbus"), "Nimbus to lead")
+        for number in range(len(self.supervisors)):
+            self.start_supervisor(number)
+        self.wait_for(
+            lambda: len(self.get("supervisor/summary")["supervisors"]) == len(self.supervisors),
+            "the supervisors to join",
+        )
+
+    def _java(self, name, main, settings, jars=(), *, piped=False):
+        file = self.home / "conf" / f"{name}.yaml"
+        file.write_text(yaml.safe_dump(conf.COMMON | {"storm.local.dir": str(self.home / name)} | settings))
+        properties = {
+            "storm.home": self.home,
+            "storm.log.dir": self.home / "logs",
+            "storm.conf.file": file,
+            "storm.jar": artifacts.HARNESS_JAR,
+            "log4j.configurationFile": artifacts.HERE / "log4j2.xml",
+        }
+        classpath = os.pathsep.join(map(str, [artifacts.LIB / "*", *jars]))
+        options = [f"-D{key}={value}" for key, value in properties.items()]
+        with (self.home / "logs" / f"{name}.out").open("ab") as log:
+            self.processes[name] = subprocess.Popen(
+                ["java", "-Xmx384m", *conf.LIGHT_JVM, *options, "-cp", classpath, main],
+                cwd=self.home,
+                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if piped else log,
+                stderr=log,
+                text=True,
+            )
+
+    def _ask(self, request):
+        client = self.processes["client"]
+        print(json.dumps(request), file=client.stdin, flush=True)
+        reply = client.stdout.readline()
+        if not reply or json.loads(reply):
+            pytest.fail(f"Storm refused {request}: {reply}\n{self.log('client')[-3000:]}")
+
+
+def _listens(port):
+    socket.create_connection((conf.LOOPBACK, port), timeout=30).close()
+    return True
+
+
+def _require_isolation():
+    """Storm's daemons listen on every interface and run any jar that they are sent."""
+    program("java")
+    if not os.environ.get("FAIRWEATHER_STORM_ISOLATED") or len(socket.if_nameindex()) > 1:
+        pytest.skip("needs a private network; run it with scripts/test-storm")
