@@ -1,0 +1,115 @@
+"""The edits that can be made to a cluster. Values are absolute; a field left out stays as it is."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
+
+from apps.engine import snapshot as formats
+from apps.engine.snapshot import Amount, Count, Name, NodeCount
+from apps.engine.validation import decode
+
+MAX_CHANGES = 150_000  # enough to import the largest snapshot
+Reason = Annotated[str, Meta(max_length=500, pattern=r"^[^\x00]*$")]
+
+
+class BaseChange(Struct, tag_field="op", forbid_unknown_fields=True):
+    @property
+    def op(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def given(self, *, without: str = "") -> dict[str, Any]:
+        """The fields that this change sets."""
+        return {k: v for k, v in structs.asdict(self).items() if v is not UNSET and k != without}
+
+
+class SetGuarantee(BaseChange, tag="set_guarantee"):
+    tenant: Name
+    cpu: Amount | UnsetType = UNSET
+    memory: Amount | UnsetType = UNSET
+    resources: formats.Resources | UnsetType = UNSET
+    isolated_nodes: NodeCount | UnsetType = UNSET
+
+
+class RemoveGuarantee(BaseChange, tag="remove_guarantee"):
+    tenant: Name
+
+
+class Submit(BaseChange, tag="submit"):
+    topology: formats.Topology
+
+
+class EditTopology(BaseChange, tag="edit_topology"):
+    id: Name
+    owner: Name | UnsetType = UNSET
+    components: formats.Components | UnsetType = UNSET
+    name: Name | UnsetType = UNSET
+    priority: formats.Priority | UnsetType = UNSET
+    uptime: formats.Uptime | UnsetType = UNSET
+    best_effort: bool | UnsetType = UNSET
+    max_heap: Amount | UnsetType = UNSET
+    one_executor_per_worker: bool | UnsetType = UNSET
+    one_component_per_worker: bool | UnsetType = UNSET
+    favored_hosts: list[Name] | UnsetType = UNSET
+    unfavored_hosts: list[Name] | UnsetType = UNSET
+    shared_memory: dict[Name, formats.SharedRegion] | UnsetType = UNSET
+    workers: Count | UnsetType = UNSET
+    isolated_nodes: NodeCount | UnsetType | None = UNSET
+
+
+class Kill(BaseChange, tag="kill"):
+    id: Name
+
+
+class FreeSlot(BaseChange, tag="free_slot"):
+    supervisor: Name
+    port: formats.Port
+
+
+class PutSupervisor(BaseChange, tag="put_supervisor"):
+    supervisor: formats.Supervisor
+
+
+class RemoveSupervisor(BaseChange, tag="remove_supervisor"):
+    id: Name
+
+
+class CloseHost(BaseChange, tag="close_host"):
+    host: Name
+    kind: Literal["blacklist", "drain"] = field(name="as")
+    reason: Reason | UnsetType = UNSET
+    expires: Annotated[datetime, Meta(tz=True)] | UnsetType | None = UNSET
+
+
+class OpenHost(BaseChange, tag="open_host"):
+    host: Name
+
+
+class SetSettings(BaseChange, tag="set_settings"):
+    scheduler: formats.Scheduler | UnsetType = UNSET
+    min_worker_cpu: Amount | UnsetType = UNSET
+    priority_strategy: formats.Strategy | UnsetType = UNSET
+    hold: bool | UnsetType = UNSET
+    drain_batch: Count | UnsetType | None = UNSET
+
+
+Change = (
+    SetGuarantee
+    | RemoveGuarantee
+    | Submit
+    | EditTopology
+    | Kill
+    | FreeSlot
+    | PutSupervisor
+    | RemoveSupervisor
+    | CloseHost
+    | OpenHost
+    | SetSettings
+)
+Changes = Annotated[list[Change], Meta(max_length=MAX_CHANGES)]
+
+
+def parse_changes(source: object) -> list[Change]:
+    shape: Any = Changes
+    changes: list[Change] = decode(source, shape, "changes")
+    return changes

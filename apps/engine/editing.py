@@ -1,0 +1,169 @@
+"""Applies changes to a snapshot in memory. Previews and stored edits both come through here."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from apps.engine import changes as ops
+from apps.engine import validation
+from apps.engine.charges import charge_workers
+from apps.engine.snapshot import Component, Snapshot, Tenant, Topology, Worker, milli
+from apps.engine.validation import InputError
+
+T = TypeVar("T")
+WORKER_RULES = ("max_heap", "one_executor_per_worker", "one_component_per_worker", "shared_memory")
+
+
+def apply_changes(snapshot: Snapshot, changes: Sequence[ops.Change]) -> Snapshot:
+    """The edited copy. Raises InputError, naming the change, if one cannot be made."""
+    editor = _Editor(snapshot)
+    for index, change in enumerate(changes):
+        handler: Callable[[Any], None] = getattr(editor, change.op)
+        try:
+            handler(change)
+        except InputError as error:
+            raise InputError(f"changes[{index}].{error.path}", error.cause) from None
+    edited = editor.result()
+    validation.check_limits(edited)
+    return edited
+
+
+def _existing(items: dict[str, T], key: str, what: str, path: str = "id") -> T:
+    if key not in items:
+        raise InputError(path, f"there is no {what} {key!r}")
+    return items[key]
+
+
+def _shape(component: Component) -> Component:
+    """What a worker that holds this component depends on."""
+    return replace(component, executors=1, inputs=[], kind="bolt")
+
+
+class _Editor:
+    """One method for each `op`, on indexes, so that a long list of changes takes linear time."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.base = snapshot
+        self.supervisors = {s.id: s for s in snapshot.supervisors}
+        self.tenants = {t.name: t for t in snapshot.tenants}
+        self.topologies = {t.id: t for t in snapshot.topologies}
+        self.closed = dict.fromkeys(snapshot.blacklist, "blacklist") | dict.fromkeys(
+            snapshot.draining, "drain"
+        )
+        self.workers = {(w.supervisor, w.port): w for w in snapshot.workers}
+        self.by_topology: dict[str, list[Worker]] = {}
+        for worker in snapshot.workers:
+            self.by_topology.setdefault(worker.topology, []).append(worker)
+        self.made_ordinary: set[str] = set()
+
+    def result(self) -> Snapshot:
+        if self.made_ordinary:
+            self._leave_revocable_capacity()
+        return replace(
+            self.base,
+            supervisors=list(self.supervisors.values()),
+            tenants=list(self.tenants.values()),
+            topologies=list(self.topologies.values()),
+            workers=list(self.workers.values()),
+            blacklist=[host for host, kind in self.closed.items() if kind == "blacklist"],
+            draining=[host for host, kind in self.closed.items() if kind == "drain"],
+        )
+
+    def set_guarantee(self, change: ops.SetGuarantee) -> None:
+        validation.check_name(change.tenant, "tenant")
+        tenant = self.tenants.get(change.tenant) or Tenant(change.tenant)
+        self.tenants[change.tenant] = tenant = replace(tenant, **change.given(without="tenant"))
+        validation.check_tenant(tenant, "")
+
+    def remove_guarantee(self, change: ops.RemoveGuarantee) -> None:
+        validation.check_name(change.tenant, "tenant")
+        self.tenants.pop(change.tenant, None)
+
+    def submit(self, change: ops.Submit) -> None:
+        validation.check_topology(change.topology, "topology")
+        if change.topology.id in self.topologies:
+            raise InputError("topology.id", f"there is already a topology {change.topology.id!r}")
+        self.topologies[change.topology.id] = change.topology
+
+    def edit_topology(self, change: ops.EditTopology) -> None:
+        old = _existing(self.topologies, change.id, "topology")
+        self.topologies[old.id] = new = replace(old, **change.given())
+        validation.check_topology(new, "")
+        self._stop_outdated_workers(old, new)
+        if old.best_effort and not new.best_effort:
+            self.made_ordinary.add(old.id)
+
+    def kill(self, change: ops.Kill) -> None:
+        _existing(self.topologies, change.id, "topology")
+        for worker in self._workers_of(change.id):
+            self._stop(worker)
+        del self.topologies[change.id]
+
+    def free_slot(self, change: ops.FreeSlot) -> None:
+        if (
+            change.port
+            not in _existing(self.supervisors, change.supervisor, "supervisor", "supervisor").ports
+        ):
+            raise InputError("port", f"{change.supervisor} has no port {change.port}")
+        self.workers.pop((change.supervisor, change.port), None)
+
+    def put_supervisor(self, change: ops.PutSupervisor) -> None:
+        new = change.supervisor
+        validation.check_supervisor(new, "supervisor")
+        for port in set(self.supervisors.get(new.id, new).ports) - set(new.ports):
+            self.workers.pop((new.id, port), None)
+        self.supervisors[new.id] = new
+
+    def remove_supervisor(self, change: ops.RemoveSupervisor) -> None:
+        for port in _existing(self.supervisors, change.id, "supervisor").ports:
+            self.workers.pop((change.id, port), None)
+        del self.supervisors[change.id]
+
+    def close_host(self, change: ops.CloseHost) -> None:
+        validation.check_name(change.host, "host")
+        self.closed[change.host] = change.kind
+
+    def open_host(self, change: ops.OpenHost) -> None:
+        validation.check_name(change.host, "host")
+        self.closed.pop(change.host, None)
+
+    def set_settings(self, change: ops.SetSettings) -> None:
+        settings = replace(self.base.settings, **change.given(without="scheduler"))
+        scheduler = change.given().get("scheduler", self.base.scheduler)
+        self.base = replace(self.base, settings=settings, scheduler=scheduler)
+
+    def _workers_of(self, topology: str) -> list[Worker]:
+        return [w for w in self.by_topology.get(topology, ()) if (w.supervisor, w.port) in self.workers]
+
+    def _stop(self, worker: Worker) -> None:
+        del self.workers[worker.supervisor, worker.port]
+
+    def _stop_outdated_workers(self, old: Topology, new: Topology) -> None:
+        """A worker goes on only if it could have been started just so from the new definition."""
+        same_rules = all(getattr(old, rule) == getattr(new, rule) for rule in WORKER_RULES)
+        if same_rules and old.components == new.components:
+            return
+        shapes = {c.id: _shape(c) for c in old.components}
+        room = Counter({c.id: c.executors for c in new.components if shapes.get(c.id) == _shape(c)})
+        for worker in sorted(self._workers_of(old.id), key=lambda w: (w.supervisor, w.port)):
+            if same_rules and all(count <= room[name] for name, count in worker.executors.items()):
+                room.subtract(worker.executors)
+            else:
+                self._stop(worker)
+
+    def _leave_revocable_capacity(self) -> None:
+        """Work that is no longer best-effort may not stay on capacity that can be taken back."""
+        ordinary = [w for w in self.workers.values() if not self.topologies[w.topology].best_effort]
+        charges = charge_workers(self.topologies.values(), ordinary, self.base.settings.min_worker_cpu)
+        cpu: Counter[str] = Counter()
+        memory: Counter[str] = Counter()
+        for worker, charge in zip(ordinary, charges, strict=True):
+            cpu[worker.supervisor] += charge[0]
+            memory[worker.supervisor] += charge[1]
+        for worker in ordinary:
+            node = self.supervisors[worker.supervisor]
+            over = cpu[node.id] > milli(node.cpu) or memory[node.id] > milli(node.memory)
+            if over and worker.topology in self.made_ordinary:
+                self._stop(worker)

@@ -1,0 +1,60 @@
+"""What one round makes of a snapshot: plan format 1, as docs/formats.md describes it."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from apps.engine.snapshot import Worker
+
+# The code of a pending topology that this cluster could not hold even if it were empty and open.
+NEVER_FITS = "never_fits"
+
+
+class Cause(Struct, gc=False):
+    """One cause that ruled supervisors out, such as `cpu`, `slots` or `blacklisted`."""
+
+    cause: str
+    supervisors: int
+    needed: float | None = None
+    most_free: float | None = None
+
+
+class Obstacle(Struct, omit_defaults=True, gc=False):
+    """What stopped a pending topology. Its reason is built from this."""
+
+    component: str | None = None
+    unplaced: int = 0
+    causes: list[Cause] = []
+    shortfall: dict[str, float] = {}  # by resource: what it lacks beyond the free capacity
+
+
+class Outcome(Struct, omit_defaults=True, gc=False):
+    state: Literal["running", "pending", "invalid"]
+    code: str | None = None
+    reason: str | None = None
+    score: float | None = None  # what put it at its place in the order; lower goes first
+    obstacle: Obstacle | None = None
+
+
+class Eviction(Struct, gc=False):
+    topology: str
+    for_: str | None = field(name="for")
+    code: str
+    reason: str
+
+
+class Stuck(Struct, gc=False):
+    supervisor: str
+    port: int
+    reason: str
+
+
+class Plan(Struct, kw_only=True, gc=False):
+    format: Literal[1] = 1
+    seconds: float
+    order: list[str]
+    topologies: dict[str, Outcome]
+    workers: list[Worker]
+    evictions: list[Eviction] = []
+    released: list[str] = []
+    stuck: list[Stuck] = []

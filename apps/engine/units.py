@@ -1,0 +1,47 @@
+"""Amounts as people type and read them: `8 cores`, `16 GiB`, `16384`."""
+
+import re
+from decimal import Decimal
+
+from apps.engine.snapshot import MAX_AMOUNT, rounded
+
+CPU_UNITS = {"": 1, "%": 1, "cpu": 1, "core": 100, "cores": 100}
+# Storm's MB is a MiB, so GB is a GiB here too.
+MEMORY_UNITS = {"": 1} | {
+    prefix + suffix: 1024**power for power, prefix in enumerate("mgt") for suffix in ("", "b", "ib")
+}
+AMOUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)?\s*([a-z%]*)", re.ASCII)
+
+
+def parse_cpu(text: str) -> float:
+    """Percent of a core. Raises ValueError with the cause."""
+    return _parse(text, CPU_UNITS, "8 cores, or 800 for percent of a core")
+
+
+def parse_memory(text: str) -> float:
+    """MB. Raises ValueError with the cause."""
+    return _parse(text, MEMORY_UNITS, "16 GiB, or 16384 for MB")
+
+
+def _parse(text: str, units: dict[str, int], example: str) -> float:
+    match = AMOUNT.fullmatch(" ".join(text.lower().split())) if len(text) < 60 else None
+    if not match or not (match[1] or match[2]) or match[3] not in units:
+        raise ValueError(f"{text[:60]!r} is not an amount; write {example}")
+    amount = Decimal(match[1].replace(",", "") + (match[2] or "")) * units[match[3]]
+    if amount > MAX_AMOUNT:
+        raise ValueError(f"{text!r} is above the limit of {MAX_AMOUNT:,}")
+    return rounded(float(amount))
+
+
+def cores(cpu: float) -> str:
+    return f"{_short(cpu / 100)} {'core' if cpu == 100 else 'cores'}"
+
+
+def gib(memory: float) -> str:
+    return f"{_short(memory / 1024)} GiB"
+
+
+def _short(number: float) -> str:
+    digits = 0 if abs(number) >= 100 else 1 if abs(number) >= 10 else 2
+    text = f"{number:,.{digits}f}"
+    return text.rstrip("0").rstrip(".") if digits else text
