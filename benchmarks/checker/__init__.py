@@ -1,0 +1,1 @@
+"""An independent judge of plans. It shares no code with the engine."""
