@@ -1,6 +1,6 @@
 """One step for one agent: from its last state and a reading to what it may lend now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import Struct, field
 
@@ -22,6 +22,7 @@ class Tracking(Struct, frozen=True):
     cpu: Damper = field(default_factory=Damper)
     memory: Damper = field(default_factory=Damper)
     overload: Overload | None = None
+    hidden: tuple[Amounts, Amounts] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,8 @@ def assess(
         metrics=reading.metrics,
         framework=framework,
     )
+    hidden = (usage.hidden, usage.hidden_revocable)
+    usage = _without_races(usage, before)
     instance = estimator.build()
     instance.initialize(lambda: usage)
     estimate = instance.estimate()
@@ -82,7 +85,18 @@ def assess(
         load_15min=load_15min,
         containers=[_labelled(container, labeller, usage) for container in reading.containers],
         warnings=warnings,
-        tracking=Tracking(meters, cpu, memory, overload),
+        tracking=Tracking(meters, cpu, memory, overload, hidden),
+    )
+
+
+def _without_races(usage: Usage, before: Tracking) -> Usage:
+    """A task that starts between two calls looks hidden for one poll. Only what lasts is believed."""
+    if before.hidden is None:
+        return usage
+    return replace(
+        usage,
+        hidden=usage.hidden.capped(before.hidden[0]),
+        hidden_revocable=usage.hidden_revocable.capped(before.hidden[1]),
     )
 
 

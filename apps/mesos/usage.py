@@ -96,8 +96,11 @@ def read_usage(
         meter = metered.get(key)
         age = meter.timestamp - min(meter.first_seen, started.get(key, meter.first_seen)) if meter else 0
         executors[key] = ExecutorUsage(read_resources(entries), key[0] in ours, meter, age)
-    seen = Amounts.total(Amounts.of(each.allocated) for each in executors.values())
-    seen_revocable = Amounts.of(Usage(executors).revocable())
+    # The metrics count pending tasks too.
+    pending = read_resources(entry for task in state.get_tasks.pending_tasks for entry in task.resources)
+    listed = [pending, *(each.allocated for each in executors.values())]
+    seen = Amounts.total(map(Amounts.of, listed))
+    seen_revocable = Amounts.total(Amounts.of(each.revocable()) for each in listed)
     return Usage(
         executors,
         capacity=_pair(metrics, "total")
