@@ -1,0 +1,40 @@
+package fairweather.nimbus;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.apache.storm.DaemonConfig;
+import org.apache.storm.metric.StormMetricsRegistry;
+import org.apache.storm.scheduler.Cluster;
+import org.apache.storm.scheduler.resource.ResourceAwareScheduler;
+
+/** Storm's resource-aware scheduler, with our guarantees and closed hosts, placing into free room only. */
+final class Fallback {
+    private final ResourceAwareScheduler storm;
+
+    Fallback(Map<String, Object> conf, StormMetricsRegistry metrics, Supplier<Map<String, Map<String, Double>>> pools) {
+        storm = new ResourceAwareScheduler() {
+            @Override
+            public Map<String, Map<String, Double>> config() {
+                return pools.get();
+            }
+        };
+        // Storm evicts on a scratch copy after a failed attempt, and keeps that only if a later attempt succeeds.
+        Map<String, Object> oneAttempt = new HashMap<>(conf);
+        oneAttempt.put(DaemonConfig.RESOURCE_AWARE_SCHEDULER_MAX_TOPOLOGY_SCHEDULING_ATTEMPTS, 1);
+        oneAttempt.remove(DaemonConfig.SCHEDULER_CONFIG_LOADER_URI);
+        storm.prepare(oneAttempt, metrics);
+    }
+
+    void scheduleAround(Set<String> closedHosts, Cluster cluster) {
+        Cluster copy = new Cluster(cluster);
+        closedHosts.forEach(copy::blacklistHost);
+        storm.schedule(copy.getTopologies(), copy);
+        cluster.updateFrom(copy);
+    }
+
+    void cleanup() {
+        storm.cleanup();
+    }
+}

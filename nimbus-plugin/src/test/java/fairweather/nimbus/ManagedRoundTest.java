@@ -1,0 +1,116 @@
+package fairweather.nimbus;
+
+import static fairweather.nimbus.Examples.cluster;
+import static fairweather.nimbus.Examples.plan;
+import static fairweather.nimbus.Examples.reply;
+import static fairweather.nimbus.Examples.supervisorsOf;
+import static fairweather.nimbus.Examples.topology;
+import static fairweather.nimbus.Examples.worker;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.storm.scheduler.Cluster;
+import org.apache.storm.scheduler.WorkerSlot;
+import org.apache.storm.utils.ServerUtils;
+import org.junit.jupiter.api.Test;
+
+class ManagedRoundTest extends NimbusFixture {
+    @Test
+    void appliesThePlanAndShowsItsReasons() {
+        Cluster cluster = round(
+            cluster(List.of(topology("a", "ana", 2), topology("b", "ana", 2))),
+            reply("managed", plan(List.of("b"), worker("a", "s1", 2, 1), worker("a", "s2", 1, 1))));
+
+        assertEquals(Set.of(new WorkerSlot("s1", 2), new WorkerSlot("s2", 1)), Set.copyOf(cluster.getUsedSlots()));
+        assertEquals(Map.of("a", "Fairweather: running", "b", "Fairweather: pending. The cluster is full."), cluster.getStatusMap());
+        assertEquals("/api/v1/clusters/east/exchange/", server.last().uri().toString());
+    }
+
+    @Test
+    void aWorkerThatThePlanRepeatsKeepsItsVeryExecutors() {
+        Cluster cluster = cluster(List.of(topology("a", "ana", 3)), worker("a", "s1", 1, 2), worker("a", "s2", 1, 1));
+        WorkerSlot kept = new WorkerSlot("s1", 1);
+        var before = Set.copyOf(cluster.getAssignmentById("a").getSlotToExecutors().get(kept));
+
+        round(cluster, reply("managed", plan(List.of(), worker("a", "s2", 2, 1), worker("a", "s1", 1, 2))));
+
+        assertEquals(before, Set.copyOf(cluster.getAssignmentById("a").getSlotToExecutors().get(kept)));
+        assertEquals(Set.of(kept, new WorkerSlot("s2", 2)), Set.copyOf(cluster.getUsedSlots()));
+    }
+
+    @Test
+    void anEvictedTopologysSlotIsReusedInTheSameRound() {
+        Cluster cluster = round(
+            cluster(List.of(topology("a", "ana", 2), topology("b", "bo", 2)), worker("a", "s1", 1, 2)),
+            reply("managed", plan(List.of("a"), worker("b", "s1", 1, 2))));
+
+        assertEquals(Set.of(), supervisorsOf("a", cluster));
+        assertEquals(Set.of("s1"), supervisorsOf("b", cluster));
+    }
+
+    @Test
+    void theOwnerPageShowsOurGuaranteesOnlyWhileManaged() {
+        conf.put("resource.aware.scheduler.user.pools", Map.of("ana", Map.of("cpu", 1, "memory", 2)));
+        restartNimbus();
+
+        round(cluster(List.of()), reply("managed", plan(List.of())));
+        assertEquals(Map.of("bo", Map.of("cpu", 200.0, "memory", 2048.0)), scheduler.config());
+
+        round(cluster(List.of()), reply("shadow", plan(List.of())));
+        assertEquals(Map.of("ana", Map.of("cpu", 1.0, "memory", 2.0)), scheduler.config());
+        assertEquals("ana", server.last().snapshot().at("/tenants/0/name").asText());
+    }
+
+    @Test
+    void nimbusCountsAckersAsUnderItsResourceAwareScheduler() {
+        assertTrue(ServerUtils.isRas(conf));
+    }
+
+    @Test
+    void aReplacedTokenIsUsedInTheNextRound() throws IOException {
+        round(cluster(List.of()), reply("managed", plan(List.of())));
+        assertEquals("Bearer secret", server.last().authorization());
+
+        Files.writeString(folder.resolve("token"), "another");
+        round(cluster(List.of()));
+        assertEquals("Bearer another", server.last().authorization());
+    }
+
+    @Test
+    void inShadowStormSchedulesAndOurPlanAndPolicyAreNotApplied() {
+        Cluster cluster = cluster(List.of(topology("a", "ana", 2), topology("b", "ana", 2)), worker("a", "s1", 1, 2));
+        cluster.setStatus("a", "Fairweather: running");
+
+        round(cluster, reply("shadow", plan(List.of("a", "b")), "h2"));
+
+        assertEquals(Set.of("s1"), supervisorsOf("a", cluster));
+        assertEquals(Set.of("s2"), supervisorsOf("b", cluster));
+        assertEquals("Fully Scheduled", cluster.getStatus("a"));
+    }
+
+    @Test
+    void anObservedClusterGetsNoPlanAndIsStormsToSchedule() {
+        Cluster cluster = round(cluster(List.of(topology("a", "ana", 2))), reply("observed", "null"));
+
+        assertTrue(cluster.getStatus("a").startsWith("Running - Fully Scheduled by"));
+    }
+
+    @Test
+    void aMultitenantClusterIsLeftToStorm() {
+        conf.put("storm.scheduler", FairweatherScheduler.class.getName());
+        conf.put("multitenant.scheduler.user.pools", Map.of("ana", 1));
+        restartNimbus();
+
+        Cluster cluster = round(cluster(List.of(topology("a", "ana", 2))));
+
+        assertEquals("Scheduled Isolated on 1 Nodes", cluster.getStatus("a"));
+        assertEquals(List.of(), server.requests);
+        assertFalse(ServerUtils.isRas(conf));
+    }
+}
