@@ -60,6 +60,10 @@ public final class StandInUi {
     private static Object route(Nimbus.Iface nimbus, String path) throws Exception {
         return switch (path) {
             case "cluster/configuration" -> JSON.readTree(nimbus.getNimbusConf());
+            case "nimbus/summary" -> Map.of("nimbuses", nimbus.getClusterInfo().get_nimbuses().stream()
+                    .map(node -> Map.of(
+                            "status", node.is_isLeader() ? "Leader" : "Not a Leader", "version", node.get_version()))
+                    .toList());
             case "supervisor/summary" -> Map.of("supervisors",
                     nimbus.getClusterInfo().get_supervisors().stream().map(StandInUi::supervisor).toList());
             case "topology/summary" -> Map.of("topologies",

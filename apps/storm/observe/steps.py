@@ -1,0 +1,123 @@
+"""How to make a change in Storm itself, for a cluster that Fairweather only watches."""
+
+import json
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from apps.engine import changes as ops
+from apps.engine.snapshot import Component, Snapshot, Topology
+
+CONF_KEYS = {
+    "priority": "topology.priority",
+    "max_heap": "topology.worker.max.heap.size.mb",
+    "one_executor_per_worker": "topology.ras.one.executor.per.worker",
+    "one_component_per_worker": "topology.ras.one.component.per.worker",
+    "favored_hosts": "topology.scheduler.favored.nodes",
+    "unfavored_hosts": "topology.scheduler.unfavored.nodes",
+    "isolated_nodes": "topology.isolate.machines",
+}
+REQUEST_KEYS = {
+    "cpu": "topology.component.cpu.pcore.percent",
+    "on_heap": "topology.component.resources.onheap.memory.mb",
+    "off_heap": "topology.component.resources.offheap.memory.mb",
+}
+SETTING_KEYS = {
+    "scheduler": "storm.scheduler",
+    "min_worker_cpu": "storm.worker.min.cpu.pcore.percent",
+    "priority_strategy": "resource.aware.scheduler.priority.strategy",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    command: str | None = None  # for a POSIX shell; None where Storm has no command for it
+
+
+def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change]) -> list[Step]:
+    """`snapshot` is the cluster before the changes."""
+    topologies = {topology.id: topology for topology in snapshot.topologies}
+    steps: list[Step] = []
+    for change in changes:
+        if not isinstance(change, ops.Kill | ops.EditTopology):
+            steps.append(_cluster_step(change))
+        elif topology := topologies.get(change.id):
+            steps += [_kill(topology)] if isinstance(change, ops.Kill) else _edit(topology, change.given())
+    return list(dict.fromkeys(steps))
+
+
+def _kill(topology: Topology) -> Step:
+    return Step(f"Kill {topology.name}.", shlex.join(["storm", "kill", topology.name]))
+
+
+def _edit(topology: Topology, given: dict[str, Any]) -> list[Step]:
+    edits = {name: value for name, value in given.items() if value != getattr(topology, name)}
+    before = {component.id: component for component in topology.components}
+    after: list[Component] = edits.get("components", topology.components)
+    options = _component_options(before, after)
+    if "workers" in edits:
+        options += ["-n", str(edits["workers"])]
+    if conf := {key: edits[name] for name, key in CONF_KEYS.items() if name in edits}:
+        options += ["-t", json.dumps(conf)]
+    steps = []
+    if options:
+        text = f"Rebalance {topology.name}, which restarts its workers."
+        if any(c.id in before and c.executors > before[c.id].executors for c in after):
+            text += " A component gets no more executors than it has tasks."
+        steps.append(Step(text, shlex.join(["storm", "rebalance", topology.name, *options])))
+    if edits.keys() & {"owner", "name", "shared_memory"} or _shape(after) != _shape(topology.components):
+        steps.append(Step(f"Change {topology.name}'s code and submit it again: a rebalance cannot do this."))
+    if "best_effort" in edits:
+        steps.append(Step("Storm has no best-effort work. The nearest thing is a higher priority number."))
+    return steps
+
+
+def _shape(components: list[Component]) -> dict[str, object]:
+    return {c.id: (c.inputs, c.shared_memory, c.max_per_node, c.incompatible) for c in components}
+
+
+def _component_options(before: dict[str, Component], after: list[Component]) -> list[str]:
+    options, requests = [], {}
+    for new in after:
+        old = before.get(new.id, new)
+        if new.executors != old.executors:
+            options += ["-e", f"{new.id}={new.executors}"]
+        request = {
+            key: getattr(new, n) for n, key in REQUEST_KEYS.items() if getattr(new, n) != getattr(old, n)
+        }
+        if new.resources != old.resources:
+            request |= dict.fromkeys(old.resources, 0) | new.resources
+        if request:
+            requests[new.id] = request
+    return [*options, "-r", json.dumps(requests)] if requests else options
+
+
+def _cluster_step(change: ops.Change) -> Step:
+    match change:
+        case ops.SetGuarantee(tenant=tenant) | ops.RemoveGuarantee(tenant=tenant):
+            return Step(f"Publish {tenant}'s guarantee to Nimbus, or edit it in Nimbus's pools file.")
+        case ops.Submit(topology=topology):
+            return Step(f"Submit {topology.name} with storm jar, as {topology.owner}.")
+        case ops.CloseHost(host=host):
+            text = f"Storm cannot close a host. Stop the supervisor on {host}, then end its workers there."
+            return Step(text, "storm kill_workers")
+        case ops.OpenHost(host=host):
+            return Step(f"Start the supervisor on {host}, if it is stopped.", "storm supervisor")
+        case ops.PutSupervisor(supervisor=node):
+            capacity = [
+                f"supervisor.cpu.capacity={node.cpu:.12g}",
+                f"supervisor.memory.capacity.mb={node.memory:.12g}",
+            ]
+            command = shlex.join(["storm", "supervisor", "-c", capacity[0], "-c", capacity[1]])
+            return Step(
+                f"Start or restart the supervisor on {node.host}, with {len(node.ports)} slots.", command
+            )
+        case ops.RemoveSupervisor(id=name):
+            return Step(f"Stop supervisor {name}, then end its workers on that host.", "storm kill_workers")
+        case ops.SetSettings() if keys := [SETTING_KEYS[n] for n in change.given() if n in SETTING_KEYS]:
+            return Step(f"Set {' and '.join(keys)} in Nimbus's storm.yaml, and restart Nimbus.")
+        case ops.FreeSlot():
+            return Step("Storm cannot free one slot. Rebalance the worker's topology to place it afresh.")
+    return Step("Storm has no such setting. It changes only Fairweather's advice.")

@@ -1,0 +1,160 @@
+"""One poll's requests: the summaries every time, and a topology only when there is cause."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from apps.engine.validation import InputError
+from apps.storm.observe import replies
+from apps.storm.observe.client import NoSuchRoute, StormUi, UiError, UiUnavailable
+from apps.storm.observe.readings import Reading, fingerprint, make_reading
+
+T = TypeVar("T")
+
+REREAD_SECONDS = 300
+REREAD_UNSETTLED_SECONDS = 30
+# Topologies first read together would otherwise all fall due together.
+MAX_TIMED_REREADS = 20
+
+Loads = dict[str, tuple[float, float]]
+
+
+@dataclass
+class Survey:
+    """What the UI said. `conf` and `owners` are None where it has no such route."""
+
+    version: str
+    conf: replies.ClusterConf | None
+    owners: list[replies.OwnerRow] | None
+    supervisors: list[replies.SupervisorRow]
+    topologies: list[replies.TopologyRow]
+    readings: dict[str, Reading] = field(default_factory=dict)
+    unread: dict[str, str] = field(default_factory=dict)  # topology id -> why
+
+    @property
+    def loads(self) -> Loads:
+        return {row.id: (row.used_cpu, row.used_mem) for row in self.supervisors}
+
+
+def take_survey(
+    ui: StormUi, *, readings: dict[str, Reading], loads: Loads, now: float, on_read: Callable[[Reading], None]
+) -> Survey:
+    """`readings` and `loads` are the last poll's. `on_read` keeps a reading even if this poll then fails."""
+    survey = _summaries(ui)
+    survey.readings = {row.id: readings[row.id] for row in survey.topologies if row.id in readings}
+    asked: set[str] = set()
+
+    def read(wanted: set[str]) -> None:
+        for row in survey.topologies:
+            if row.id in wanted and row.id not in asked:
+                asked.add(row.id)
+                try:
+                    reading = _read(ui, row, survey.readings.get(row.id), now)
+                except UiUnavailable:
+                    raise
+                except (UiError, InputError) as error:
+                    survey.unread[row.id] = str(error)
+                else:
+                    survey.readings[row.id] = reading
+                    on_read(reading)
+
+    read(_changed(survey) | _due(survey, now))
+    read(_contradicted(survey, loads))
+    if survey.unread:
+        _forget_killed(ui, survey)
+    return survey
+
+
+def _summaries(ui: StormUi) -> Survey:
+    version = _leader_version(ui)
+    conf = _optional(ui, replies.ClusterConf, "cluster", "configuration")
+    owners = _optional(ui, replies.Owners, "owner-resources")
+    return Survey(
+        version=version,
+        conf=conf,
+        owners=owners.owners if owners else None,
+        supervisors=ui.get(replies.Supervisors, "supervisor", "summary").supervisors,
+        topologies=ui.get(replies.Topologies, "topology", "summary").topologies,
+    )
+
+
+def _leader_version(ui: StormUi) -> str:
+    """A Nimbus that has restarted answers before it leads, and says that nothing has workers."""
+    summary = _optional(ui, replies.Nimbuses, "nimbus", "summary")
+    if summary is None:
+        return ""
+    for nimbus in summary.nimbuses:
+        if nimbus.status == "Leader":
+            return "".join(filter(str.isprintable, nimbus.version[:40]))
+    raise UiUnavailable("No Nimbus is the leader, so Storm does not know where its workers are.")
+
+
+def _optional(ui: StormUi, shape: type[T], *segments: str) -> T | None:
+    try:
+        return ui.get(shape, *segments)
+    except NoSuchRoute:
+        return None
+
+
+def _read(ui: StormUi, row: replies.TopologyRow, earlier: Reading | None, now: float) -> Reading:
+    page = ui.get(replies.TopologyPage, "topology", row.id)
+    graph: replies.Graph = {}
+    if page.workers:
+        try:
+            graph = ui.get(replies.Graph, "topology", row.id, "visualization")
+        except UiUnavailable:
+            raise
+        except UiError:
+            pass  # the page alone gives an estimate, and the reading says that it is one
+    return make_reading(row, page, graph, earlier=earlier, now=now)
+
+
+def _changed(survey: Survey) -> set[str]:
+    known = survey.readings
+    return {r.id for r in survey.topologies if r.id not in known or known[r.id].summary != fingerprint(r)}
+
+
+def _due(survey: Survey, now: float) -> set[str]:
+    due = sorted(
+        (reading.read_at + (REREAD_SECONDS if reading.settled else REREAD_UNSETTLED_SECONDS), name)
+        for name, reading in survey.readings.items()
+    )
+    return {name for moment, name in due[:MAX_TIMED_REREADS] if moment <= now}
+
+
+def _contradicted(survey: Survey, earlier: Loads) -> set[str]:
+    """Topologies whose workers seem to have moved, which can leave their own summaries as they were.
+
+    The signs are a slot that two topologies claim, and a supervisor that has gone, or whose load has
+    changed to something that the readings do not explain.
+    """
+    claims: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+    charged: defaultdict[str, float] = defaultdict(float)
+    for name, reading in survey.readings.items():
+        for worker in reading.workers:
+            claims[worker.supervisor, worker.port].add(name)
+            charged[worker.supervisor] += (worker.cpu or 0) + (worker.memory or 0)
+    loads = survey.loads
+    odd = {
+        supervisor
+        for supervisor, amount in charged.items()
+        if loads.get(supervisor) != earlier.get(supervisor)
+        and abs(sum(loads.get(supervisor, ())) - amount) > 0.01
+    }
+    return {
+        name
+        for (supervisor, _), names in claims.items()
+        if supervisor in odd or len(names) > 1
+        for name in names
+    }
+
+
+def _forget_killed(ui: StormUi, survey: Survey) -> None:
+    """Storm answers 500 for a topology that is gone, as for any fault, so only the summary can tell."""
+    alive = {row.id for row in ui.get(replies.Topologies, "topology", "summary").topologies}
+    killed = survey.unread.keys() - alive
+    survey.topologies = [row for row in survey.topologies if row.id not in killed]
+    for name in killed:
+        del survey.unread[name]
+        survey.readings.pop(name, None)
