@@ -1,5 +1,6 @@
 """Reads snapshots, and refuses what the types alone let through."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Mapping
@@ -35,11 +36,19 @@ def decode(source: object, shape: type[T], path: str = "") -> T:
     except msgspec.ValidationError as error:
         raise _located(str(error), path) from None
     except msgspec.DecodeError as error:
-        raise InputError(path, f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+        raise InputError(path, f"not valid JSON: {_with_line(str(error), source)}") from None
     except UnicodeError:
         raise InputError(path, "not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(path, "nested too deeply") from None
+
+
+def _with_line(message: str, source: object) -> str:
+    cause = message.removeprefix("JSON is malformed: ")
+    if isinstance(source, bytes) and (byte := re.search(r" \(byte (\d+)\)$", cause)):
+        line = source.removeprefix(codecs.BOM_UTF8).count(b"\n", 0, int(byte[1])) + 1
+        return f"{cause[: byte.start()]} (line {line}, byte {byte[1]})"
+    return cause
 
 
 def _located(message: str, base: str) -> InputError:
@@ -48,6 +57,9 @@ def _located(message: str, base: str) -> InputError:
     path, cause = base + (parts["path"] or ""), parts["cause"]
     if named := NAMED_FIELD.fullmatch(cause):
         return InputError(f"{path}.{named[2][:80]}", "unknown field" if "unknown" in named[1] else "required")
+    cause = cause.replace(
+        "got `float`", "got one with a decimal point" if "`int" in cause else "got a number"
+    )
     cause = cause.replace("`float`", "a number").replace("`int`", "a whole number").replace("`str`", "text")
     return InputError(path, cause[0].lower() + cause[1:300].replace("`", ""))
 

@@ -1,0 +1,1 @@
+"""Reads snapshots, Storm's own files and CSVs of guarantees, and turns them into changes."""

@@ -1,0 +1,120 @@
+"""The cluster as an import's files would have it."""
+
+from typing import Any, TypeVar
+
+from msgspec.structs import asdict, replace
+
+from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology
+from apps.engine.validation import InputError, check_supervisor, check_topology, decode
+from apps.storm.files import storm_yaml
+from apps.storm.files.contents import Contents
+from apps.storm.files.flux import read_topology
+from apps.storm.files.source import BadFileError, Source, quoted, some
+
+DEFAULT_OWNER = "storm"
+
+T = TypeVar("T")
+
+
+def whole_target(current: Snapshot, contents: Contents, *, owner: str | None = None) -> Snapshot:
+    """A snapshot replaces the cluster; the other files add to it. `owner` is for Flux topologies."""
+    cluster = replace(contents.snapshot, name=current.name) if contents.snapshot else current
+    cluster = _with_settings(cluster, contents)
+    cluster = _with_supervisors(cluster, contents)
+    cluster = _with_topologies(cluster, contents, owner)
+    return with_guarantees(cluster, contents)
+
+
+def with_guarantees(cluster: Snapshot, contents: Contents) -> Snapshot:
+    tenants = {tenant.name: tenant for tenant in cluster.tenants}
+    for guarantees in (contents.guarantees, contents.table):
+        for name, fields in guarantees.items():
+            old = tenants.get(name) or Tenant(name)
+            if guarantees is contents.table:
+                fields = fields | {"resources": old.resources | fields.get("resources", {})}
+            tenants[name] = _decoded(asdict(old) | fields, Tenant, f"the guarantee of {quoted(name)}")
+    isolated = [name for name, fields in (contents.guarantees | contents.table).items() if _isolates(fields)]
+    if isolated and cluster.scheduler != "multitenant":
+        text = (
+            f"isolated nodes count only under the multitenant scheduler, and this one is {cluster.scheduler}"
+        )
+        contents.warnings.add(some(isolated), text)
+    return replace(cluster, tenants=list(tenants.values()))
+
+
+def _isolates(fields: dict[str, Any]) -> bool:
+    return bool(fields.get("isolated_nodes"))
+
+
+def _with_settings(cluster: Snapshot, contents: Contents) -> Snapshot:
+    fields: dict[str, Any] = {}
+    for config in contents.yaml.configs:
+        fields |= storm_yaml.read_settings(config, contents.warnings)
+    scheduler = fields.pop("scheduler", cluster.scheduler)
+    return replace(cluster, scheduler=scheduler, settings=Settings(**asdict(cluster.settings) | fields))
+
+
+def _with_supervisors(cluster: Snapshot, contents: Contents) -> Snapshot:
+    supervisors = {supervisor.id: supervisor for supervisor in cluster.supervisors}
+    described_by: dict[str, str] = {}
+    # A storm.yaml that is silent on capacity may well be Nimbus's, so it only starts an empty cluster.
+    configs = [config for config in contents.yaml.configs if storm_yaml.sets_capacity(config)]
+    for config in configs or ([] if supervisors else contents.yaml.configs[:1]):
+        stem = Source(config.file, b"").path.stem
+        for fields in storm_yaml.read_supervisors(config, default_host=stem, warnings=contents.warnings):
+            if fields["id"] in described_by:
+                cause = f"describes the same host as {described_by[fields['id']]}"
+                raise BadFileError(
+                    config.file, f"{cause}; set storm.local.hostname, or name it after its host"
+                )
+            described_by[fields["id"]] = config.file
+            if old := supervisors.get(fields["id"]):
+                fields |= {"rack": old.rack, "revocable": old.revocable}
+            supervisors[fields["id"]] = _decoded(fields, Supervisor, config.file)
+    return replace(cluster, supervisors=list(supervisors.values()))
+
+
+def _with_topologies(cluster: Snapshot, contents: Contents, owner: str | None) -> Snapshot:
+    topologies = {topology.id: topology for topology in cluster.topologies}
+    by_name = {topology.name: topology for topology in cluster.topologies}
+    defaults = {
+        key: node
+        for config in contents.yaml.configs
+        for key, node in config.mapping().items()
+        if key.startswith("topology.")
+    }
+    described_by: dict[str, str] = {}
+    for flux in contents.yaml.flux:
+        resource_aware = cluster.scheduler == "resource-aware"
+        fields = read_topology(
+            flux, defaults=defaults, resource_aware=resource_aware, warnings=contents.warnings
+        )
+        name = fields["name"]
+        if name in described_by:
+            raise BadFileError(flux.file, f"names its topology {quoted(name)}, as {described_by[name]} does")
+        described_by[name] = flux.file
+        old = by_name.get(name) or topologies.get(name)
+        if not (owner or old or "owner" in fields):
+            text = f"names no owner, so {quoted(name)} belongs to the tenant {quoted(DEFAULT_OWNER)}"
+            contents.warnings.add(flux.file, text)
+        kept = (
+            {"id": old.id, "owner": old.owner, "uptime": old.uptime, "best_effort": old.best_effort}
+            if old
+            else {}
+        )
+        fields = {"id": name, "owner": DEFAULT_OWNER} | kept | fields | ({"owner": owner} if owner else {})
+        topologies[fields["id"]] = _decoded(fields, Topology, flux.file)
+    return replace(cluster, topologies=list(topologies.values()))
+
+
+def _decoded(fields: dict[str, Any], shape: type[T], file: str) -> T:
+    """Holds what was read to a snapshot's own rules and limits."""
+    try:
+        record = decode(fields, shape)
+        if isinstance(record, Topology):
+            check_topology(record, "")
+        elif isinstance(record, Supervisor):
+            check_supervisor(record, "")
+    except InputError as error:
+        raise BadFileError(file, str(error)) from None
+    return record
