@@ -1,10 +1,10 @@
 package fairweather.nimbus;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.URLEncoder;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -31,30 +31,34 @@ final class ExchangeClient {
     }
 
     /** The time-out runs from {@code startedNanos}, the start of the round. */
-    Reply post(Snapshot snapshot, Outage outage, long startedNanos) throws RoundFailure {
-        HttpResponse<byte[]> response = send(request(snapshot, outage), startedNanos + timeout.toNanos());
+    Reply post(Snapshot snapshot, Outage outage, long startedNanos) throws RoundFailure, JsonProcessingException {
+        String query = outage.rounds() == 0 ? ""
+            : "?fallback=" + URLEncoder.encode(outage.cause(), UTF_8) + "&fallback_rounds=" + outage.rounds();
+        HttpRequest request = request(query)
+            .header("Content-Type", "application/json")
+            .POST(HttpRequest.BodyPublishers.ofByteArray(Json.MAPPER.writeValueAsBytes(snapshot)))
+            .build();
+        return read(send(request, startedNanos + timeout.toNanos()), Reply.class);
+    }
+
+    Policy fetchPolicy() throws RoundFailure {
+        return read(send(request("").build(), System.nanoTime() + timeout.toNanos()), Policy.class);
+    }
+
+    private HttpRequest.Builder request(String query) throws RoundFailure {
+        return HttpRequest.newBuilder(settings.exchange(query))
+            .header("Authorization", "Bearer " + settings.token())
+            .header("Accept", "application/json");
+    }
+
+    private static <T> T read(HttpResponse<byte[]> response, Class<T> shape) throws RoundFailure {
         if (response.statusCode() != 200) {
             throw new RoundFailure("the server answered %d%s", response.statusCode(), explanation(response.body()));
         }
         try {
-            return Json.MAPPER.readValue(response.body(), Reply.class);
+            return requireNonNull(Json.MAPPER.readValue(response.body(), shape));
         } catch (IOException error) {
             throw new RoundFailure("the server's reply is not a plan (%s)", error.getClass().getSimpleName());
-        }
-    }
-
-    private HttpRequest request(Snapshot snapshot, Outage outage) throws RoundFailure {
-        String query = outage.rounds() == 0 ? ""
-            : "?fallback=" + URLEncoder.encode(outage.cause(), UTF_8) + "&fallback_rounds=" + outage.rounds();
-        try {
-            return HttpRequest.newBuilder(settings.exchange(query))
-                .header("Authorization", "Bearer " + settings.token())
-                .header("Content-Type", "application/json")
-                .header("Accept", "application/json")
-                .POST(HttpRequest.BodyPublishers.ofByteArray(Json.MAPPER.writeValueAsBytes(snapshot)))
-                .build();
-        } catch (JsonProcessingException error) {
-            throw new UncheckedIOException(error);
         }
     }
 

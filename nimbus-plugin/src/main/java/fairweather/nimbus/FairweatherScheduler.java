@@ -1,5 +1,6 @@
 package fairweather.nimbus;
 
+import java.io.IOException;
 import java.util.Map;
 import java.util.Set;
 import org.apache.storm.DaemonConfig;
@@ -27,6 +28,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
     private Outage outage;
     private PolicyStore policies;
     private Fallback fallback;
+    private Standby standby;
     private IScheduler multitenant;
 
     @Override
@@ -37,6 +39,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
         outage = new Outage(settings.longestBackoff());
         policies = new PolicyStore(settings.policyFile());
         fallback = new Fallback(conf, metrics, this::config);
+        standby = new Standby(client, policies);
 
         if (super.config().isEmpty() && hasIsolatedPools(conf)) {
             LOG.error("Fairweather manages resource-aware clusters only. This one has multitenant pools,"
@@ -51,6 +54,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
 
     @Override
     public void schedule(Topologies topologies, Cluster cluster) {
+        standby.noteRound();
         try {
             if (multitenant != null) {
                 multitenant.schedule(topologies, cluster);
@@ -72,6 +76,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
     @Override
     public void cleanup() {
         super.cleanup();
+        standby.stop();
         fallback.cleanup();
         if (multitenant != null) {
             multitenant.cleanup();
@@ -98,7 +103,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
         return false;
     }
 
-    private boolean exchange(Cluster cluster) throws RoundFailure {
+    private boolean exchange(Cluster cluster) throws RoundFailure, IOException {
         long started = System.nanoTime();
         Snapshot snapshot = snapshots.read(client.clusterName(), cluster, stormGuarantees(cluster));
         Reply reply = client.post(snapshot, outage, started);
@@ -125,7 +130,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
             super.schedule(cluster.getTopologies(), cluster);
             return;
         }
-        // With no policy on disk, this may be a standby that has just taken over a managed cluster.
+        // With no policy on disk, the cluster may be managed, and evicting would undo our work.
         fallback.scheduleAround(policy == null ? Set.of() : policy.closedHosts(), cluster);
         Statuses.explainFallback(outage.cause(), cluster);
     }

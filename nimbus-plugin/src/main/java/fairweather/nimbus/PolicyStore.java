@@ -32,7 +32,7 @@ final class PolicyStore {
         return last;
     }
 
-    void remember(Policy policy) {
+    synchronized void remember(Policy policy) {
         last = policy;
         if (policy.equals(saved)) {
             return;

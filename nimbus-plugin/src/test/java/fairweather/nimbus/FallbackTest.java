@@ -96,6 +96,21 @@ class FallbackTest extends NimbusFixture {
     }
 
     @Test
+    void aNimbusThatHasNoRoundsStillLearnsThePolicy() {
+        Settings settings = new Settings(conf);
+        Standby standby = new Standby(new ExchangeClient(settings), new PolicyStore(settings.policyFile()));
+        server.answer(200, "{'mode': 'managed', 'tenants': [], 'closed_hosts': ['h2']}");
+
+        standby.noteRound();
+        standby.refreshUnlessLeading();
+        assertEquals(List.of(), server.requests);
+        standby.refreshUnlessLeading();
+        standby.stop();
+
+        assertEquals(Set.of("h2"), new PolicyStore(settings.policyFile()).last().closedHosts());
+    }
+
+    @Test
     void aDamagedPolicyFileIsIgnored() throws IOException {
         Files.createDirectories(folder.resolve("nimbus"));
         Files.writeString(new Settings(conf).policyFile(), "{\"mode\": ");
