@@ -26,6 +26,9 @@ class Obstacle(Struct, omit_defaults=True, gc=False):
     unplaced: int = 0
     causes: list[Cause] = []
     shortfall: dict[str, float] = {}  # by resource: what it lacks beyond the free capacity
+    places: int = 0  # how many of the unplaced executors have room
+    with_room: int = 0  # on how many supervisors; `causes` account for all the others
+    alone: bool = True  # false if the figures are for the room left once its other executors are placed
 
 
 class Outcome(Struct, omit_defaults=True, gc=False):
@@ -47,6 +50,7 @@ class Stuck(Struct, gc=False):
     supervisor: str
     port: int
     reason: str
+    code: str = "no_room"  # or `next_batch`, or `held`
 
 
 class Plan(Struct, kw_only=True, gc=False):

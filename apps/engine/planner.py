@@ -1,0 +1,17 @@
+"""One scheduling round: a snapshot in, a plan out. docs/scheduling.md has the rules."""
+
+from time import perf_counter
+
+from apps.engine.order import rank
+from apps.engine.plans import Plan
+from apps.engine.resource_aware.round import plan_resources
+from apps.engine.snapshot import Snapshot
+
+
+def plan(snapshot: Snapshot) -> Plan:
+    """Never changes the snapshot, and keeps no state between calls."""
+    started = perf_counter()
+    order = rank(snapshot)
+    result = plan_resources(snapshot, order)
+    result.seconds = perf_counter() - started
+    return result

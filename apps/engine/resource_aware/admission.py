@@ -1,0 +1,166 @@
+"""One pass through the order. Each topology gets its turn, and what it then holds is final.
+
+A later topology's worker is *lifted* when it no longer fits its node. At its own turn it goes back
+if it fits beside the earlier topologies after all. Otherwise it needs another place, or its topology
+is evicted. Revocation is the same step: best-effort workers are lifted from nodes that shrank.
+"""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+import numpy as np
+
+from apps.engine.resource_aware.occupancy import Occupancy, charges
+from apps.engine.resource_aware.repair import restart_some
+from apps.engine.resource_aware.search import Later, Search
+from apps.engine.resource_aware.workload import Seat, Workload
+
+# Passes that learn who will be evicted, so that their room is used before anybody else is moved.
+REPLANS = 2
+
+
+def admit(cluster: Occupancy) -> Occupancy:
+    if not cluster.waiting() and not cluster.overcommitted:
+        return cluster
+    best = result = _Pass(cluster).run(())
+    known: list[set[Workload]] = []
+    for _ in range(REPLANS):
+        victims = {work for work in result.incomplete if cluster.seats[work] and not result.seats[work]}
+        if not victims or victims in known or (len(victims) == 1 and not _moved(cluster, result)):
+            break
+        if cluster.settings.hold:
+            break
+        known.append(victims)
+        result = _Pass(cluster).run(victims)
+        best = min(best, result, key=lambda after: _cost(cluster, after))
+    return best
+
+
+def _cost(before: Occupancy, after: Occupancy) -> tuple[int, int, int]:
+    return len(after.incomplete), len(after.incomplete - before.incomplete), _moved(before, after)
+
+
+def _moved(before: Occupancy, after: Occupancy) -> int:
+    return sum(
+        len(set(map(id, before.seats[work])) - set(map(id, seats)))
+        for work, seats in after.seats.items()
+        if seats and seats is not before.seats[work]
+    )
+
+
+class _Pass:
+    def __init__(self, cluster: Occupancy) -> None:
+        self.before, self.cluster, self.grid = cluster, cluster.copy(), cluster.grid
+        self.firm = self.grid.capacity.copy()  # what the topologies that have had their turn leave free
+        self.turn = 0
+        self.later = Later(cluster)
+        self.lifted: dict[Workload, list[Seat]] = {}
+
+    def run(self, victims: Collection[Workload]) -> Occupancy:
+        cluster = self.cluster
+        for work in victims:
+            self._lift(work, cluster.seats[work])
+        if cluster.overcommitted:
+            self._settle(range(self.grid.size))
+        for work in cluster.order:
+            self.later.discard(work)
+            lost = self._put_back(work) if work in self.lifted else []
+            new = self._complete(work, lost) if work in cluster.incomplete else []
+            np.subtract.at(self.firm, *cluster.loads[work])
+            self.turn += 1
+            if new:
+                self._release(new)
+                self._settle({seat.node for seat in new})
+        return cluster
+
+    def _complete(self, work: Workload, lost: list[Seat]) -> list[Seat]:
+        """Places what is missing and returns it, or evicts the topology if it lost a worker."""
+        cluster = self.cluster
+        if not work.entry.invalid:
+            held = cluster.seats[work]
+            if new := Search(cluster, self.later, self.firm, work, held).run():
+                cluster.start(work, held, new)
+                return new
+            if held and not cluster.settings.hold:
+                if repaired := restart_some(cluster, self.later, self.firm, work):
+                    cluster.start(work, *repaired)
+                    return repaired[1]
+        if lost:
+            node = min(seat.node for seat in lost)
+            cluster.evicted[work] = node, cluster.claimed.get(node)
+            cluster.assign(work, [], complete=False)
+        return []
+
+    def _put_back(self, work: Workload) -> list[Seat]:
+        """Returns the lifted workers to their nodes, and gives those that still do not fit."""
+        cluster, seats = self.cluster, self.lifted.pop(work)
+        complete = work not in self.before.incomplete
+        cluster.assign(work, cluster.seats[work] + seats, complete=complete)
+        self._settle({seat.node for seat in seats}, returning=seats)
+        return self.lifted.pop(work, [])
+
+    def _release(self, new: list[Seat]) -> None:
+        cluster, host = self.cluster, self.grid.host
+        if opened := [seat.node for seat in new if cluster.closed[seat.node]]:
+            cluster.closed = cluster.closed & ~np.isin(host, host[opened])
+
+    def _lift(self, work: Workload, seats: list[Seat]) -> None:
+        gone = set(map(id, seats))
+        self.lifted[work] = self.lifted.get(work, []) + seats
+        self.cluster.assign(work, [s for s in self.cluster.seats[work] if id(s) not in gone], complete=False)
+        if not self.cluster.seats[work]:
+            self.later.discard(work)
+
+    def _settle(self, nodes: Iterable[int], returning: Iterable[Seat] = ()) -> None:
+        """Lifts the workers that no longer fit these nodes."""
+        overdrawn = self.grid.overdrawn(self.cluster.free)
+        if not (crowded := [node for node in nodes if overdrawn[node]]):
+            return
+        hopeless = self.grid.overdrawn(self.firm)
+        back = set(map(id, returning))
+        away: dict[Workload, set[int]] = {}
+        lifts: dict[Workload, list[Seat]] = {}
+        for node in crowded:
+            present = []
+            for work, seat in self._residents.get(node, ()):
+                if work.rank >= self.turn:
+                    if work not in away:
+                        away[work] = set(map(id, self.lifted.get(work, ())))
+                    if id(seat) not in away[work]:
+                        present.append((work, seat))
+            present.sort(key=lambda pair: (pair[0].rank, id(pair[1]) in back))
+            for work, seat in self._excess(node, present, bool(hopeless[node])):
+                lifts.setdefault(work, []).append(seat)
+        for work, seats in lifts.items():
+            self._lift(work, seats)
+
+    def _excess(
+        self, node: int, present: list[tuple[Workload, Seat]], hopeless: bool
+    ) -> list[tuple[Workload, Seat]]:
+        """Keeps each worker that fits beside those before it."""
+        # A node that was found over capacity keeps its ordinary work until somebody needs the room.
+        lenient = node not in self.cluster.claimed
+        if lenient:
+            present.sort(key=lambda pair: pair[0].best_effort)
+        left: dict[int, int] = {}
+        paid: dict[Workload, set[tuple[int, str]]] = {}
+        excess = []
+        for work, seat in present:
+            needs = charges(self.grid, work, seat, paid.setdefault(work, set()))
+            after = {cell: left.get(cell, self.firm.item(cell)) - amount for cell, amount in needs}
+            overdraws = hopeless or min(after.values()) < 0
+            if overdraws and (work.best_effort or not lenient):
+                excess.append((work, seat))
+            else:
+                hopeless = overdraws
+                left |= after
+                paid[work].update((node, name) for name in seat.shape.regions)
+        return excess
+
+    @cached_property
+    def _residents(self) -> dict[int, list[tuple[Workload, Seat]]]:
+        residents: dict[int, list[tuple[Workload, Seat]]] = {}
+        for work, seats in self.before.seats.items():
+            for seat in sorted(seats, key=lambda seat: seat.origin.port if seat.origin else 2**16):
+                residents.setdefault(seat.node, []).append((work, seat))
+        return residents

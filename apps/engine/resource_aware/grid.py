@@ -1,0 +1,105 @@
+"""The supervisors as numbers. A *node* is a supervisor's index; a *cell* is one resource on one node."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apps.engine.snapshot import Snapshot, milli
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# The rows of cells that every node has. The ordinary rows leave out revocable capacity and best-effort
+# work. ABSENT has no capacity, and is charged for a generic resource that the node does not offer.
+CPU, MEMORY, SLOTS, ORDINARY_CPU, ORDINARY_MEMORY, ABSENT = range(6)
+ROWS = 6
+
+
+def ints(values: Iterable[int]) -> Ints:
+    return np.fromiter(values, dtype=np.int64)
+
+
+def _thousandths(amounts: list[float]) -> Ints:
+    return np.rint(np.array(amounts, dtype=float) * 1000).astype(np.int64)
+
+
+class Grid:
+    """What never changes in a round. Nodes are sorted so that each rack, and each host, is one run."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.supervisors = sorted(snapshot.supervisors, key=lambda s: (s.rack, s.host, s.id))
+        self.size = len(self.supervisors)
+        self.index = {supervisor.id: node for node, supervisor in enumerate(self.supervisors)}
+        self.by_id = ints(self.index[name] for name in sorted(self.index))
+        self.rack, _ = _numbered(s.rack for s in self.supervisors)
+        self.host, self._hosts = _numbered(s.host for s in self.supervisors)
+        self.rack_starts = np.flatnonzero(np.diff(self.rack, prepend=-1))
+        self.rack_bounds: list[int] = [*self.rack_starts.tolist(), self.size]
+        self.shares_hosts = len(self._hosts) < self.size
+        self.blacklisted = self.on_hosts(snapshot.blacklist)
+        self.draining = self.on_hosts(snapshot.draining)
+        self.barred = self.blacklisted | self.draining
+        self.suspect = self.on_hosts(snapshot.suspect) & ~self.barred
+        self.lends = any(s.revocable for s in self.supervisors)
+        self._lay_out_cells()
+
+    def on_hosts(self, hosts: Iterable[str]) -> Mask:
+        chosen = np.zeros(len(self._hosts), dtype=bool)
+        chosen[[self._hosts[host] for host in hosts if host in self._hosts]] = True
+        return chosen[self.host]
+
+    def row(self, cells: Ints, row: int) -> Ints:
+        return cells[row * self.size : (row + 1) * self.size]
+
+    def generic(self, cells: Ints, name: str) -> Ints:
+        """One generic resource on every node."""
+        column = np.zeros(self.size, dtype=np.int64)
+        if name in self._spans:
+            column[self._cell_nodes[self._spans[name]]] = cells[self._spans[name]]
+        return column
+
+    def generic_cell(self, name: str, node: int) -> int:
+        return self._generic_cells.get(name, {}).get(node, ABSENT * self.size + node)
+
+    def overdrawn(self, free: Ints) -> Mask:
+        nodes = np.zeros(self.size, dtype=bool)
+        nodes[self._cell_nodes[free < 0]] = True
+        return nodes
+
+    def _lay_out_cells(self) -> None:
+        """Generic resources get cells only where they are offered, so many names cost little."""
+        cpu = _thousandths([s.cpu for s in self.supervisors])
+        memory = _thousandths([s.memory for s in self.supervisors])
+        lent_cpu = _thousandths([s.revocable.get("cpu", 0) for s in self.supervisors])
+        lent_memory = _thousandths([s.revocable.get("memory", 0) for s in self.supervisors])
+        slots = ints(len(s.ports) for s in self.supervisors)
+        rows = [cpu + lent_cpu, memory + lent_memory, slots, cpu, memory, np.zeros_like(cpu)]
+        nodes = [np.arange(self.size, dtype=np.int64)] * ROWS
+        offers: dict[str, dict[int, int]] = {}
+        for node, supervisor in enumerate(self.supervisors):
+            for name, amount in supervisor.resources.items():
+                if amount:
+                    offers.setdefault(name, {})[node] = milli(amount)
+        self._spans: dict[str, slice] = {}
+        self._generic_cells: dict[str, dict[int, int]] = {}
+        self.rarities = np.zeros(self.size, dtype=np.int64)  # how many resources a node has that some lack
+        self.rare: dict[str, Ints] = {}
+        start = ROWS * self.size
+        for name, offer in offers.items():
+            self._spans[name] = slice(start, start + len(offer))
+            self._generic_cells[name] = {node: cell for cell, node in enumerate(offer, start)}
+            start += len(offer)
+            rows.append(ints(offer.values()))
+            nodes.append(ints(offer))
+            if len(offer) < self.size:
+                self.rare[name] = nodes[-1]
+                self.rarities[nodes[-1]] += 1
+        self.capacity = np.concatenate(rows)
+        self._cell_nodes = np.concatenate(nodes)
+
+
+def _numbered(names: Iterable[str]) -> tuple[Ints, dict[str, int]]:
+    numbers: dict[str, int] = {}
+    return ints(numbers.setdefault(name, len(numbers)) for name in names), numbers

@@ -1,0 +1,135 @@
+"""Places a topology's missing executors in a given room. Nothing here changes the cluster."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from apps.engine.resource_aware.filling import Filler, fill_closely, fill_largest_first, split
+from apps.engine.resource_aware.grid import Ints, Mask
+from apps.engine.resource_aware.room import Room
+from apps.engine.resource_aware.site import Site
+from apps.engine.resource_aware.siting import nearest_first, tiers
+from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Shape, take, times_within
+
+Packed = tuple[list[Seat], Counts]  # the new workers, and the executors that found no place
+# A topology of more workers than this is not worth trying on a single node first.
+FEW_WORKERS = 16
+
+
+def place(room: Room, missing: Counts, trusted: Mask | None = None) -> list[Seat] | None:
+    """All of the executors or none. Nodes outside `trusted` are tried last."""
+    tier = tiers(room, trusted)
+    if seats := _on_one_node(room, missing, tier):
+        return seats
+    if not room.might_hold(missing):
+        return None
+    for seats, left in _packings(room, missing, tier):
+        if not left:
+            return seats
+    return None
+
+
+def place_some(room: Room, missing: Counts, trusted: Mask | None = None) -> Packed:
+    return _closely(room, missing, tiers(room, trusted))
+
+
+def first_fit(room: Room, missing: Counts, tier: Ints | None = None) -> Packed:
+    """Supervisors by id, largest component first: the floor that packing must never fall below."""
+    nodes = room.grid.by_id[room.usable[room.grid.by_id]]
+    if tier is not None:
+        nodes = nodes[np.argsort(tier[nodes], kind="stable")]
+    return _pour(room, {c: missing[c] for c in room.work.largest_first(missing)}, [nodes], fill_largest_first)
+
+
+def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed]:
+    yield _closely(room, missing, tier)
+    if tier is not None:
+        yield first_fit(room, missing, tier)
+    yield first_fit(room, missing)
+
+
+def _closely(room: Room, missing: Counts, tier: Ints | None) -> Packed:
+    if not room.usable.any():
+        return [], missing
+    return _pour(room, room.work.along_streams(missing), nearest_first(room, missing, tier), fill_closely)
+
+
+def _on_one_node(room: Room, missing: Counts, tier: Ints | None) -> list[Seat] | None:
+    """The tightest node that holds it all, which leaves the large holes to those who need them."""
+    work = room.work
+    if room.held or work.has_node_rules:
+        return None
+    cpu, memory, slots = work.least_charge(missing)
+    if slots > FEW_WORKERS or max(cpu, memory) >= CEILING:
+        return None
+    usable = room.usable
+    if tier is not None and usable.any():
+        usable = usable & (tier == tier[usable].min())
+    if not (usable & (room.cpu >= cpu) & (room.memory >= memory)).any():
+        return None
+    left = missing.copy() if slots == 1 else work.along_streams(missing)
+    shapes = split(Site(work, CEILING, CEILING, 2 * FEW_WORKERS), left)
+    cpu = sum(shape.cpu for shape in shapes)
+    nodes = np.flatnonzero(usable & (room.cpu >= cpu) & (room.memory >= memory) & (room.slots >= len(shapes)))
+    if left or not nodes.size:
+        return None
+    node = int(nodes[room.cpu[nodes].argmin()])
+    return [Seat(node, shape) for shape in shapes]
+
+
+def _pour(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Packed:
+    """Fills node after node. A node like an earlier one gets the same workers, while executors last."""
+    seats: list[Seat] = []
+    patterns: dict[object, tuple[list[Shape], Counts]] = {}
+    for node in _worth_trying(room, missing, runs, seats):
+        site = room.site(node)
+        key = site.key()
+        shapes, counts = patterns.get(key, (None, {}))
+        if shapes is None or (counts and not times_within(missing, counts)):
+            shapes = fill(site, missing)
+            patterns[key] = shapes, _sum(shapes)
+        else:
+            take(missing, counts)
+        seats += [Seat(node, shape) for shape in shapes]
+        if not missing:
+            break
+    return seats, missing
+
+
+def _worth_trying(room: Room, missing: Counts, runs: Iterable[Ints], seats: list[Seat]) -> Iterator[int]:
+    """The nodes of the runs. After some that took nothing, those too small for what is left are dropped."""
+    hopeful: Mask | None = None
+    misses, patience = 0, 8
+    for run in runs:
+        nodes = run if hopeful is None else run[hopeful[run]]
+        while nodes.size:
+            batch, nodes = nodes[:32].tolist(), nodes[32:]
+            for node in batch:
+                if hopeful is None or hopeful[node]:
+                    placed = len(seats)
+                    yield node
+                    misses += placed == len(seats)
+                if misses >= patience:
+                    hopeful = _holds_any(room, missing)
+                    misses, patience, nodes = 0, patience * 2, nodes[hopeful[nodes]]
+
+
+def _holds_any(room: Room, missing: Counts) -> Mask:
+    work = room.work
+    if work.has_node_rules and len(missing) <= 8:
+        return np.logical_or.reduce([room.places(c) > 0 for c in missing])  # type: ignore[no-any-return]
+    holds = np.zeros(room.grid.size, dtype=bool)
+    least_memory = CEILING
+    for cpu, memory in sorted({(work.cpu[c], work.memory[c]) for c in missing}):
+        if memory < least_memory:
+            least_memory = memory
+            holds |= (room.cpu >= cpu) & (room.memory >= memory)
+    return holds
+
+
+def _sum(shapes: list[Shape]) -> Counts:
+    total: Counts = {}
+    for shape in shapes:
+        for c, n in shape.counts.items():
+            total[c] = total.get(c, 0) + n
+    return total

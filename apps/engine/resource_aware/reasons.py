@@ -1,0 +1,164 @@
+"""Works out the figures behind each decision. `apps.engine.wording` makes sentences of them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from apps.engine import wording
+from apps.engine.plans import NEVER_FITS, Cause, Eviction, Obstacle, Outcome, Stuck
+from apps.engine.resource_aware.drain import leaving, trusted_room
+from apps.engine.resource_aware.grid import Ints, Mask
+from apps.engine.resource_aware.occupancy import Occupancy
+from apps.engine.resource_aware.packing import first_fit, place
+from apps.engine.resource_aware.room import Room
+from apps.engine.resource_aware.workload import Counts, Shape, Workload
+
+# A cause, the nodes that it rules out, and for a resource what is needed and what each node has.
+Test = tuple[str, Mask, int | None, Ints | None]
+
+
+def outcomes(cluster: Occupancy) -> dict[str, Outcome]:
+    firm = cluster.grid.capacity.copy()
+    results = {}
+    for work in cluster.order:
+        if work not in cluster.incomplete:
+            outcome = Outcome("running")
+        elif work.entry.invalid:
+            outcome = Outcome("invalid", *work.entry.invalid)
+        else:
+            outcome = _never(cluster, work) or _not_now(cluster, work, firm)
+        outcome.score = work.entry.score
+        results[work.topology.id] = outcome
+        if cluster.incomplete and cluster.seats[work]:
+            np.subtract.at(firm, *cluster.loads[work])
+    return results
+
+
+def _never(cluster: Occupancy, work: Workload) -> Outcome | None:
+    grid, everything = cluster.grid, work.missing([])
+    empty = Room(grid, work, grid.capacity, [], np.zeros(grid.size, dtype=bool))
+    if empty.might_hold(everything):
+        return None
+    obstacle = _obstacle(cluster, empty, everything)
+    return Outcome("pending", NEVER_FITS, wording.never_fits(obstacle), obstacle=obstacle)
+
+
+def _not_now(cluster: Occupancy, work: Workload, firm: Ints) -> Outcome:
+    """Explains it in the room that it is entitled to: whatever the earlier topologies leave."""
+    held = cluster.seats[work]
+    room, missing = cluster.room(work, firm, held, cluster.grid.barred), work.missing(held)
+    if cluster.settings.hold and room.might_hold(missing) and place(room, missing):
+        obstacle = _obstacle(cluster, cluster.free_room(work), missing)
+        return Outcome("pending", "held", wording.held(obstacle), obstacle=obstacle)
+    obstacle = _obstacle(cluster, room, missing)
+    code, sentence = ("full", wording.full) if obstacle.shortfall else ("fragmented", wording.fragmented)
+    return Outcome("pending", code, sentence(obstacle), obstacle=obstacle)
+
+
+def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
+    work = room.work
+    lacks = room.shortfall(missing, stranded=True)
+    shortfall = {name: float(n) if name == "slots" else n / 1000 for name, n in lacks.items()}
+    c, alone = room.cramped(missing), True
+    if c is None and shortfall:
+        c = work.largest_first(missing)[0]
+    elif c is None:  # each component has room, but not all at once: look at where first fit ends
+        seats, left = first_fit(room, missing)
+        room, missing = cluster.room(work, room.free, seats, room.shut), left or missing
+        room.held = room.held + cluster.seats[work]
+        c, alone = work.largest_first(missing)[0], False
+    places = room.places(c)
+    return Obstacle(
+        component=work.components[c].id,
+        unplaced=missing[c],
+        causes=_causes(room, _executor_tests(room, c)),
+        shortfall=shortfall,
+        places=min(int(places.sum()), missing[c]),
+        with_room=int(np.count_nonzero(places)),
+        alone=alone,
+    )
+
+
+def _executor_tests(room: Room, c: int) -> Iterator[Test]:
+    for name, left, amount in room.needs(c):
+        if name == "cpu":
+            amount = max(amount, room.work.min_cpu)
+        elif name == "memory":
+            shared = room.memory - left
+            yield name, left < amount, amount + int(shared.max(initial=0)), room.memory
+            continue
+        yield name, left < amount, amount, left
+    if c in room.work.max_per_node:
+        yield "max_per_node", room.allowance(c) < 1, room.work.max_per_node[c] * 1000, None
+
+
+def _worker_tests(room: Room, shape: Shape) -> Iterator[Test]:
+    memory = shape.memory + sum(room.work.regions[name].per_node for name in shape.regions)
+    yield "cpu", room.cpu < shape.cpu, shape.cpu, room.cpu
+    yield "memory", room.memory < memory, memory, room.memory
+    for name, amount in (shape.generic or {}).items():
+        left = room.grid.generic(room.free, name)
+        yield name, left < amount, amount, left
+    for c in sorted(shape.counts.keys() & room.work.max_per_node.keys()):
+        yield "max_per_node", room.allowance(c) < shape.counts[c], room.work.max_per_node[c] * 1000, None
+
+
+def _causes(room: Room, tests: Iterable[Test]) -> list[Cause]:
+    """Counts each supervisor under the first cause that rules it out."""
+    grid = room.grid
+    first: list[Test] = [
+        ("blacklisted", room.shut & grid.blacklisted, None, None),
+        ("draining", room.shut & grid.draining, None, None),
+        ("suspect", room.shut & grid.suspect, None, None),
+        ("overcommitted", room.shut, None, None),
+    ]
+    last: Test = ("slots", room.slots < 1, None, None)
+    remaining = np.ones(grid.size, dtype=bool)
+    causes = []
+    for name, fails, needed, has in [*first, *tests, last]:
+        if count := int(np.count_nonzero(ruled_out := remaining & fails)):
+            most = None if has is None else int(has.max(where=ruled_out, initial=0)) / 1000
+            causes.append(Cause(name, count, None if needed is None else needed / 1000, most))
+            remaining &= ~fails
+    return sorted(causes, key=lambda cause: -cause.supervisors)
+
+
+def evictions(cluster: Occupancy) -> list[Eviction]:
+    results = []
+    for work in cluster.order:
+        if work in cluster.evicted and cluster.found[work] and not cluster.seats[work]:
+            node, taker = cluster.evicted[work]
+            host, workers = cluster.grid.supervisors[node].host, len(cluster.found[work])
+            if taker is None:
+                results.append(Eviction(work.topology.id, None, "revoked", wording.revoked(host, workers)))
+            else:
+                reason = wording.displaced(taker.topology, taker.rank, work.rank, host, workers)
+                results.append(Eviction(work.topology.id, taker.topology.id, "displaced", reason))
+    return results
+
+
+def stuck(cluster: Occupancy, *, batch_used: bool) -> list[Stuck]:
+    results = []
+    for work in cluster.order if cluster.grid.draining.any() else ():
+        seats = leaving(cluster, work)
+        room = trusted_room(cluster, work) if seats else None
+        reasons: dict[int, tuple[str, str]] = {}
+        for seat in seats:
+            if room and seat.origin:
+                if id(seat.shape) not in reasons:
+                    reasons[id(seat.shape)] = _why_stuck(cluster, room, seat.shape, batch_used)
+                code, reason = reasons[id(seat.shape)]
+                results.append(Stuck(seat.origin.supervisor, seat.origin.port, reason, code))
+    return sorted(results, key=lambda entry: (entry.supervisor, entry.port))
+
+
+def _why_stuck(cluster: Occupancy, room: Room, shape: Shape, batch_used: bool) -> tuple[str, str]:
+    if cluster.settings.hold:
+        return "held", wording.STUCK_ON_HOLD
+    causes = _causes(room, _worker_tests(room, shape))
+    has_room = sum(cause.supervisors for cause in causes) < room.grid.size
+    if has_room and batch_used:
+        return "next_batch", wording.next_batch(cluster.settings.drain_batch)
+    if not room.work.allows(shape.counts):
+        return "no_room", wording.STUCK_BREAKING_RULES
+    return "no_room", wording.stuck(room.work.topology, causes)

@@ -1,0 +1,39 @@
+"""A resource-aware round."""
+
+from apps.engine.order import Ranked
+from apps.engine.plans import Plan
+from apps.engine.resource_aware.admission import admit
+from apps.engine.resource_aware.batch import pack_together
+from apps.engine.resource_aware.drain import drain
+from apps.engine.resource_aware.occupancy import Occupancy
+from apps.engine.resource_aware.ports import hand_out_ports
+from apps.engine.resource_aware.reasons import evictions, outcomes, stuck
+from apps.engine.snapshot import Snapshot
+
+# Rounds settle in two or three sweeps. The limit only makes sure that one ends.
+MAX_SWEEPS = 12
+
+
+def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
+    cluster = Occupancy(snapshot, order)
+    grid = cluster.grid
+    drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
+    # A sweep can open a way for a topology that it passed over, so repeat until the next round would rest.
+    for _ in range(MAX_SWEEPS):
+        before = cluster
+        cluster.closed = grid.barred | grid.suspect
+        cluster = admit(pack_together(cluster))
+        drained = drain(cluster, drains_left)
+        drains_left -= drained
+        if not drained and not (cluster.waiting() and cluster.differs_from(before)):
+            break
+    workers, receivers = hand_out_ports(cluster)
+    return Plan(
+        seconds=0,
+        order=[entry.topology.id for entry in order],
+        topologies=outcomes(cluster),
+        workers=workers,
+        evictions=evictions(cluster),
+        released=sorted({grid.supervisors[node].host for node in receivers if grid.suspect[node]}),
+        stuck=stuck(cluster, batch_used=not drains_left),
+    )

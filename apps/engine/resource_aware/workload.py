@@ -1,0 +1,192 @@
+"""A topology as numbers. A component is its index among the sorted ids."""
+
+from collections import deque
+from functools import cached_property
+from operator import mul
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from apps.engine.order import Ranked
+from apps.engine.snapshot import Worker, milli
+
+Counts = dict[int, int]  # executors by component, with no zeros
+
+# More than any supervisor holds. Capping a worker's charge here keeps every sum within 64 bits.
+CEILING = 10**12
+
+
+class Shape(Struct, gc=False):
+    """What a worker holds and is charged, wherever it runs."""
+
+    counts: Counts
+    cpu: int
+    memory: int
+    generic: dict[str, int] | None = None
+    regions: frozenset[str] = frozenset()  # shared memory that its supervisor holds once for all workers
+    reported: Worker | None = None  # the worker whose reported charge replaces the computed one
+
+
+class Seat(Struct, gc=False, eq=False):
+    """A worker on a node. Ports are handed out when the round ends."""
+
+    node: int
+    shape: Shape
+    origin: Worker | None = None  # the snapshot's worker, if this is one
+
+
+class Region(Struct, gc=False):
+    heap: int
+    per_worker: int  # on-heap and off-heap
+    per_node: int
+
+
+class Workload:
+    def __init__(self, entry: Ranked, rank: int, min_cpu: int) -> None:
+        topology = self.topology = entry.topology
+        self.entry, self.rank, self.min_cpu = entry, rank, min_cpu
+        self.best_effort = topology.best_effort
+        components = self.components = sorted(topology.components, key=lambda c: c.id)
+        self.index = {component.id: c for c, component in enumerate(components)}
+        self.executors = [c.executors for c in components]
+        self.cpu = [round(c.cpu * 1000) for c in components]
+        self.heap = [round(c.on_heap * 1000) for c in components]
+        self.memory = [heap + round(c.off_heap * 1000) for heap, c in zip(self.heap, components, strict=True)]
+        self.max_heap = milli(topology.max_heap)
+        self.generic: dict[int, dict[str, int]] = {}
+        self.shares: dict[int, frozenset[str]] = {}
+        self.max_per_node: Counts = {}
+        self.incompatible: dict[int, set[int]] = {}
+        self._read_constraints()
+        self.regions = {
+            name: Region(
+                milli(r.on_heap), milli(r.on_heap) + milli(r.off_heap_worker), milli(r.off_heap_node)
+            )
+            for name, r in topology.shared_memory.items()
+        }
+        self.solitary = topology.one_executor_per_worker
+        self.unmixed = self.solitary or topology.one_component_per_worker
+        self.has_node_rules = bool(self.generic or self.shares or self.max_per_node)
+        self.plain = not (self.has_node_rules or self.incompatible or self.unmixed)
+
+    def _read_constraints(self) -> None:
+        for c, component in enumerate(self.components):
+            if component.resources and any(component.resources.values()):
+                self.generic[c] = {name: milli(n) for name, n in sorted(component.resources.items()) if n}
+            if component.shared_memory:
+                self.shares[c] = frozenset(component.shared_memory)
+            if component.max_per_node:
+                self.max_per_node[c] = component.max_per_node
+            for name in component.incompatible:
+                self.incompatible.setdefault(c, set()).add(self.index[name])
+                self.incompatible.setdefault(self.index[name], set()).add(c)
+
+    @cached_property
+    def links(self) -> list[Counts]:
+        """Each component's neighbours, with the number of streams between them."""
+        links: list[Counts] = [{} for _ in self.components]
+        for c, component in enumerate(self.components):
+            for name in sorted(component.inputs):
+                source = self.index[name]
+                links[c][source] = links[c].get(source, 0) + 1
+                links[source][c] = links[source].get(c, 0) + 1
+        return links
+
+    def along_streams(self, counts: Counts) -> Counts:
+        """The same counts, with neighbours near each other and unconnected components last."""
+        seen: dict[int, None] = {}
+        for first in sorted(counts, key=lambda c: not self.links[c]):
+            queue = deque([] if first in seen else [first])
+            seen[first] = None
+            while queue:
+                found = [c for c in self.links[queue.popleft()] if c not in seen]
+                seen.update(dict.fromkeys(found))
+                queue.extend(found)
+        return {c: counts[c] for c in seen if c in counts}
+
+    def largest_first(self, counts: Counts) -> list[int]:
+        return sorted(counts, key=lambda c: (-self.cpu[c], -self.memory[c], c))
+
+    def missing(self, seats: list[Seat]) -> Counts:
+        counts = self.executors.copy()
+        for seat in seats:
+            for c, n in seat.shape.counts.items():
+                counts[c] -= n
+        return {c: n for c, n in enumerate(counts) if n}
+
+    def totals(self, counts: Counts) -> tuple[int, int, int]:
+        """CPU, memory and heap, shared memory aside."""
+        cpu = memory = heap = 0
+        for c, n in counts.items():
+            cpu += self.cpu[c] * n
+            memory += self.memory[c] * n
+            heap += self.heap[c] * n
+        return cpu, memory, heap
+
+    def per_worker(self, c: int) -> int:
+        """The most executors of a component that one worker holds."""
+        if self.solitary or c in self.incompatible.get(c, ()):
+            return 1
+        heap = self.max_heap - sum(self.regions[name].heap for name in self.shares.get(c, ()))
+        return max(1, heap // self.heap[c]) if self.heap[c] else self.executors[c]
+
+    def least_charge(self, counts: Counts) -> tuple[int, int, int]:
+        """CPU, memory and slots that no placement of these executors can go below."""
+        cpu, memory, heap = self.totals(counts)
+        if self.unmixed:
+            slots = sum(-(-n // self.per_worker(c)) for c, n in counts.items())
+        else:
+            slots = max(1, -(-heap // max(self.max_heap, 1)))
+        return max(cpu, slots * self.min_cpu), memory, slots
+
+    def generic_total(self, counts: Counts) -> dict[str, int]:
+        total: dict[str, int] = {}
+        for c in sorted(counts.keys() & self.generic.keys()):
+            for name, amount in self.generic[c].items():
+                total[name] = total.get(name, 0) + amount * counts[c]
+        return total
+
+    def shape(self, counts: Counts) -> Shape:
+        cpu = sum(map(mul, map(self.cpu.__getitem__, counts), counts.values()))
+        memory = sum(map(mul, map(self.memory.__getitem__, counts), counts.values()))
+        shape = Shape(counts, min(max(cpu, self.min_cpu), CEILING), min(memory, CEILING))
+        if self.generic:
+            shape.generic = {name: min(n, CEILING) for name, n in self.generic_total(counts).items()}
+        if self.shares:
+            shape.regions = frozenset(name for c in counts for name in self.shares.get(c, ()))
+            shape.memory = min(memory + sum(self.regions[r].per_worker for r in shape.regions), CEILING)
+        return shape
+
+    def shape_of(self, worker: Worker) -> Shape:
+        shape = self.shape({self.index[name]: n for name, n in worker.executors.items()})
+        if worker.cpu is not None:
+            shape = replace(shape, cpu=milli(worker.cpu), reported=worker)
+        if worker.memory is not None:
+            shape = replace(shape, memory=milli(worker.memory), regions=frozenset(), reported=worker)
+        return shape
+
+    def allows(self, counts: Counts) -> bool:
+        """Whether one worker may hold these executors."""
+        if (self.unmixed and len(counts) > 1) or (self.solitary and sum(counts.values()) > 1):
+            return False
+        if any(counts.get(other, 0) > (other == c) for c in counts for other in self.incompatible.get(c, ())):
+            return False
+        regions = {name for c in counts for name in self.shares.get(c, ())}
+        return self.totals(counts)[2] + sum(self.regions[name].heap for name in regions) <= self.max_heap
+
+
+def take(counts: Counts, part: Counts, times: int = 1) -> None:
+    for c, n in part.items():
+        if left := counts[c] - n * times:
+            counts[c] = left
+        else:
+            del counts[c]
+
+
+def times_within(counts: Counts, part: Counts) -> int:
+    return min([counts.get(c, 0) // n for c, n in part.items()])
+
+
+def standing_order(seat: Seat) -> tuple[int, list[tuple[int, int]], int, int]:
+    """Sorts seats by what they are, so that no decision depends on how they came to be listed."""
+    return seat.node, sorted(seat.shape.counts.items()), seat.shape.cpu, seat.shape.memory

@@ -1,0 +1,117 @@
+"""The sentences of a plan, built from its structured figures."""
+
+from apps.engine.plans import Cause, Obstacle
+from apps.engine.snapshot import Topology
+
+STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
+STUCK_BREAKING_RULES = "This worker breaks its topology's limits, and its executors have no room elsewhere"
+STATES = {
+    "blacklisted": "blacklisted",
+    "draining": "draining",
+    "suspect": "suspect",
+    "overcommitted": "over capacity",
+}
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def never_fits(obstacle: Obstacle) -> str:
+    lacks = f" It is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
+    return _joined(f"This cluster could not hold it even if empty.{lacks}", _component(obstacle, "in all"))
+
+
+def full(obstacle: Obstacle) -> str:
+    opening = (
+        f"The cluster is full: the topologies ahead of it leave it {_amounts(obstacle.shortfall)} short."
+    )
+    return _joined(opening, _component(obstacle))
+
+
+def fragmented(obstacle: Obstacle) -> str:
+    return _joined("There is enough room in total, but not in the right places.", _component(obstacle))
+
+
+def held(obstacle: Obstacle) -> str:
+    opening = "The cluster is on hold, and this needs room that a round would have to make."
+    lacks = f" The free room is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
+    return _joined(opening + lacks, _component(obstacle))
+
+
+def displaced(taker: Topology, taker_rank: int, rank: int, host: str, workers: int) -> str:
+    places = f"place {taker_rank + 1:,} in the order, against {rank + 1:,}"
+    return (
+        f"{taker.name} of {taker.owner} ({places}) needed its room on {host}, and there was none "
+        f"elsewhere, so its {counted(workers, 'worker')} stopped"
+    )
+
+
+def revoked(host: str, workers: int) -> str:
+    return (
+        f"{host} no longer has the capacity for this best-effort work, and there was no room "
+        f"elsewhere, so its {counted(workers, 'worker')} stopped"
+    )
+
+
+def next_batch(batch: int | None) -> str:
+    return f"It waits for a later round: drains move {counted(batch or 0, 'worker')} in each"
+
+
+def stuck(topology: Topology, causes: list[Cause]) -> str:
+    needs = _needs(causes)
+    opening = f"needs {needs}" if needs else "has nowhere to go"
+    return f"This worker of {topology.name} {opening}: {_ruled_out(causes, 'free')}"
+
+
+def _joined(opening: str, detail: str) -> str:
+    return f"{opening} {detail}" if detail else opening.removesuffix(".")
+
+
+def _component(obstacle: Obstacle, room: str = "free") -> str:
+    """Empty if the component would fit, as when only the total is short."""
+    if obstacle.places >= obstacle.unplaced and obstacle.shortfall:
+        return ""
+    executors, needs = counted(obstacle.unplaced, "executor"), _needs(obstacle.causes)
+    opening = f"{obstacle.component} needs {needs} for each executor" if needs else obstacle.component
+    if not obstacle.alone:
+        opening = f"With the rest placed, {opening}{', and' if needs else ''} has {executors} left over"
+    elif not needs:
+        opening = f"{opening} has {executors} to place"
+    parts = [_ruled_out(obstacle.causes, room)] if obstacle.causes else []
+    if obstacle.with_room:
+        verb = "has" if obstacle.with_room == 1 else "have"
+        holders = f"{obstacle.with_room:,}" if parts else counted(obstacle.with_room, "supervisor")
+        parts.append(f"{holders} {verb} room for {obstacle.places:,} of its {executors}")
+    return f"{opening}: {', '.join(parts) or 'there are no supervisors'}"
+
+
+def _needs(causes: list[Cause]) -> str:
+    return _amounts({c.cause: c.needed for c in causes if c.needed is not None and c.most_free is not None})
+
+
+def _amounts(amounts: dict[str, float]) -> str:
+    return " and ".join(_amount(name, amount) for name, amount in amounts.items())
+
+
+def _amount(resource: str, amount: float) -> str:
+    if resource == "slots":
+        return counted(amount, "slot")
+    return f"{amount:,.12g} { {'cpu': 'CPU', 'memory': 'MB of memory'}.get(resource, resource) }"
+
+
+def _ruled_out(causes: list[Cause], room: str) -> str:
+    parts = []
+    for cause in causes:
+        who = f"{cause.supervisors:,}" if parts else counted(cause.supervisors, "supervisor")
+        has, is_ = ("has", "is") if cause.supervisors == 1 else ("have", "are")
+        if cause.most_free is not None:
+            resource = "CPU" if cause.cause == "cpu" else cause.cause
+            parts.append(f"{who} {has} too little {resource} {room} (the most is {cause.most_free:,.12g})")
+        elif cause.cause == "slots":
+            parts.append(f"{who} {has} no slot {room}")
+        elif cause.cause == "max_per_node":
+            parts.append(f"{who} {is_} at its max_per_node of {cause.needed:,.12g}")
+        else:
+            parts.append(f"{who} {is_} {STATES[cause.cause]}")
+    return ", ".join(parts)
