@@ -84,7 +84,7 @@ class StormUi:
             raise self._refusal(response, body, route)
         if body.lstrip()[:1] == b"<":
             raise UiUnavailable(
-                "Storm's UI sent a web page in place of JSON. If that is a sign-in page, check the credentials."
+                "Storm's UI sent a web page in place of JSON, perhaps to sign in. Check the credentials."
             )
         try:
             return msgspec.json.decode(body, type=shape, strict=False)

@@ -1,0 +1,57 @@
+import json
+import shlex
+
+import msgspec
+import pytest
+
+from apps.engine.changes import parse_changes
+from apps.engine.validation import parse_snapshot
+from apps.storm.observe.steps import storm_steps
+
+NAME = "it's $(mine)"
+COMPONENTS = [{"id": "read", "executors": 2}, {"id": "count", "executors": 4, "inputs": ["read"]}]
+SNAPSHOT = parse_snapshot(
+    {
+        "format": 1,
+        "name": "east",
+        "topologies": [{"id": "t-1", "name": NAME, "owner": "a", "components": COMPONENTS}],
+    }
+)
+
+
+def steps(*changes):
+    return storm_steps(SNAPSHOT, parse_changes(list(changes)))
+
+
+def test_a_command_names_the_topology_as_one_word():
+    [step] = steps({"op": "kill", "id": "t-1"})
+    assert shlex.split(step.command) == ["storm", "kill", NAME]
+
+
+def test_an_edit_is_one_rebalance_of_only_what_differs():
+    smaller = [COMPONENTS[0], COMPONENTS[1] | {"executors": 3, "cpu": 5}]
+    [step] = steps(
+        {"op": "edit_topology", "id": "t-1", "components": smaller, "priority": 3, "max_heap": 768}
+    )
+    *words, requests, flag, conf = shlex.split(step.command)
+    assert (words, flag) == (["storm", "rebalance", NAME, "-e", "count=3", "-r"], "-t")
+    assert json.loads(requests) == {"count": {"topology.component.cpu.pcore.percent": 5}}
+    assert json.loads(conf) == {"topology.priority": 3}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"op": "edit_topology", "id": "t-1", "components": COMPONENTS[:1]}, "submit it again"),
+        ({"op": "edit_topology", "id": "t-1", "best_effort": True}, "no best-effort"),
+        ({"op": "set_guarantee", "tenant": "a", "cpu": 1}, "Publish a's guarantee"),
+        ({"op": "submit", "topology": msgspec.to_builtins(SNAPSHOT.topologies[0])}, "storm jar"),
+        ({"op": "free_slot", "supervisor": "n", "port": 1}, "cannot free one slot"),
+        ({"op": "set_settings", "min_worker_cpu": 1}, "storm.worker.min.cpu.pcore.percent"),
+        ({"op": "set_settings", "hold": True}, "only Fairweather's advice"),
+    ],
+)
+def test_a_change_with_no_command_is_explained(change, words):
+    [step] = steps(change)
+    assert words in step.text
+    assert step.command is None
