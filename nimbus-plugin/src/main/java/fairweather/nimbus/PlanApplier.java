@@ -70,8 +70,10 @@ final class PlanApplier {
         Map<String, Deque<ExecutorDetails>> byComponent = new HashMap<>();
         cluster.getUnassignedExecutors(topology).stream()
             .sorted(Comparator.comparingInt(ExecutorDetails::getStartTask))
-            .forEach(executor ->
-                byComponent.computeIfAbsent(topology.getComponentFromExecutor(executor), id -> new ArrayDeque<>()).add(executor));
+            .forEach(executor -> {
+                String component = Limits.name(topology.getComponentFromExecutor(executor));
+                byComponent.computeIfAbsent(component, name -> new ArrayDeque<>()).add(executor);
+            });
         return byComponent;
     }
 }

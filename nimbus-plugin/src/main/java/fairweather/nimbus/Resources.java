@@ -21,6 +21,7 @@ final class Resources {
 
     private static Map<String, Double> withoutZeros(Map<String, Double> amounts) {
         Map<String, Double> kept = new TreeMap<>(amounts);
+        kept.replaceAll((name, amount) -> Limits.amount(amount));
         kept.values().removeIf(amount -> amount == 0);
         return kept;
     }

@@ -1,5 +1,7 @@
 package fairweather.nimbus;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.HashMap;
 import java.util.Map;
 
@@ -11,8 +13,10 @@ record Tenant(String name, double cpu, double memory, Map<String, Double> resour
 
     static Tenant fromPool(String name, Map<String, Double> pool) {
         Map<String, Double> generic = new HashMap<>(pool);
-        generic.keySet().removeIf(key -> key.equals("cpu") || key.equals("memory"));
-        return new Tenant(name, pool.getOrDefault("cpu", 0.0), pool.getOrDefault("memory", 0.0), generic);
+        generic.replaceAll((resource, amount) -> Limits.amount(amount));
+        double cpu = requireNonNullElse(generic.remove("cpu"), 0.0);
+        double memory = requireNonNullElse(generic.remove("memory"), 0.0);
+        return new Tenant(name, cpu, memory, generic);
     }
 
     /** Always has both keys: without either, the UI's owner page fails. */

@@ -33,7 +33,7 @@ final class TopologyReader {
     Snapshot.Topology read(int now) {
         return new Snapshot.Topology(
             details.getId(), details.getName(), details.getTopologySubmitter(), details.getTopologyPriority(),
-            Math.max(0, now - details.getLaunchTime()), details.getTopologyWorkerMaxHeapSize(),
+            Math.max(0, now - details.getLaunchTime()), Limits.amount(details.getTopologyWorkerMaxHeapSize()),
             flag(Config.TOPOLOGY_RAS_ONE_EXECUTOR_PER_WORKER), flag(Config.TOPOLOGY_RAS_ONE_COMPONENT_PER_WORKER),
             hosts(Config.TOPOLOGY_SCHEDULER_FAVORED_NODES), hosts(Config.TOPOLOGY_SCHEDULER_UNFAVORED_NODES),
             regions(), executors.keySet().stream().map(this::component).toList());
@@ -42,11 +42,11 @@ final class TopologyReader {
     private Snapshot.Component component(String id) {
         NormalizedResourceRequest each = details.getTotalResources(executors.get(id).iterator().next());
         return new Snapshot.Component(
-            id, kind(id), executors.get(id).size(),
-            each.getTotalCpu(), each.getOnHeapMemoryMb(), each.getOffHeapMemoryMb(), Resources.generic(each),
-            inputs(id), regionsUsedBy(id),
+            Limits.name(id), kind(id), executors.get(id).size(),
+            Limits.amount(each.getTotalCpu()), Limits.amount(each.getOnHeapMemoryMb()), Limits.amount(each.getOffHeapMemoryMb()),
+            Resources.generic(each), Limits.names(inputs(id)), regionsUsedBy(id),
             constraints == null ? null : constraints.getMaxNodeCoLocationCnts().get(id),
-            constraints == null ? Set.of() : new TreeSet<>(constraints.getIncompatibleComponentSets().get(id)));
+            constraints == null ? List.of() : Limits.names(constraints.getIncompatibleComponentSets().get(id)));
     }
 
     private String kind(String id) {

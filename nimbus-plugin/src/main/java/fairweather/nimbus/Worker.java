@@ -16,7 +16,8 @@ record Worker(String topology, String supervisor, int port, Map<String, Integer>
             TopologyDetails topology = cluster.getTopologies().getById(id);
             assignment.getSlotToExecutors().forEach((slot, executors) -> {
                 Map<String, Integer> counts = new TreeMap<>();
-                topology.selectExecutorToComponent(executors).values().forEach(name -> counts.merge(name, 1, Integer::sum));
+                topology.selectExecutorToComponent(executors).values()
+                    .forEach(component -> counts.merge(Limits.name(component), 1, Integer::sum));
                 if (!counts.isEmpty()) {
                     workers.add(new Worker(id, slot.getNodeId(), slot.getPort(), counts));
                 }

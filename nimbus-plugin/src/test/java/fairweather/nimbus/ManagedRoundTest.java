@@ -55,6 +55,22 @@ class ManagedRoundTest extends NimbusFixture {
     }
 
     @Test
+    void namesAndAmountsBeyondASnapshotsLimitsAreFitted() {
+        String name = "b-1-\\t" + "x".repeat(300);
+        Cluster cluster = cluster(List.of(topology("a", "ana", 1).replace("read", name)));
+        conf.put("resource.aware.scheduler.user.pools", Map.of("ana", Map.of("cpu", 1e12)));
+        restartNimbus();
+
+        round(new Cluster(cluster), reply("observed", "null"));
+        String sent = server.last().snapshot().at("/topologies/0/components/0/id").asText();
+        round(cluster, reply("managed", plan(List.of(), worker("a", "s1", 1, 1).replace("read", sent))));
+
+        assertTrue(sent.matches("b-1-\\?x+~\\S+") && sent.length() <= 255, sent);
+        assertEquals(1e8, server.last().snapshot().at("/tenants/0/cpu").asDouble());
+        assertEquals("Fairweather: running", cluster.getStatus("a"));
+    }
+
+    @Test
     void theOwnerPageShowsOurGuaranteesOnlyWhileManaged() {
         conf.put("resource.aware.scheduler.user.pools", Map.of("ana", Map.of("cpu", 1, "memory", 2)));
         restartNimbus();

@@ -1,0 +1,34 @@
+package fairweather.nimbus;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.UUID;
+import java.util.regex.Pattern;
+
+/** Fits what Storm allows into what a snapshot allows, so that one odd value does not cost everyone their plan. */
+final class Limits {
+    private static final double LARGEST_AMOUNT = 100_000_000;
+    private static final int LONGEST_NAME = 255;
+    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{C}\\p{Z}&&[^ ]]");
+
+    private Limits() {}
+
+    static double amount(double amount) {
+        return Math.max(0, Math.min(amount, LARGEST_AMOUNT));
+    }
+
+    /** A component's name on the wire. Trident joins names into long ones. */
+    static String name(String name) {
+        if (!name.isEmpty() && name.length() <= LONGEST_NAME && !UNPRINTABLE.matcher(name).find()) {
+            return name;
+        }
+        String start = UNPRINTABLE.matcher(name.substring(0, Math.min(name.length(), 200))).replaceAll("?");
+        return start + "~" + UUID.nameUUIDFromBytes(name.getBytes(UTF_8));
+    }
+
+    static List<String> names(Collection<String> names) {
+        return names.stream().map(Limits::name).sorted().toList();
+    }
+}
