@@ -2,6 +2,7 @@
 
 from time import perf_counter
 
+from apps.engine.multitenant.round import plan_slots
 from apps.engine.order import rank
 from apps.engine.plans import Plan
 from apps.engine.resource_aware.round import plan_resources
@@ -12,6 +13,7 @@ def plan(snapshot: Snapshot) -> Plan:
     """Never changes the snapshot, and keeps no state between calls."""
     started = perf_counter()
     order = rank(snapshot)
-    result = plan_resources(snapshot, order)
+    scheduler = plan_slots if snapshot.scheduler == "multitenant" else plan_resources
+    result = scheduler(snapshot, order)
     result.seconds = perf_counter() - started
     return result

@@ -5,7 +5,13 @@ from apps.engine.snapshot import Topology
 
 STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
 STUCK_BREAKING_RULES = "This worker breaks its topology's limits, and its executors have no room elsewhere"
+NO_WORKER_TO_CHANGE = (
+    "It has all the workers that it asks for, and none may restart to take its missing executors: "
+    "their hosts are closed, or the cluster is on hold"
+)
 STATES = {
+    "taken": "taken",
+    "no_shared_slot": "full or isolated",
     "blacklisted": "blacklisted",
     "draining": "draining",
     "suspect": "suspect",
@@ -64,6 +70,46 @@ def stuck(topology: Topology, causes: list[Cause]) -> str:
     return f"This worker of {topology.name} {opening}: {_ruled_out(causes, 'free')}"
 
 
+def no_slots(wanted: int, causes: list[Cause]) -> str:
+    detail = _ruled_out(causes, "free") or "there are no supervisors"
+    return f"It wants {counted(wanted, 'slot')}, and the default and free pools have none: {detail}"
+
+
+def no_nodes(needed: int, available: int, causes: list[Cause]) -> str:
+    return f"{_to_itself(needed)}, and can get {available:,}: {_ruled_out(causes, 'free')}"
+
+
+def too_few_nodes(needed: int, total: int) -> str:
+    return f"{_to_itself(needed)}, and the whole cluster has {total:,}"
+
+
+def over_node_limit(needed: int, tenant: str, held: int, limit: int) -> str:
+    return f"{_to_itself(needed)}, and {tenant} holds {held:,} of the {limit:,} that its pool may have"
+
+
+def taken_for_pool(taker: Topology, host: str) -> str:
+    return f"The isolated pool of {taker.owner} took {host} for {taker.name}, and no other slot was free"
+
+
+def stuck_without_slot(causes: list[Cause]) -> str:
+    return f"This worker needs a slot in the default or free pool: {_ruled_out(causes, 'free')}"
+
+
+def stuck_in_pool(workers: int, free: int, batch: int | None) -> str:
+    if not free:
+        return (
+            "This isolated worker needs a slot on its topology's supervisors or a free one, and there are 0"
+        )
+    together = f"Its tenant is at its node limit, so the {counted(workers, 'worker')} here must move together"
+    if batch and batch < workers:
+        return f"{together}, but drain_batch is {batch:,}"
+    return f"{together}, which the free pool or this round's batch does not allow"
+
+
+def _to_itself(supervisors: int) -> str:
+    return f"It needs {counted(supervisors, 'supervisor')} to itself"
+
+
 def _joined(opening: str, detail: str) -> str:
     return f"{opening} {detail}" if detail else opening.removesuffix(".")
 
@@ -91,7 +137,8 @@ def _needs(causes: list[Cause]) -> str:
 
 
 def _amounts(amounts: dict[str, float]) -> str:
-    return " and ".join(_amount(name, amount) for name, amount in amounts.items())
+    *others, last = [_amount(name, amount) for name, amount in amounts.items()] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _amount(resource: str, amount: float) -> str:

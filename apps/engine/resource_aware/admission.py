@@ -81,10 +81,9 @@ class _Pass:
             if new := Search(cluster, self.later, self.firm, work, held).run():
                 cluster.start(work, held, new)
                 return new
-            if held and not cluster.settings.hold:
-                if repaired := restart_some(cluster, self.later, self.firm, work):
-                    cluster.start(work, *repaired)
-                    return repaired[1]
+            if not cluster.settings.hold and (repaired := restart_some(cluster, self.later, self.firm, work)):
+                cluster.start(work, *repaired)
+                return repaired[1]
         if lost:
             node = min(seat.node for seat in lost)
             cluster.evicted[work] = node, cluster.claimed.get(node)

@@ -43,7 +43,7 @@ def _batch(cluster: Occupancy) -> tuple[dict[Workload, Counts], dict[Workload, f
     grid, waiting = cluster.grid, cluster.waiting()
     missing: dict[Workload, Counts] = {}
     fullness = {}
-    if len(waiting) < 2:
+    if len(waiting) < 2 or not grid.size:
         return {}, {}
     free = [int(np.maximum(grid.row(cluster.free, row), 0) @ ~cluster.closed) for row in (CPU, MEMORY, SLOTS)]
     asked = [0, 0, 0]

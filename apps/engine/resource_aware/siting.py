@@ -61,8 +61,6 @@ def nearest_first(room: Room, missing: Counts, tier: Ints | None) -> Iterator[In
 def _by_rack(room: Room, portion: Floats) -> Iterator[Ints]:
     grid = room.grid
     sums = np.add.reduceat(portion, grid.rack_starts)
-    # The mean share of the topology that an executor finds on its own node.
-    closeness = np.add.reduceat(np.minimum(portion, 1) * portion, grid.rack_starts) / (sums + 1e-30)
     largest = np.minimum(np.maximum.reduceat(portion, grid.rack_starts), 1)
     own = np.bincount(grid.rack[ints(seat.node for seat in room.held)], minlength=len(sums))
     # Of the racks that hold it all, the fullest with the largest nodes; otherwise the emptiest.

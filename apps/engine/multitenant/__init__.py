@@ -1,0 +1,1 @@
+"""The multitenant scheduler, for which only slots count."""

@@ -1,0 +1,75 @@
+"""Spreads workers over hosts, and executors over workers."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping
+from itertools import pairwise
+
+from apps.engine.multitenant.slots import Slot, Slots
+from apps.engine.snapshot import Topology, Worker
+
+
+def spread(slots: Slots, topology: Topology, ports: dict[str, list[int]], count: int) -> list[Slot]:
+    """Takes up to `count` of these free ports, each on the host with the fewest of its workers."""
+    staying = [supervisor for supervisor, _ in slots.of[topology.id] if supervisor not in slots.draining]
+    on_supervisor = Counter(staying)
+    on_host = Counter(slots.supervisors[supervisor].host for supervisor in staying)
+    queue = [
+        (on_supervisor[name] > 0, on_host[slots.supervisors[name].host], turn, name)
+        for turn, name in enumerate(ports)
+        if ports[name]
+    ]
+    heapq.heapify(queue)
+    chosen: list[Slot] = []
+    while queue and len(chosen) < count:
+        used, seen, turn, name = queue[0]
+        host = slots.supervisors[name].host
+        if seen == on_host[host]:  # otherwise another supervisor of its host has had a turn since
+            chosen.append((name, ports[name].pop(0)))
+            on_host[host] += 1
+            used = True
+        if ports[name]:
+            heapq.heapreplace(queue, (used, on_host[host], turn, name))
+        else:
+            heapq.heappop(queue)
+    return chosen
+
+
+def most_new_workers(slots: Slots, topology: Topology) -> int:
+    """Every worker needs an executor, and those on closed hosts cannot give any up."""
+    return slots.missing(topology) + sum(sum(w.executors.values()) - 1 for w in slots.changeable(topology))
+
+
+def occupy(slots: Slots, topology: Topology, new: list[Slot], wanted: int) -> bool:
+    """Makes the topology run on its slots and these new ones, if it can."""
+    counts = Counter({component.id: component.executors for component in topology.components})
+    for worker in slots.of[topology.id].values():
+        counts.subtract(worker.executors)
+    missing, changeable = counts.total(), slots.changeable(topology)
+    # Healthy workers stay as they are if the missing executors give each new one its even share.
+    if not new or (changeable and missing < len(new) * (topology.executors // wanted)):
+        if not missing and not new:
+            return True
+        for worker in changeable:
+            counts.update(worker.executors)
+            slots.remove(worker)
+        new = [(worker.supervisor, worker.port) for worker in changeable] + new
+    for slot, executors in zip(new, deal(+counts, len(new)) if new else [], strict=True):
+        slots.add(Worker(topology.id, *slot, executors))
+    return bool(new)
+
+
+def deal(counts: Mapping[str, int], hands: int) -> list[dict[str, int]]:
+    """Round robin, by arithmetic: the hands between two components' ends are all alike."""
+    starts, position = {}, 0
+    for name in sorted(counts):
+        starts[name] = position % hands
+        position += counts[name]
+    dealt: list[dict[str, int]] = []
+    for first, end in pairwise(sorted({*starts.values(), position % hands, hands})):
+        hand = {
+            name: counts[name] // hands + ((first - start) % hands < counts[name] % hands)
+            for name, start in starts.items()
+        }
+        dealt += [{name: n for name, n in hand.items() if n}] * (end - first)
+    return dealt

@@ -1,0 +1,87 @@
+"""The default pool: supervisors that any topology without isolation shares."""
+
+from collections import deque
+
+from apps.engine import wording
+from apps.engine.multitenant.dealing import most_new_workers, occupy, spread
+from apps.engine.multitenant.isolated import IsolatedPools
+from apps.engine.multitenant.slots import Slot, Slots, Spare
+from apps.engine.plans import NEVER_FITS, Obstacle, Outcome
+from apps.engine.pools import wanted_slots
+from apps.engine.snapshot import Topology
+
+
+class DefaultPool:
+    def __init__(self, slots: Slots, isolated: IsolatedPools) -> None:
+        self.slots, self.free, self.reserve = slots, isolated.free, isolated.unclaimed()
+        self.with_slots = isolated.with_slots
+        self.ports: dict[str, list[int]] = {}
+        self.turns: deque[str] = deque()  # the pool's supervisors with a free port, least recently used first
+        self.vacant = 0
+        suspects = []
+        for name, workers in slots.on.items():
+            shared = workers and next(iter(workers.values())).topology not in isolated.members
+            if name in slots.suspect and (shared or not workers) and slots.free_ports(name):
+                suspects.append(slots.supervisors[name])
+            elif shared and slots.is_open(name):
+                self._join(name)
+        self.suspect = Spare(() if slots.hold else suspects)
+
+    def available(self) -> int:
+        return self.vacant + self.free.slots
+
+    def place(self, topology: Topology, *, leave: int = 0) -> Outcome | None:
+        """Starts, repairs or spreads the topology, leaving some slots for others if it can."""
+        slots, wanted = self.slots, wanted_slots(topology, isolated=False)
+        count = min(wanted - len(slots.of[topology.id]), most_new_workers(slots, topology))
+        needy = slots.missing(topology) > 0 and not slots.changeable(topology)
+        if needy and count > 0 and not self.available() and self.suspect.count:
+            name = self.suspect.take(count).id
+            slots.suspect.discard(name)
+            self._join(name)
+        new = self._take(topology, min(count, max(self.available() - leave, needy)))
+        if occupy(slots, topology, new, wanted):
+            return None
+        return self._waiting(topology, wanted, has_all_slots=count < 1)
+
+    def drain(self, topology: Topology, allowed: int) -> int:
+        own = self.slots.of[topology.id]
+        workers = [own[slot] for slot in sorted(own) if slot[0] in self.slots.draining]
+        places = self._take(topology, min(len(workers), allowed))
+        for worker, slot in zip(workers, places, strict=False):
+            self.slots.move(worker, slot)
+        return len(places)
+
+    def _join(self, name: str) -> None:
+        if ports := self.slots.free_ports(name):
+            self.ports[name] = ports
+            self.turns.append(name)
+            self.vacant += len(ports)
+
+    def _take(self, topology: Topology, count: int) -> list[Slot]:
+        if count < 1:
+            return []
+        own = set(self.slots.held(topology))
+        others = len(self.turns) - sum(bool(self.ports.get(name)) for name in own)
+        # A host for each worker if possible, but not at the cost of those that isolated pools may claim.
+        while self.free.count and (
+            self.vacant < count or (others < count and self.free.count > self.reserve)
+        ):
+            self._join(self.free.take(count - self.vacant).id)
+            others += 1
+        names = [self.turns.popleft() for _ in range(min(len(self.turns), 2 * count + len(own)))]
+        chosen = spread(self.slots, topology, {name: self.ports[name] for name in names}, count)
+        used = {name for name, _ in chosen}
+        self.turns.extendleft(name for name in reversed(names) if name not in used)
+        self.turns.extend(name for name in names if name in used and self.ports[name])
+        self.vacant -= len(chosen)
+        return chosen
+
+    def _waiting(self, topology: Topology, wanted: int, *, has_all_slots: bool) -> Outcome:
+        slots = self.slots
+        slots.evict_if_displaced(topology)
+        if has_all_slots:
+            return Outcome("pending", "held" if slots.hold else "full", wording.NO_WORKER_TO_CHANGE)
+        obstacle = Obstacle(None, slots.missing(topology), slots.causes("no_shared_slot"), {"slots": 1.0})
+        code = "full" if self.with_slots else NEVER_FITS
+        return Outcome("pending", code, wording.no_slots(wanted, obstacle.causes), None, obstacle)

@@ -1,0 +1,130 @@
+"""A multitenant round."""
+
+from msgspec.structs import replace
+
+from apps.engine import wording
+from apps.engine.multitenant.default import DefaultPool
+from apps.engine.multitenant.isolated import IsolatedPools
+from apps.engine.multitenant.slots import Slots
+from apps.engine.order import Ranked
+from apps.engine.plans import Eviction, Outcome, Plan, Stuck
+from apps.engine.pools import isolated_topologies, wanted_slots
+from apps.engine.snapshot import Snapshot, Topology, Worker
+
+# Rounds settle in two or three sweeps. The limit only makes sure that one ends.
+MAX_SWEEPS = 12
+
+
+def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
+    state = snapshot
+    drains_left = 0 if snapshot.settings.hold else snapshot.settings.drain_batch or len(snapshot.workers)
+    displaced: dict[str, tuple[Topology, str]] = {}
+    # A sweep can free supervisors and change who is isolated, so repeat until the next round would rest.
+    for _ in range(MAX_SWEEPS):
+        sweep = _Sweep(state, order)
+        drains_left -= sweep.run(drains_left)
+        displaced |= sweep.slots.displaced
+        state = replace(state, workers=sweep.slots.workers())
+        if not sweep.slots.changed:
+            break
+    slots = sweep.slots
+    had = {worker.topology for worker in snapshot.workers}
+    return Plan(
+        seconds=0,
+        order=[entry.topology.id for entry in order],
+        topologies={entry.topology.id: sweep.outcome(entry) for entry in order},
+        workers=state.workers,
+        evictions=[
+            Eviction(name, taker.id, "isolated", wording.taken_for_pool(taker, host))
+            for name, (taker, host) in sorted(displaced.items())
+            if name in had and not slots.of[name]
+        ],
+        released=_released(snapshot, slots),
+        stuck=[sweep.stuck(w, drains_left) for w in state.workers if w.supervisor in slots.draining],
+    )
+
+
+def _released(snapshot: Snapshot, slots: Slots) -> list[str]:
+    suspects = set(snapshot.suspect)
+    before = {(w.supervisor, w.port): (w.topology, w.executors) for w in snapshot.workers if suspects}
+    return sorted(
+        {
+            supervisor.host
+            for supervisor in slots.supervisors.values()
+            if supervisor.host in suspects
+            for w in slots.on[supervisor.id].values()
+            if before.get((w.supervisor, w.port)) != (w.topology, w.executors)
+        }
+    )
+
+
+class _Sweep:
+    def __init__(self, snapshot: Snapshot, order: list[Ranked]) -> None:
+        self.slots = Slots(snapshot)
+        self.invalid = {entry.topology.id for entry in order if entry.invalid}
+        isolated = isolated_topologies(snapshot)
+        queue = sorted(snapshot.topologies, key=lambda topology: topology.queue_key)
+        self.isolated = [topology for topology in queue if topology.id in isolated]
+        self.shared = [topology for topology in queue if topology.id not in isolated]
+        self.pools = IsolatedPools(self.slots, self.isolated)
+        self.waiting: dict[str, Outcome | None] = {}
+
+    def run(self, drains_left: int) -> int:
+        """Says how many workers it drained."""
+        slots, drained = self.slots, 0
+        for topology in self.isolated:
+            if topology.id in self.invalid:
+                slots.evict_if_displaced(topology)
+            elif self._unsettled(topology, isolated=True):
+                self.waiting[topology.id] = self.pools.place(topology)
+        default = self._fill_default_pool()
+        if slots.draining:
+            for topology in self.isolated:
+                drained += self.pools.drain(topology, drains_left - drained)
+            for topology in self.shared:
+                drained += default.drain(topology, drains_left - drained)
+        for topology in self.shared:
+            squeezed = self._unsettled(topology, isolated=False) and not slots.missing(topology)
+            if squeezed and topology.id not in self.invalid:
+                default.place(topology)
+        return drained
+
+    def _fill_default_pool(self) -> DefaultPool:
+        """What was displaced gets slots before what was waiting, and a slot each before anyone gets two."""
+        slots = self.slots
+        for topology in (topology for topology in self.shared if topology.id in self.invalid):
+            slots.evict_if_displaced(topology)
+        default = DefaultPool(slots, self.pools)
+        valid = [t for t in self.shared if t.id not in self.invalid and slots.missing(t)]
+        homeless = {t.id for t in valid if t.id in slots.displaced and not slots.changeable(t)}
+        for topology in sorted(valid, key=lambda topology: topology.id not in slots.displaced):
+            homeless.discard(topology.id)
+            self.waiting[topology.id] = default.place(topology, leave=len(homeless))
+        return default
+
+    def _unsettled(self, topology: Topology, *, isolated: bool) -> bool:
+        slots = self.slots
+        if len(slots.of[topology.id]) < wanted_slots(topology, isolated=isolated) or slots.missing(topology):
+            return True
+        return isolated and len(slots.held(topology)) < min(topology.isolated_nodes or 0, topology.executors)
+
+    def outcome(self, entry: Ranked) -> Outcome:
+        if entry.invalid and self.slots.missing(entry.topology):
+            return Outcome("invalid", *entry.invalid)
+        return self.waiting.get(entry.topology.id) or Outcome("running")
+
+    def stuck(self, worker: Worker, drains_left: int) -> Stuck:
+        settings = self.slots.snapshot.settings
+        if settings.hold:
+            code, reason = "held", wording.STUCK_ON_HOLD
+        elif not drains_left:
+            code, reason = "next_batch", wording.next_batch(settings.drain_batch)
+        elif worker.topology in self.pools.members:
+            workers = len(self.slots.on[worker.supervisor])
+            code, reason = (
+                "no_room",
+                wording.stuck_in_pool(workers, self.pools.free.count, settings.drain_batch),
+            )
+        else:
+            code, reason = "no_room", wording.stuck_without_slot(self.slots.causes("no_shared_slot"))
+        return Stuck(worker.supervisor, worker.port, reason, code)

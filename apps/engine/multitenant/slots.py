@@ -1,0 +1,108 @@
+"""Who has which slot, and the supervisors that nobody has."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from apps.engine.plans import Cause
+from apps.engine.snapshot import Snapshot, Supervisor, Topology, Worker
+
+Slot = tuple[str, int]
+
+
+class Slots:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.hold = snapshot, snapshot.settings.hold
+        self.supervisors = {s.id: s for s in sorted(snapshot.supervisors, key=lambda s: s.id)}
+        self.draining = self._on_hosts(snapshot.draining)
+        self.barred = self.draining | self._on_hosts(snapshot.blacklist)
+        self.suspect = self._on_hosts(snapshot.suspect) - self.barred  # until released
+        self.on: dict[str, dict[int, Worker]] = {name: {} for name in self.supervisors}
+        self.of: dict[str, dict[Slot, Worker]] = {topology.id: {} for topology in snapshot.topologies}
+        for worker in sorted(snapshot.workers, key=lambda w: (w.supervisor, w.port)):
+            self.add(worker)
+        self.changed = False
+        self.displaced: dict[str, tuple[Topology, str]] = {}  # by whom, and from which host
+
+    def _on_hosts(self, hosts: list[str]) -> set[str]:
+        chosen = set(hosts)
+        return {s.id for s in self.snapshot.supervisors if s.host in chosen}
+
+    def add(self, worker: Worker) -> None:
+        self.on[worker.supervisor][worker.port] = worker
+        self.of[worker.topology][worker.supervisor, worker.port] = worker
+        self.changed = True
+
+    def remove(self, worker: Worker) -> None:
+        del self.on[worker.supervisor][worker.port]
+        del self.of[worker.topology][worker.supervisor, worker.port]
+        self.changed = True
+
+    def move(self, worker: Worker, slot: Slot) -> None:
+        self.remove(worker)
+        self.add(Worker(worker.topology, *slot, worker.executors))
+
+    def clear(self, supervisor: str, taker: Topology) -> None:
+        for worker in list(self.on[supervisor].values()):
+            self.displaced[worker.topology] = taker, self.supervisors[supervisor].host
+            self.remove(worker)
+
+    def evict_if_displaced(self, topology: Topology) -> None:
+        if topology.id in self.displaced:
+            for worker in list(self.of[topology.id].values()):
+                self.remove(worker)
+
+    def is_open(self, supervisor: str) -> bool:
+        return supervisor not in self.barred and supervisor not in self.suspect
+
+    def free_ports(self, supervisor: str) -> list[int]:
+        taken = self.on[supervisor]
+        return sorted(port for port in self.supervisors[supervisor].ports if port not in taken)
+
+    def held(self, topology: Topology) -> list[str]:
+        return sorted({supervisor for supervisor, _ in self.of[topology.id]})
+
+    def changeable(self, topology: Topology) -> list[Worker]:
+        """The workers that may restart with other executors. On a closed host that would be new work."""
+        workers = self.of[topology.id]
+        return [] if self.hold else [workers[slot] for slot in sorted(workers) if self.is_open(slot[0])]
+
+    def missing(self, topology: Topology) -> int:
+        return topology.executors - sum(sum(w.executors.values()) for w in self.of[topology.id].values())
+
+    def workers(self) -> list[Worker]:
+        return [ports[port] for ports in self.on.values() for port in sorted(ports)]
+
+    def causes(self, otherwise: str, available: int = 0) -> list[Cause]:
+        """The closed supervisors by cause, and all the rest under one."""
+        counts = Counter(
+            blacklisted=len(self.barred - self.draining),
+            draining=len(self.draining),
+            suspect=len(self.suspect),
+        )
+        counts[otherwise] = len(self.supervisors) - counts.total() - available
+        return [Cause(cause, count) for cause, count in counts.most_common() if count > 0]
+
+
+class Spare:
+    """Supervisors to be taken whole, by their number of slots. Of equals, the first given goes first."""
+
+    def __init__(self, supervisors: Iterable[Supervisor]) -> None:
+        self.by_size: dict[int, list[Supervisor]] = {}
+        self.count = self.slots = 0
+        for supervisor in reversed([s for s in supervisors if s.ports]):
+            self.by_size.setdefault(len(supervisor.ports), []).append(supervisor)
+            self.count += 1
+            self.slots += len(supervisor.ports)
+
+    def largest(self) -> int:
+        return max(self.by_size, default=0)
+
+    def take(self, slots: int) -> Supervisor:
+        """The smallest that has this many slots, or else the largest."""
+        size = min((size for size in self.by_size if size >= slots), default=self.largest())
+        supervisor = self.by_size[size].pop()
+        if not self.by_size[size]:
+            del self.by_size[size]
+        self.count -= 1
+        self.slots -= size
+        return supervisor
