@@ -1,0 +1,35 @@
+import secrets
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from apps.accounts.models import Account, Role
+from apps.accounts.services import save_account
+from apps.clusters.database import migrate_if_needed
+from apps.clusters.errors import Conflict
+
+
+class Command(BaseCommand):
+    help = "Makes an account, or resets one, and prints its new password."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--role", choices=Role.values, help="viewer for a new account, else unchanged")
+        parser.add_argument("--tenant", help="may also act on this tenant's topologies")
+
+    def handle(self, name: str, role: str | None, tenant: str | None, **options: Any) -> None:
+        migrate_if_needed()
+        account = Account.objects.filter(username=name).first() or Account(username=name)
+        account.role, account.is_active = role or account.role, True
+        account.tenant = account.tenant if tenant is None else tenant
+        password = secrets.token_urlsafe(12)
+        try:
+            account.full_clean(exclude=["password"])
+            save_account(account=account, password=password, actor="command line")
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages), returncode=2) from None
+        except Conflict as error:
+            raise CommandError(error, returncode=2) from None
+        self.stdout.write(password)

@@ -1,0 +1,71 @@
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+
+
+class Role(models.TextChoices):
+    """Each may do all that those before it may."""
+
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+class Principal(models.Model):
+    """Whoever makes a request: an account or a token."""
+
+    role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+    tenant = models.CharField(max_length=255, blank=True, help_text="May also act on this tenant's topologies.")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def actor(self) -> str:
+        """The name in the audit."""
+        raise NotImplementedError
+
+    def has_role(self, role: str) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    def may_act_for(self, tenant: str) -> bool:
+        return self.has_role(Role.OPERATOR) or (bool(self.tenant) and self.tenant == tenant)
+
+
+class Account(AbstractBaseUser, Principal):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    is_active = models.BooleanField("active", default=True)
+
+    USERNAME_FIELD = "username"
+    objects: ClassVar[BaseUserManager["Account"]] = BaseUserManager()
+
+    class Meta:
+        ordering = ["username"]
+
+    @property
+    def actor(self) -> str:
+        return self.username
+
+
+class Token(Principal):
+    name = models.CharField(max_length=150)
+    digest = models.CharField(max_length=64, unique=True)
+    # A token with a cluster is the plug-in's: good for that cluster's exchange, and nothing else.
+    cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True, related_name="tokens")
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    is_authenticated = True  # it stands in for `request.user`
+
+    class Meta:
+        ordering = ["-id"]
+
+    @property
+    def actor(self) -> str:
+        return f"token:{self.name}"

@@ -1,0 +1,51 @@
+"""Who may make which changes."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import PermissionDenied
+
+from apps.accounts.models import Principal, Role
+from apps.clusters.models import AuditEntry, Cluster
+from apps.clusters.services.edits import edit
+from apps.clusters.store.locking import locked
+from apps.engine import changes as ops
+
+OPERATOR_SETTINGS = {"hold", "drain_batch"}
+
+
+def edit_as(
+    principal: Principal, *, cluster: Cluster, changes: Sequence[ops.Change], note: str = ""
+) -> list[AuditEntry]:
+    """`edit`, or PermissionDenied."""
+    with locked(cluster):
+        if cause := denial(principal, cluster, changes):
+            raise PermissionDenied(cause)
+        return edit(cluster=cluster, changes=changes, actor=principal.actor, note=note)
+
+
+def denial(principal: Principal, cluster: Cluster, changes: Sequence[ops.Change]) -> str | None:
+    """Why the principal may not make these changes, or None."""
+    lacking = [change for change in changes if not principal.has_role(_role_for(change))]
+    if not lacking:
+        return None
+    own = set(cluster.topologies.filter(owner=principal.tenant).values_list("key", flat=True))
+    for change in lacking:
+        if isinstance(change, ops.Submit) and principal.may_act_for(change.topology.owner):
+            own.add(change.topology.id)
+        elif not isinstance(change, ops.Submit | ops.EditTopology | ops.Kill):
+            return f"This needs the {_role_for(change)} role."
+        elif isinstance(change, ops.Submit) or change.id not in own or _gives_away(principal, change):
+            return "This needs the operator role, or an account tied to the topology's tenant."
+    return None
+
+
+def _gives_away(principal: Principal, change: ops.Change) -> bool:
+    return not principal.may_act_for(change.given().get("owner", principal.tenant))
+
+
+def _role_for(change: ops.Change) -> Role:
+    if isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee):
+        return Role.ADMIN
+    if isinstance(change, ops.SetSettings) and change.given().keys() - OPERATOR_SETTINGS:
+        return Role.ADMIN
+    return Role.OPERATOR

@@ -1,0 +1,35 @@
+"""Makes and changes accounts."""
+
+from typing import Any
+
+from django.db import transaction
+
+from apps.accounts.models import Account, Role
+from apps.clusters.errors import Conflict
+from apps.clusters.services.audit import audit_entry
+
+
+@transaction.atomic
+def save_account(*, account: Account, actor: str, password: str | None = None) -> Account:
+    """Stores a new or edited account. Raises Conflict rather than leave no admin."""
+    admins = list(Account.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
+    if admins == [account] and not (account.is_active and account.role == Role.ADMIN):
+        raise Conflict(f"{account.username} is the only admin. Make another first.")
+    old = Account.objects.filter(pk=account.pk).first()
+    if password or not old:
+        account.set_password(password or None)
+    account.save()
+    audit_entry(
+        cluster=None,
+        actor=actor,
+        action="edit_account" if old else "create_account",
+        target=account.username,
+        before=_grant(old) if old else None,
+        after=_grant(account),
+        note="New password" if password and old else "",
+    ).save()
+    return account
+
+
+def _grant(account: Account) -> dict[str, Any]:
+    return {"role": str(account.role), "tenant": account.tenant, "active": account.is_active}

@@ -1,0 +1,54 @@
+"""API tokens. Only a digest is stored; a token is random enough to need no slow hash."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import Role, Token
+from apps.clusters.models import Cluster
+from apps.clusters.services.audit import audit_entry
+from apps.engine.validation import InputError, check_name
+
+USE_RESOLUTION = timedelta(minutes=5)
+
+
+@transaction.atomic
+def create_token(
+    *, name: str, actor: str, role: str = Role.VIEWER, tenant: str = "", cluster: Cluster | None = None
+) -> str:
+    """The secret, which cannot be read again."""
+    if not (name.isprintable() and 1 <= len(name) <= 150):
+        raise InputError("name", "must be 1 to 150 printable characters")
+    if tenant:
+        check_name(tenant, "tenant")
+    secret = f"fw_{secrets.token_urlsafe(32)}"
+    token = Token.objects.create(name=name, digest=_digest(secret), role=role, tenant=tenant, cluster=cluster)
+    audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
+    return secret
+
+
+@transaction.atomic
+def revoke_token(*, token: Token, actor: str) -> None:
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        before = _grant(token)
+        audit_entry(cluster=token.cluster, actor=actor, action="revoke_token", target=token.name, before=before).save()
+
+
+def authenticate_token(secret: str) -> Token | None:
+    token = Token.objects.filter(digest=_digest(secret), revoked_at=None).first()
+    now = timezone.now()
+    if token and (not token.last_used_at or now - token.last_used_at > USE_RESOLUTION):
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _grant(token: Token) -> dict[str, Any]:
+    return {"exchange_only": True} if token.cluster_id else {"role": str(token.role), "tenant": token.tenant}

@@ -1,0 +1,42 @@
+"""Who is calling, and whether their role is enough."""
+
+from typing import TYPE_CHECKING, Any
+
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from apps.accounts.models import Principal, Role, Token
+from apps.accounts.tokens import authenticate_token
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class BearerAuthentication(TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[Any, Token]:
+        if token := authenticate_token(key):
+            return token, token
+        raise AuthenticationFailed("This token is unknown or revoked.")
+
+
+class HasRole(BasePermission):
+    """A view may set `read_role` and `write_role`. By default viewers read and admins write.
+
+    With `tenants_write`, anyone tied to a tenant is let in too, and `edit_as` checks each change.
+    """
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        principal: object = request.user
+        if not isinstance(principal, Principal):
+            return False
+        if isinstance(principal, Token) and principal.cluster_id:
+            self.message = "This token is good only for its cluster's exchange."
+            return False
+        reads = request.method in SAFE_METHODS
+        role = getattr(view, "read_role", Role.VIEWER) if reads else getattr(view, "write_role", Role.ADMIN)
+        self.message = f"This needs the {role} role."
+        return principal.has_role(role) or bool(principal.tenant and getattr(view, "tenants_write", False))

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from django_filters.rest_framework import DjangoFilterBackend
+from rest_framework import generics, serializers
+
+from apps.api.base import C, ClusterView, UrlField
+from apps.api.paging import NewestFirst
+from apps.clusters.filters import AuditFilter
+from apps.clusters.models import AuditEntry
+
+
+class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
+    url = UrlField("api:audit-entry", pk="pk")
+
+    class Meta:
+        model = AuditEntry
+        fields = ("url", "id", "at", "actor", "action", "target", "before", "after", "note")
+
+
+class AuditView(ClusterView):
+    serializer_class = AuditEntrySerializer
+    filter_backends = [DjangoFilterBackend]
+
+    def get_queryset(self) -> QuerySet[AuditEntry]:
+        return self.cluster.audit.all()
+
+
+class Audit(AuditView, generics.ListAPIView[Any]):
+    """Newest first."""
+
+    filterset_class = AuditFilter
+    pagination_class = NewestFirst
+
+
+class OneAuditEntry(AuditView, generics.RetrieveAPIView[Any]):
+    pass
+
+
+urlpatterns = [
+    path(C + "audit/", Audit.as_view(), name="audit"),
+    path(C + "audit/<int:pk>/", OneAuditEntry.as_view(), name="audit-entry"),
+]

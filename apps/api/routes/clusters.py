@@ -1,0 +1,132 @@
+import msgspec
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.mixins import ListModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.models import Role
+from apps.api.base import C, ClusterView, StrictSerializer, UrlField, View, format_field
+from apps.api.parsers import snapshot_body
+from apps.api.schema import format_schema, json_body
+from apps.clusters.models import Cluster
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.lifecycle import copy_to_sandbox, create_sandbox, delete_cluster
+from apps.engine.accounting import Totals
+from apps.engine.changes import SetSettings
+from apps.engine.snapshot import Scheduler, Snapshot, Strategy
+from apps.engine.validation import decode, parse_snapshot
+
+EXAMPLE = {
+    "format": 1,
+    "name": "west",
+    "supervisors": [{"id": "n1", "host": "n1.example", "ports": [6700, 6701], "cpu": 400, "memory": 4096}],
+    "tenants": [{"name": "ads", "cpu": 200, "memory": 2048}],
+    "topologies": [{"id": "clicks", "owner": "ads", "components": [{"id": "read", "executors": 2}]}],
+}
+
+
+class ClusterSettingsSerializer(StrictSerializer):
+    scheduler = format_field(Scheduler, required=False)
+    priority_strategy = format_field(Strategy, required=False)
+    min_worker_cpu = serializers.FloatField(required=False, min_value=0)
+    hold = serializers.BooleanField(required=False)
+    drain_batch = serializers.IntegerField(required=False, allow_null=True, min_value=1)
+
+
+class ClusterSerializer(serializers.ModelSerializer[Cluster]):
+    url = UrlField("api:cluster", cluster="name")
+    settings = ClusterSettingsSerializer(source="*")
+    totals = format_field(Totals)
+
+    class Meta:
+        model = Cluster
+        fields = (
+            *("url", "name", "mode", "settings", "totals", "revision", "planned_revision"),
+            *("changed_at", "seen_at", "stale_cause", "fallback_cause"),
+        )
+
+
+class CopySerializer(StrictSerializer):
+    name = serializers.SlugField(max_length=64)
+
+
+class Clusters(ListModelMixin, View):
+    queryset = Cluster.objects.all()
+    serializer_class = ClusterSerializer
+    filterset_fields = ["mode"]
+    orderings = {"name": "name", "changed_at": "changed_at"}
+
+    @extend_schema(responses=ClusterSerializer(many=True), operation_id="clusters_list")
+    def get(self, request: Request) -> Response:
+        return self.list(request)
+
+    @extend_schema(
+        request=json_body(Snapshot),
+        responses={201: ClusterSerializer},
+        examples=[OpenApiExample("One supervisor", EXAMPLE, request_only=True)],
+    )
+    def post(self, request: Request) -> Response:
+        """Makes a sandbox from a snapshot."""
+        cluster = create_sandbox(snapshot=parse_snapshot(snapshot_body(request)), actor=self.principal.actor)
+        return Response(self.get_serializer(cluster).data, status=201)
+
+
+class OneCluster(ClusterView):
+    serializer_class = ClusterSerializer
+
+    @extend_schema(operation_id="clusters_retrieve", tags=["clusters"])
+    def get(self, request: Request, cluster: str) -> Response:
+        return Response(self.get_serializer(self.cluster).data)
+
+    @extend_schema(operation_id="clusters_destroy", tags=["clusters"])
+    def delete(self, request: Request, cluster: str) -> Response:
+        """Deletes the cluster with its history. Its audit stays."""
+        delete_cluster(cluster=self.cluster, actor=self.principal.actor)
+        return Response(status=204)
+
+
+class ClusterSettings(ClusterView):
+    serializer_class = ClusterSettingsSerializer
+    write_role = Role.OPERATOR
+
+    def get(self, request: Request, cluster: str) -> Response:
+        return Response(self.get_serializer(self.cluster).data)
+
+    @extend_schema(examples=[OpenApiExample("Hold", {"hold": True}, request_only=True)])
+    def patch(self, request: Request, cluster: str) -> Response:
+        """Operators may set `hold` and `drain_batch`; the rest needs an admin."""
+        self.change(decode(request.data, SetSettings))
+        return self.get(request, cluster)
+
+
+class ClusterSnapshot(ClusterView):
+    @extend_schema(responses={200: format_schema(Snapshot)})
+    def get(self, request: Request, cluster: str) -> HttpResponse:
+        return HttpResponse(msgspec.json.encode(read_snapshot(self.cluster)), content_type="application/json")
+
+
+class Copies(ClusterView):
+    serializer_class = ClusterSerializer
+
+    @extend_schema(
+        request=CopySerializer,
+        responses={201: ClusterSerializer},
+        examples=[OpenApiExample("A trial", {"name": "east-trial"}, request_only=True)],
+    )
+    def post(self, request: Request, cluster: str) -> Response:
+        """Copies the cluster, as it is now, to a new sandbox."""
+        name = self.valid(CopySerializer)["name"]
+        copy = copy_to_sandbox(cluster=self.cluster, name=name, actor=self.principal.actor)
+        return Response(self.get_serializer(copy).data, status=201)
+
+
+urlpatterns = [
+    path("clusters/", Clusters.as_view(), name="clusters"),
+    path(C, OneCluster.as_view(), name="cluster"),
+    path(C + "settings/", ClusterSettings.as_view(), name="settings"),
+    path(C + "snapshot/", ClusterSnapshot.as_view(), name="snapshot"),
+    path(C + "copies/", Copies.as_view(), name="copies"),
+]

@@ -1,0 +1,109 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.http import Http404
+from django.urls import path
+from django.utils.http import parse_etags
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.api.errors import Stale
+from apps.clusters.models import Guarantee
+from apps.clusters.selectors import lists
+from apps.clusters.store.locking import locked
+from apps.engine import units
+from apps.engine.changes import RemoveGuarantee, SetGuarantee
+from apps.engine.snapshot import Amount, NodeCount, Resources
+from apps.engine.validation import decode
+
+IF_MATCH = OpenApiParameter("If-Match", str, "header", description="The `ETag` last read. A stale one gets 412.")
+
+
+@extend_schema_field({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
+class AmountField(serializers.JSONField):
+    """A number, or text with a unit."""
+
+    def __init__(self, parse: Callable[[str], float], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def to_internal_value(self, data: Any) -> Any:
+        shape: Any = Amount
+        if not isinstance(data, str):
+            return decode(data, shape, str(self.field_name))
+        try:
+            return self.parse(data)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+
+
+class GuaranteeSerializer(serializers.ModelSerializer[Guarantee]):
+    url = UrlField("api:guarantee", tenant="tenant")
+    resources = format_field(Resources)
+
+    class Meta:
+        model = Guarantee
+        fields = ("url", "tenant", "version", "cpu", "memory", "resources", "isolated_nodes")
+
+
+class GuaranteeEditSerializer(StrictSerializer):
+    cpu = AmountField(units.parse_cpu, required=False)
+    memory = AmountField(units.parse_memory, required=False)
+    resources = format_field(Resources, required=False)
+    isolated_nodes = format_field(NodeCount, required=False)
+    note = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    # Ignored, so that what GET gave can be edited and sent back.
+    url = serializers.CharField(read_only=True)
+    tenant = serializers.CharField(read_only=True)
+    version = serializers.IntegerField(read_only=True)
+
+
+class OneGuarantee(ClusterView):
+    serializer_class = GuaranteeSerializer
+
+    def get(self, request: Request, cluster: str, tenant: str) -> Response:
+        guarantee = self.existing(tenant)
+        return Response(self.get_serializer(guarantee).data, headers={"ETag": f'"{guarantee.version}"'})
+
+    @extend_schema(
+        request=GuaranteeEditSerializer,
+        parameters=[IF_MATCH],
+        examples=[OpenApiExample("With units", {"cpu": "8 cores", "memory": "16 GiB"}, request_only=True)],
+    )
+    def put(self, request: Request, cluster: str, tenant: str) -> Response:
+        """A field left out stays as it is."""
+        values = self.valid(GuaranteeEditSerializer)
+        note = values.pop("note", "")
+        with locked(self.cluster):
+            self.check_version(tenant)
+            self.change(SetGuarantee(tenant, **values), note=note)
+            return self.get(request, cluster, tenant)
+
+    @extend_schema(parameters=[IF_MATCH])
+    def delete(self, request: Request, cluster: str, tenant: str) -> Response:
+        """A tenant with no guarantee and no topology is no longer listed. Its history stays."""
+        with locked(self.cluster):
+            self.existing(tenant)
+            self.check_version(tenant)
+            self.change(RemoveGuarantee(tenant))
+        return Response(status=204)
+
+    def existing(self, tenant: str) -> Guarantee:
+        guarantee = lists.guarantee(self.cluster, tenant)
+        if not (guarantee.pk or self.cluster.tenants.filter(name=tenant).exists()):
+            raise Http404(f"There is no tenant {tenant!r}.")
+        return guarantee
+
+    def check_version(self, tenant: str) -> None:
+        if (header := self.request.headers.get("If-Match")) is None:
+            return
+        version = lists.guarantee(self.cluster, tenant).version
+        # A compressing proxy weakens an ETag, though the version is the same.
+        if not {tag.removeprefix("W/") for tag in parse_etags(header)} & {"*", f'"{version}"'}:
+            raise Stale(f'The guarantee has changed: its ETag is now "{version}". Read it again.')
+
+
+urlpatterns = [path(C + "tenants/<name:tenant>/guarantee/", OneGuarantee.as_view(), name="guarantee")]

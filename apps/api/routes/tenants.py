@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from rest_framework import generics, serializers
+
+from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.clusters.filters import TenantFilter
+from apps.clusters.models import Tenant
+from apps.clusters.selectors import lists
+from apps.engine.accounting import Amounts, Utilization
+
+
+class TenantStatusSerializer(serializers.ModelSerializer[Tenant]):
+    url = UrlField("api:tenant", tenant="name")
+    guarantee = format_field(Amounts)
+    requested = format_field(Amounts)
+    used = format_field(Amounts)
+    classes = format_field(dict[str, Amounts], help_text="`used`, by class.")
+    utilization = format_field(Utilization)
+    next_to_start = serializers.CharField(allow_null=True, help_text="A topology's id.")
+    first_to_evict = serializers.CharField(allow_null=True, help_text="A topology's id.")
+
+    class Meta:
+        model = Tenant
+        fields = (
+            *("url", "name", "guarantee", "requested", "used", "classes", "utilization"),
+            *("isolated_nodes", "held_nodes", "running", "pending", "next_to_start", "first_to_evict"),
+        )
+
+
+class TenantView(ClusterView):
+    serializer_class = TenantStatusSerializer
+
+    def get_queryset(self) -> QuerySet[Tenant]:
+        return lists.tenants(self.cluster)
+
+
+class Tenants(TenantView, generics.ListAPIView[Any]):
+    filterset_class = TenantFilter
+    orderings = {
+        "name": "name",
+        "utilization": "utilization_rank",
+        **{name: name for name in ("running", "pending", "used_cpu", "used_memory")},
+    }
+
+
+class OneTenant(TenantView, generics.RetrieveAPIView[Any]):
+    lookup_field, lookup_url_kwarg = "name", "tenant"
+
+
+urlpatterns = [
+    path(C + "tenants/", Tenants.as_view(), name="tenants"),
+    path(C + "tenants/<name:tenant>/", OneTenant.as_view(), name="tenant"),
+]

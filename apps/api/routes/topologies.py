@@ -1,0 +1,117 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.models import Role
+from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.schema import body_without, json_body
+from apps.clusters.filters import TopologyFilter
+from apps.clusters.models import Topology
+from apps.clusters.selectors import lists
+from apps.clusters.store.locking import locked
+from apps.engine import snapshot as formats
+from apps.engine.accounting import Amounts
+from apps.engine.changes import EditTopology, Kill, Submit
+from apps.engine.validation import InputError, decode
+
+EXAMPLE = {
+    "id": "clicks",
+    "owner": "ads",
+    "components": [{"id": "read", "executors": 2}, {"id": "count", "executors": 4, "cpu": 25, "inputs": ["read"]}],
+}
+
+
+class TopologyStatusSerializer(serializers.ModelSerializer[Topology]):
+    url = UrlField("api:topology", topology="key")
+    id = serializers.CharField(source="key")
+    rank = serializers.IntegerField(allow_null=True, help_text="Place in the order; 1 is the most entitled.")
+    code = serializers.CharField(allow_null=True)
+    reason = serializers.CharField(allow_null=True)
+    uptime = serializers.IntegerField()
+    degraded = serializers.BooleanField(help_text="Pending, but with some workers.")
+    squeezed = serializers.BooleanField(help_text="Running with fewer workers than `wanted_workers`.")
+    requested = format_field(Amounts)
+    used = format_field(Amounts)
+
+    class Meta:
+        model = Topology
+        fields: tuple[str, ...] = (
+            *("url", "id", "name", "owner", "priority", "best_effort", "uptime"),
+            *("state", "state_since", "degraded", "rank", "code", "reason", "requested", "used"),
+            *("executors", "placed_executors", "worker_count", "wanted_workers", "squeezed", "pool"),
+        )
+
+
+class TopologyDetailSerializer(TopologyStatusSerializer):
+    components = format_field(list[formats.Component], source="spec.components")
+
+    class Meta(TopologyStatusSerializer.Meta):
+        fields = (*TopologyStatusSerializer.Meta.fields, "components")
+
+
+class TopologyView(ClusterView):
+    write_role = Role.OPERATOR
+    tenants_write = True
+
+    def get_queryset(self) -> QuerySet[Topology]:
+        return lists.topologies(self.cluster)
+
+    def describe(self, key: str) -> dict[str, Any]:
+        return TopologyDetailSerializer(self.get_queryset().get(key=key), context=self.get_serializer_context()).data
+
+
+class Topologies(TopologyView, generics.ListAPIView[Any]):
+    """In scheduling order, unless `ordering` is given."""
+
+    serializer_class = TopologyStatusSerializer
+    filterset_class = TopologyFilter
+    orderings = {"id": "key"} | {
+        name: name for name in ("name", "owner", "priority", "rank", "state", "used_cpu", "used_memory")
+    }
+
+    @extend_schema(
+        description="Submits a topology.",
+        request=json_body(formats.Topology),
+        responses={201: TopologyDetailSerializer},
+        examples=[OpenApiExample("A spout and a bolt", EXAMPLE, request_only=True)],
+    )
+    def post(self, request: Request, cluster: str) -> Response:
+        topology = decode(request.data, formats.Topology)
+        with locked(self.cluster):
+            self.change(Submit(topology))
+            return Response(self.describe(topology.id), status=201)
+
+
+class OneTopology(TopologyView, generics.RetrieveAPIView[Any]):
+    serializer_class = TopologyDetailSerializer
+    lookup_field, lookup_url_kwarg = "key", "topology"
+
+    @extend_schema(
+        request=body_without(EditTopology, "op", "id"),
+        examples=[OpenApiExample("More important", {"priority": 5}, request_only=True)],
+    )
+    def patch(self, request: Request, cluster: str, topology: str) -> Response:
+        """Workers that the new definition outdates are restarted."""
+        change = decode({"id": topology} | request.data, EditTopology)
+        if change.id != topology:
+            raise InputError("id", "cannot be changed")
+        with locked(self.cluster):
+            self.get_object()
+            self.change(change)
+            return Response(self.describe(topology))
+
+    def delete(self, request: Request, cluster: str, topology: str) -> Response:
+        self.get_object()
+        self.change(Kill(topology))
+        return Response(status=204)
+
+
+urlpatterns = [
+    path(C + "topologies/", Topologies.as_view(), name="topologies"),
+    path(C + "topologies/<name:topology>/", OneTopology.as_view(), name="topology"),
+]

@@ -1,0 +1,52 @@
+"""OpenAPI: the shared error shape, and the engine's formats, generated from the types that read them."""
+
+from typing import Any
+
+import msgspec
+from drf_spectacular.openapi import AutoSchema
+
+REFERENCE = "#/components/schemas/{name}"
+ERROR = {
+    "type": "object",
+    "required": ["code", "detail", "field"],
+    "properties": {"code": {"type": "string"}, "detail": {"type": "string"}, "field": {"type": ["string", "null"]}},
+    "examples": [{"code": "invalid", "detail": "cpu: expected a number >= 0.0", "field": "cpu"}],
+}
+_components: dict[str, Any] = {"Error": ERROR}
+
+
+def format_schema(shape: Any) -> dict[str, Any]:
+    """The schema of a msgspec type. No serializer may share a name with one of its structs."""
+    (schema,), components = msgspec.json.schema_components([shape], ref_template=REFERENCE)
+    _components.update(components)
+    return schema
+
+
+def json_body(shape: Any) -> dict[str, Any]:
+    return {"application/json": format_schema(shape)}
+
+
+def body_without(shape: type[msgspec.Struct], *names: str) -> dict[str, Any]:
+    """For a route whose URL gives some of a struct's fields."""
+    format_schema(shape)
+    whole = _components[shape.__name__]
+    properties = {name: schema for name, schema in whole["properties"].items() if name not in names}
+    required = [name for name in whole["required"] if name not in names]
+    return {"application/json": whole | {"properties": properties, "required": required}}
+
+
+def add_format_schemas(result: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+    schemas = result["components"].setdefault("schemas", {})
+    if clashes := schemas.keys() & _components.keys():
+        raise ValueError(f"Serializers and formats share these names: {sorted(clashes)}")
+    schemas.update(_components)
+    return result
+
+
+class Schema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            content = {"application/json": {"schema": {"$ref": REFERENCE.format(name="Error")}}}
+            operation["responses"]["4XX"] = {"description": "Refused; nothing changed.", "content": content}
+        return operation

@@ -1,0 +1,27 @@
+"""Each module of `routes` has its own `urlpatterns`, below the prefix."""
+
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from apps.api.health import healthz
+
+app_name = "api"
+
+# A name may hold slashes, so a route below a name goes before the route of the name itself.
+ROUTES = [
+    "clusters",
+    "rounds",
+    "audit",
+    "closed_hosts",
+    "supervisors",
+    "guarantees",
+    "tenants",
+    "topologies",
+]
+
+urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("api/docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    *(path("api/v1/", include(f"apps.api.routes.{module}")) for module in ROUTES),
+]

@@ -1,0 +1,25 @@
+from apps.clusters.models.advice import Advice, Outcome
+from apps.clusters.models.audit import AuditEntry
+from apps.clusters.models.cluster import Cluster, Mode
+from apps.clusters.models.facts import Supervisor, Tenant, Topology, Worker
+from apps.clusters.models.policy import ClosedHost, Guarantee, GuaranteeVersion, Loan, Mapping, Override
+from apps.clusters.models.timings import Timing
+
+__all__ = [
+    "Advice",
+    "AuditEntry",
+    "ClosedHost",
+    "Cluster",
+    "Guarantee",
+    "GuaranteeVersion",
+    "Loan",
+    "Mapping",
+    "Mode",
+    "Outcome",
+    "Override",
+    "Supervisor",
+    "Tenant",
+    "Timing",
+    "Topology",
+    "Worker",
+]

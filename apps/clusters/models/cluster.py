@@ -1,0 +1,70 @@
+import uuid
+
+import msgspec
+from django.db import models
+from django.utils import timezone
+
+from apps.engine.accounting import Totals
+
+
+class Mode(models.TextChoices):
+    SANDBOX = "sandbox"
+    OBSERVED = "observed"
+    SHADOW = "shadow"
+    MANAGED = "managed"
+
+
+class Cluster(models.Model):
+    name = models.SlugField(max_length=64, unique=True)
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.SANDBOX)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # Facts
+    scheduler = models.CharField(max_length=16, default="resource-aware")
+    min_worker_cpu = models.FloatField(default=0)
+    source_guarantees = models.JSONField(default=list)  # Storm's own, shaped as a snapshot's tenants
+    suspect = models.JSONField(default=list)
+    seen_at = models.DateTimeField(null=True)  # when the mode's source last reported
+    stale_cause = models.TextField(blank=True)
+    fallback_cause = models.TextField(blank=True)  # why Nimbus is scheduling a managed cluster itself
+
+    # Policy, but the strategy is Storm's while Storm schedules
+    priority_strategy = models.CharField(max_length=16, default="default")
+    hold = models.BooleanField(default=False)
+    drain_batch = models.PositiveIntegerField(null=True)
+
+    # Derived by every write
+    stored_totals = models.JSONField(default=dict)
+    changed_at = models.DateTimeField(default=timezone.now)
+    state_id = models.UUIDField(default=uuid.uuid4)  # new whenever the snapshot changes: a cache key
+    stamp = models.UUIDField(default=uuid.uuid4)  # new whenever anything that a page shows changes
+
+    # Rounds: one is due while `planned_revision` is behind
+    revision = models.BigIntegerField(default=0)
+    planned_revision = models.BigIntegerField(default=0)
+    trigger = models.CharField(max_length=400, blank=True)
+    due_since = models.DateTimeField(null=True)
+    next_round_at = models.DateTimeField(null=True)  # a drain's next batch
+    lease = models.UUIDField(null=True)
+    lease_expires = models.DateTimeField(null=True)
+    unfinished_claims = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def totals(self) -> Totals:
+        return msgspec.convert(self.stored_totals, Totals)
+
+    @property
+    def storm_schedules(self) -> bool:
+        """Whether our plans are only advice."""
+        return self.mode in (Mode.OBSERVED, Mode.SHADOW)
+
+    @property
+    def planned_by_tasks(self) -> bool:
+        """Other clusters are planned when the plug-in asks."""
+        return self.mode in (Mode.SANDBOX, Mode.OBSERVED)

@@ -1,0 +1,49 @@
+"""The lists that a page and its API route share."""
+
+from typing import Any
+
+from django.db.models import Case, TextField, When, F, Max, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import NullIf
+
+from apps.clusters.models import Cluster, Guarantee, Supervisor, Tenant, Topology
+from apps.engine.plans import NEVER_FITS
+
+QUEUE_ORDER = ("priority", "submitted_at", "key")
+
+
+def topologies(cluster: Cluster) -> QuerySet[Topology, Any]:
+    """In scheduling order, with `rank`, `code` and `reason`. Those that no round has seen come last."""
+    return cluster.topologies.annotate(
+        rank=F("outcome__rank"),
+        code=_while_waiting("outcome__code"),
+        reason=_while_waiting("outcome__reason"),
+    ).order_by(F("rank").asc(nulls_last=True), *QUEUE_ORDER)
+
+
+def _while_waiting(column: str) -> Case:
+    """Null for a running topology: advice can be a round behind, or differ from what Storm did."""
+    text = NullIf(column, Value(""), output_field=TextField())
+    return Case(When(~Q(state="running"), then=text), output_field=TextField())
+
+
+def tenants(cluster: Cluster) -> QuerySet[Tenant, Any]:
+    """With `next_to_start` and `first_to_evict`: topology ids, or None."""
+    own = Topology.objects.filter(cluster=cluster, owner=OuterRef("name"))
+    waiting = own.filter(~Q(outcome__code=NEVER_FITS), state="pending").order_by(*QUEUE_ORDER)
+    running = own.filter(state="running").order_by(F("outcome__rank").desc(nulls_first=True), "-key")
+    return cluster.tenants.annotate(
+        next_to_start=Subquery(waiting.values("key")[:1]),
+        first_to_evict=Subquery(running.values("key")[:1]),
+    ).order_by("name")
+
+
+def supervisors(cluster: Cluster) -> QuerySet[Supervisor]:
+    return cluster.supervisors.order_by("key")
+
+
+def guarantee(cluster: Cluster, tenant: str) -> Guarantee:
+    """Our guarantee for a tenant. Without one: zeros, unsaved, at the version that removed it or 0."""
+    if found := cluster.guarantees.filter(tenant=tenant).first():
+        return found
+    version = cluster.guarantee_versions.filter(tenant=tenant).aggregate(last=Max("version"))["last"]
+    return Guarantee(cluster=cluster, tenant=tenant, version=version or 0)

@@ -1,0 +1,62 @@
+"""Reads a cluster as a snapshot."""
+
+from datetime import datetime
+
+import msgspec
+from django.utils import timezone
+
+from apps.clusters.merging import Policy, merge
+from apps.clusters.models import Cluster, Mapping
+from apps.clusters.store.locking import locked
+from apps.clusters.store.reading import is_current, read_rows
+from apps.clusters.store.rows import Rows
+from apps.engine.snapshot import Settings, Snapshot, Tenant
+
+READS_BEFORE_LOCKING = 2
+
+
+def read_snapshot(cluster: Cluster, *, now: datetime | None = None) -> Snapshot:
+    """Facts and policy at one moment. `cluster` is refreshed to that same moment."""
+    for _ in range(READS_BEFORE_LOCKING):
+        cluster.refresh_from_db()
+        policy = read_policy(cluster)
+        if (rows := read_rows(cluster)) and is_current(cluster):
+            return merge(facts_of(cluster, rows, now or timezone.now()), policy)
+    with locked(cluster):
+        return read_snapshot(cluster, now=now)
+
+
+def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
+    return Snapshot(
+        format=1,
+        name=cluster.name,
+        scheduler=cluster.scheduler,  # type: ignore[arg-type]
+        settings=_settings(cluster),
+        supervisors=rows.supervisor_facts,
+        tenants=msgspec.convert(cluster.source_guarantees, list[Tenant]),
+        topologies=rows.topology_facts(now),
+        workers=rows.worker_facts,
+        suspect=cluster.suspect,
+    )
+
+
+def read_policy(cluster: Cluster) -> Policy:
+    mappings = list(cluster.mappings.all())
+    overrides = cluster.overrides.values("topology_name", "priority", "best_effort")
+    return Policy(
+        mode=cluster.mode,
+        settings=_settings(cluster),
+        guarantees=sorted((g.as_tenant() for g in cluster.guarantees.all()), key=lambda tenant: tenant.name),
+        closed=dict(sorted(cluster.closed_hosts.values_list("host", "kind"))),
+        overrides={
+            row["topology_name"]: {k: v for k, v in row.items() if v is not None and k != "topology_name"}
+            for row in overrides
+        },
+        racks=[(m.pattern, m.target) for m in mappings if m.kind == Mapping.Kind.RACK],
+        tenants=[(m.pattern, m.target) for m in mappings if m.kind == Mapping.Kind.TENANT],
+        loans={host: (cpu, memory) for host, cpu, memory in cluster.loans.values_list("host", "cpu", "memory")},
+    )
+
+
+def _settings(cluster: Cluster) -> Settings:
+    return Settings(cluster.min_worker_cpu, cluster.priority_strategy, cluster.hold, cluster.drain_batch)  # type: ignore[arg-type]

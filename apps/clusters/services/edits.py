@@ -1,0 +1,103 @@
+"""The one way to edit a cluster."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from apps.clusters.errors import Conflict
+from apps.clusters.merging import merge
+from apps.clusters.models import AuditEntry, Cluster, Mode
+from apps.clusters.modes import refusal
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.policy import store_policy
+from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.rows import spec_of
+from apps.clusters.store.writing import writing
+from apps.engine import changes as ops
+from apps.engine.editing import apply_changes
+from apps.engine.snapshot import Snapshot
+
+Target = tuple[str, str]  # a kind of thing, and its name
+
+
+def edit(
+    *, cluster: Cluster, changes: Sequence[ops.Change], actor: str, note: str = "", now: datetime | None = None
+) -> list[AuditEntry]:
+    """Makes all of the changes or none, and asks for a round. Returns an entry for each thing that changed.
+
+    Raises InputError for a change that makes no sense, and Conflict for one that the mode rules out.
+    """
+    # Changes built in code have skipped the bounds that reading JSON checks.
+    changes = ops.parse_changes(msgspec.to_builtins(list(changes)))
+    targets = {_target(change): change.op for change in changes}
+    with writing(cluster, trigger=_trigger(targets, actor), now=now) as draft:
+        for change in changes:
+            if cause := refusal(cluster, change):
+                raise Conflict(cause)
+        before = replace(merge(draft.facts, draft.policy), tenants=draft.policy.guarantees)
+        after = apply_changes(before, changes)
+        old = _values(cluster, before, targets)
+        store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
+        if cluster.mode == Mode.SANDBOX:
+            draft.facts = replace(apply_changes(draft.facts, changes), tenants=[])
+            draft.resubmitted = {_target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()}
+        new = _values(cluster, after, targets)
+        entries = [
+            audit_entry(cluster=cluster, actor=actor, action=op, target=t[1], before=old[t], after=new[t], note=note)
+            for t, op in targets.items()
+            if old[t] != new[t] or (t[0] == "topology" and t[1] in draft.resubmitted)
+        ]
+        for entry in entries:
+            entry.at = draft.now
+        if entries:
+            refresh_pages(cluster=cluster)
+        return AuditEntry.objects.bulk_create(entries, batch_size=1000)
+
+
+def _target(change: ops.Change) -> Target:
+    match change:
+        case ops.SetGuarantee() | ops.RemoveGuarantee():
+            return "guarantee", change.tenant
+        case ops.Submit():
+            return "topology", change.topology.id
+        case ops.EditTopology() | ops.Kill():
+            return "topology", change.id
+        case ops.PutSupervisor():
+            return "supervisor", change.supervisor.id
+        case ops.RemoveSupervisor():
+            return "supervisor", change.id
+        case ops.FreeSlot():
+            return "slot", f"{change.supervisor}:{change.port}"
+        case ops.CloseHost() | ops.OpenHost():
+            return "host", change.host
+        case ops.SetSettings():
+            return "settings", ""
+
+
+def _trigger(targets: dict[Target, str], actor: str) -> str:
+    if len(targets) != 1:
+        return f"{len(targets)} changes by {actor}"
+    [((_, name), op)] = targets.items()
+    return " ".join(filter(None, [op.replace("_", " "), name, "by", actor]))
+
+
+def _values(cluster: Cluster, snapshot: Snapshot, targets: dict[Target, str]) -> dict[Target, object]:
+    """What the audit shows of each target: None where it does not exist."""
+    kinds = {kind for kind, _ in targets}
+    found: dict[Target, object] = {("guarantee", tenant.name): tenant for tenant in snapshot.tenants}
+    found["settings", ""] = {"scheduler": snapshot.scheduler, **msgspec.to_builtins(snapshot.settings)}
+    for topology in (t for t in snapshot.topologies if ("topology", t.id) in targets):
+        found["topology", topology.id] = spec_of(topology) | {
+            "priority": topology.priority,
+            "best_effort": topology.best_effort,
+        }
+    if "supervisor" in kinds:
+        found |= {("supervisor", supervisor.id): supervisor for supervisor in snapshot.supervisors}
+    if "slot" in kinds:
+        found |= {("slot", f"{worker.supervisor}:{worker.port}"): worker for worker in snapshot.workers}
+    if "host" in kinds:
+        for closed in cluster.closed_hosts.all():
+            found["host", closed.host] = {"as": closed.kind, "reason": closed.reason, "expires": closed.expires}
+    return {target: found.get(target) for target in targets}

@@ -1,0 +1,42 @@
+"""Takes facts from a Storm cluster: a poll of its UI, or the plug-in."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from apps.clusters.models import Cluster
+from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.locking import locked
+from apps.clusters.store.writing import writing
+from apps.engine.snapshot import Snapshot
+
+
+def replace_facts(*, cluster: Cluster, facts: Snapshot, trigger: str = "poll", now: datetime | None = None) -> bool:
+    """Whether anything changed. `facts` must have passed `check_snapshot`.
+
+    Its `tenants` are Storm's own guarantees, and its `suspect` is Storm's own blacklist.
+    """
+    with writing(cluster, trigger=trigger, now=now) as draft:
+        draft.facts = replace(facts, blacklist=[], draining=[])
+        if cluster.storm_schedules:
+            cluster.priority_strategy = facts.settings.priority_strategy
+            cluster.save(update_fields=["priority_strategy"])
+        mark_seen(cluster=cluster, now=draft.now)
+    return draft.changed
+
+
+def mark_seen(*, cluster: Cluster, now: datetime) -> None:
+    with locked(cluster):
+        if cluster.stale_cause or not cluster.seen_at:
+            refresh_pages(cluster=cluster)
+        cluster.seen_at, cluster.stale_cause = now, ""
+        cluster.save(update_fields=["seen_at", "stale_cause"])
+
+
+def mark_stale(*, cluster: Cluster, cause: str) -> None:
+    """The facts stay as they were last seen."""
+    with locked(cluster):
+        if cluster.stale_cause != cause:
+            cluster.stale_cause = cause
+            cluster.save(update_fields=["stale_cause"])
+            refresh_pages(cluster=cluster)

@@ -1,0 +1,89 @@
+"""Stores the policy that changes carry. Called inside `writing`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Max
+
+from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion, Mode
+from apps.engine import changes as ops
+from apps.engine.snapshot import Settings, Snapshot, Tenant
+from apps.engine.validation import InputError
+
+LAST_YEAR = 9000  # leaves room to show an expiry in any time zone
+
+
+def store_policy(
+    cluster: Cluster,
+    changes: Sequence[ops.Change],
+    *,
+    before: Snapshot,
+    after: Snapshot,
+    actor: str,
+    note: str,
+    now: datetime,
+) -> None:
+    store_guarantees(cluster, before.tenants, after.tenants, actor=actor, note=note, now=now)
+    store_closed_hosts(cluster, changes, before, actor=actor, now=now)
+    store_settings(cluster, after.settings)
+    if cluster.mode == Mode.MANAGED:
+        names = {topology.id: topology.name for topology in after.topologies}
+        for change in (c for c in changes if isinstance(c, ops.EditTopology)):
+            cluster.overrides.update_or_create(topology_name=names[change.id], defaults=change.given(without="id"))
+
+
+def store_settings(cluster: Cluster, settings: Settings) -> None:
+    cluster.priority_strategy = settings.priority_strategy
+    cluster.hold, cluster.drain_batch = settings.hold, settings.drain_batch
+    cluster.save(update_fields=["priority_strategy", "hold", "drain_batch"])
+
+
+def store_guarantees(
+    cluster: Cluster, before: list[Tenant], after: list[Tenant], *, actor: str, note: str, now: datetime
+) -> None:
+    old, new = ({tenant.name: tenant for tenant in side} for side in (before, after))
+    changed = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    if not changed:
+        return
+    latest = dict(cluster.guarantee_versions.values_list("tenant").annotate(Max("version")))
+    guarantees, versions = [], []
+    for name in changed:
+        tenant = new.get(name) or Tenant(name)
+        values = {field: getattr(tenant, field) for field in ("cpu", "memory", "resources", "isolated_nodes")}
+        values |= {"cluster": cluster, "tenant": name, "version": latest.get(name, 0) + 1}
+        versions.append(GuaranteeVersion(**values, author=actor, note=note, created_at=now))
+        if name in new:
+            guarantees.append(Guarantee(**values))
+    cluster.guarantees.filter(tenant__in=[name for name in changed if name in old]).delete()
+    Guarantee.objects.bulk_create(guarantees, batch_size=1000)
+    GuaranteeVersion.objects.bulk_create(versions, batch_size=1000)
+
+
+def store_closed_hosts(
+    cluster: Cluster, changes: Sequence[ops.Change], snapshot: Snapshot, *, actor: str, now: datetime
+) -> None:
+    touched = {change.host for change in changes if isinstance(change, ops.CloseHost | ops.OpenHost)}
+    if not touched:
+        return
+    hosts = {supervisor.id: supervisor.host for supervisor in snapshot.supervisors}
+    workers = Counter(hosts[worker.supervisor] for worker in snapshot.workers)
+    entries = {entry.host: entry for entry in cluster.closed_hosts.all() if entry.host in touched}
+    replaced = [entry.pk for entry in entries.values()]
+    for index, change in enumerate(changes):
+        if isinstance(change, ops.OpenHost):
+            entries.pop(change.host, None)
+        elif isinstance(change, ops.CloseHost):
+            _check_expiry(change, now, f"changes[{index}].expires")
+            entry = entries.setdefault(change.host, ClosedHost(cluster=cluster, host=change.host))
+            if entry.kind != change.kind:
+                entry.author, entry.created_at, entry.workers_when_closed = actor, now, workers[change.host]
+            for name, value in change.given().items():
+                setattr(entry, name, value)
+    ClosedHost.objects.filter(pk__in=replaced).delete()
+    ClosedHost.objects.bulk_create(entries.values(), batch_size=1000)
+
+
+def _check_expiry(change: ops.CloseHost, now: datetime, path: str) -> None:
+    if isinstance(change.expires, datetime) and (change.expires.year > LAST_YEAR or change.expires <= now):
+        raise InputError(path, f"must be in the future, and no later than the year {LAST_YEAR}")

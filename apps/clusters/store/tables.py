@@ -1,0 +1,70 @@
+"""Reads a table as tuples, and writes only the rows that differ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from django.db import models
+
+from apps.clusters.models import Supervisor, Tenant, Topology, Worker
+from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow
+
+Row = TypeVar("Row", SupervisorRow, TopologyRow, WorkerRow, TenantRow)
+BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Table(Generic[Row]):
+    model: type[models.Model]
+    row: type[Row]
+    key_width: int  # how many leading columns tell one of a cluster's rows from another
+
+    def read(self, cluster_id: int) -> dict[int, Row]:
+        found = self.model._default_manager.filter(cluster_id=cluster_id).values_list("pk", *self.row._fields)
+        return {values[0]: self.row._make(values[1:]) for values in found.iterator(chunk_size=10_000)}
+
+    def sync(self, cluster_id: int, stored: dict[int, Row], wanted: Iterable[Row]) -> dict[int, Row]:
+        """Makes the table hold `wanted`. Returns its rows: `stored` itself if nothing differed."""
+        unseen = {row[: self.key_width]: pk for pk, row in stored.items()}
+        rows: dict[int, Row] = {}
+        changed: dict[int, Row] = {}
+        new: list[Row] = []
+        for row in wanted:
+            pk = unseen.pop(row[: self.key_width], None)
+            if pk is None:
+                new.append(row)
+            else:
+                (rows if stored[pk] == row else changed)[pk] = row
+        if not (unseen or changed or new):
+            return stored
+        self._delete(list(unseen.values()))
+        self._update(cluster_id, changed)
+        return rows | changed | self._insert(cluster_id, new)
+
+    def _delete(self, pks: list[int]) -> None:
+        for start in range(0, len(pks), BATCH):
+            self.model._default_manager.filter(pk__in=pks[start : start + BATCH]).delete()
+
+    def _update(self, cluster_id: int, rows: dict[int, Row]) -> None:
+        # An upsert, since `bulk_update` builds a CASE for each column and is ten times slower.
+        self.model._default_manager.bulk_create(
+            [self._instance(cluster_id, row, pk) for pk, row in rows.items()],
+            batch_size=BATCH,
+            update_conflicts=True,
+            unique_fields=["pk"],
+            update_fields=self.row._fields[self.key_width :],
+        )
+
+    def _insert(self, cluster_id: int, rows: list[Row]) -> dict[int, Row]:
+        instances = [self._instance(cluster_id, row) for row in rows]
+        self.model._default_manager.bulk_create(instances, batch_size=BATCH)
+        return {instance.pk: row for instance, row in zip(instances, rows, strict=True)}
+
+    def _instance(self, cluster_id: int, row: Row, pk: int | None = None) -> Any:
+        return self.model(id=pk, cluster_id=cluster_id, **row._asdict())
+
+
+SUPERVISORS = Table(Supervisor, SupervisorRow, 1)
+TOPOLOGIES = Table(Topology, TopologyRow, 1)
+WORKERS = Table(Worker, WorkerRow, 2)
+TENANTS = Table(Tenant, TenantRow, 1)

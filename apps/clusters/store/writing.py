@@ -1,0 +1,83 @@
+"""The one way that facts, and everything derived from them, reach the database."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+from django.utils import timezone
+
+from apps.clusters.merging import Policy, merge
+from apps.clusters.models import Cluster
+from apps.clusters.selectors.snapshots import facts_of, read_policy
+from apps.clusters.services.wakeups import request_round
+from apps.clusters.store import rows as shapes
+from apps.clusters.store.locking import locked
+from apps.clusters.store.reading import read_rows, remember
+from apps.clusters.store.rows import Rows
+from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
+from apps.engine.accounting import Ledger, account
+from apps.engine.snapshot import Snapshot
+
+
+@dataclass
+class Draft:
+    """Replace `facts`, or write policy rows, and the rest follows when the block ends."""
+
+    facts: Snapshot
+    policy: Policy  # as it was when the block began
+    now: datetime
+    resubmitted: set[str] = field(default_factory=set)  # topologies whose uptime in `facts` is news
+    changed: bool = False  # known once the block has ended
+
+
+@contextmanager
+def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = None) -> Iterator[Draft]:
+    """If the block changed the snapshot, a round is requested for `trigger`, unless that is None."""
+    with locked(cluster):
+        # Read under the lock, so that the history of a cluster never runs backwards.
+        now = now or timezone.now()
+        stored = read_rows(cluster)
+        assert stored
+        draft = Draft(facts_of(cluster, stored, now), read_policy(cluster), now)
+        yield draft
+        draft.changed = _save(cluster, draft, stored)
+        if draft.changed and trigger is not None:
+            request_round(cluster=cluster, trigger=trigger)
+
+
+def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
+    facts, policy = draft.facts, read_policy(cluster)
+    merged = merge(facts, policy)
+    ledger = account(merged)
+    rows = _sync_tables(cluster, draft, merged, ledger, stored)
+    columns = {
+        "scheduler": facts.scheduler,
+        "min_worker_cpu": facts.settings.min_worker_cpu,
+        "source_guarantees": msgspec.to_builtins(sorted(facts.tenants, key=lambda tenant: tenant.name)),
+        "suspect": sorted(set(facts.suspect)),
+        "stored_totals": msgspec.to_builtins(ledger.totals),
+    }
+    if rows == stored and policy == draft.policy and all(getattr(cluster, k) == v for k, v in columns.items()):
+        return False
+    columns |= {"changed_at": draft.now, "state_id": uuid.uuid4(), "stamp": uuid.uuid4()}
+    for name, value in columns.items():
+        setattr(cluster, name, value)
+    cluster.save(update_fields=columns)
+    remember(cluster, rows)
+    return True
+
+
+def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledger, stored: Rows) -> Rows:
+    facts, pk = draft.facts, cluster.pk
+    known = {row.key: row for row in stored.topologies.values() if row.key not in draft.resubmitted}
+    supervisors = SUPERVISORS.sync(pk, stored.supervisors, shapes.supervisor_rows(facts, merged, ledger))
+    topologies = TOPOLOGIES.sync(pk, stored.topologies, shapes.topology_rows(facts, ledger, known, draft.now))
+    # Deleting a topology or a supervisor has deleted its workers.
+    left = {k: w for k, w in stored.workers.items() if w.topology_id in topologies and w.supervisor_id in supervisors}
+    supervisor_pks = {row.key: key for key, row in supervisors.items()}
+    topology_pks = {row.key: key for key, row in topologies.items()}
+    workers = WORKERS.sync(pk, left, shapes.worker_rows(facts, ledger, supervisor_pks, topology_pks))
+    return Rows(supervisors, topologies, workers, TENANTS.sync(pk, stored.tenants, shapes.tenant_rows(ledger)))

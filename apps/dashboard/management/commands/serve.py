@@ -1,0 +1,68 @@
+import secrets
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.wsgi import get_wsgi_application
+from django.utils import timezone
+
+from apps.accounts.models import Account, Role
+from apps.accounts.services import save_account
+from apps.clusters.database import migrate_if_needed
+from apps.clusters.models import Cluster
+from apps.clusters.services.lifecycle import create_sandbox
+from apps.dashboard.demo.cluster import demo_snapshot
+from apps.scheduling.services import ticks
+from scheduler_site import embedded
+
+
+class Command(BaseCommand):
+    help = "Runs the dashboard, the API, Celery's workers and beat in one process."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored")
+
+    def handle(self, host: str, port: int, load: Path | None, **options: Any) -> None:
+        listener = _listen(host, port)
+        migrate_if_needed()
+        if load:
+            call_command("load", load)
+        if not Cluster.objects.exists():
+            create_sandbox(snapshot=demo_snapshot(), actor="demo")
+        if not settings.REDIS_URL:
+            # Without Redis no other process runs rounds, so a lease is from a run that has ended.
+            Cluster.objects.update(lease=None)
+        ticks.tick(timezone.now())
+        self._offer_sign_in()
+        embedded.start_workers()
+        embedded.start_beat()
+        name = f"[{host}]" if ":" in host else host
+        settings.ALLOWED_HOSTS += [name, socket.gethostname()]
+        self.stdout.write(f"Fairweather is at http://{name}:{listener.getsockname()[1]}/")
+        self.stdout.flush()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        embedded.serve_web(get_wsgi_application(), listener)
+
+    def _offer_sign_in(self) -> None:
+        if Account.objects.exists():
+            self.stdout.write("To reset a password: fairweather account NAME")
+            return
+        password = secrets.token_urlsafe(12)
+        save_account(account=Account(username="admin", role=Role.ADMIN), password=password, actor="first run")
+        self.stdout.write(f"Sign in with username: admin  password: {password}")
+        self.stdout.write("This password is shown only once.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error}", returncode=2) from None

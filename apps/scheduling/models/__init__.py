@@ -1,0 +1,3 @@
+from apps.scheduling.models.rounds import Event, Heartbeat, Round
+
+__all__ = ["Event", "Heartbeat", "Round"]

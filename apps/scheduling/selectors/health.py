@@ -1,0 +1,17 @@
+from datetime import datetime, timedelta
+
+from django.conf import settings
+
+from apps.clusters.models import Cluster, Mode
+from apps.scheduling.models import Heartbeat
+
+
+def why_rounds_stopped(now: datetime) -> str | None:
+    """None while rounds are running. It names no cluster, since `/healthz` shows it to anyone."""
+    # Long enough for a dead worker's lease to run out, and for the next to finish.
+    patience = timedelta(seconds=4 * settings.ROUND_LEASE_SECONDS)
+    if not Heartbeat.objects.filter(at__gt=now - patience).exists():
+        return "No recent tick: beat, the broker or the workers of the rounds queue are down."
+    if Cluster.objects.filter(mode__in=[Mode.SANDBOX, Mode.OBSERVED], due_since__lt=now - patience).exists():
+        return "A round is overdue: see the log of the workers of the rounds queue."
+    return None

@@ -1,0 +1,98 @@
+"""A round of a sandbox or an observed cluster: claim, plan, apply, record."""
+
+import uuid
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+from msgspec.structs import replace
+
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.advice import store_advice
+from apps.clusters.services.timings import record_timing
+from apps.clusters.services.wakeups import enqueue
+from apps.clusters.store.locking import locked
+from apps.clusters.store.writing import writing
+from apps.engine import planner
+from apps.engine.difference import compare
+from apps.engine.plans import Plan
+from apps.engine.snapshot import Snapshot
+from apps.scheduling.services.records import record_round
+
+DRAIN_PAUSE = timedelta(seconds=5)
+PAUSE_AFTER_FAILURE = timedelta(seconds=3)
+
+
+def claimable(now: datetime) -> QuerySet[Cluster]:
+    """Clusters with a revision that no round has planned, and none is planning."""
+    due = Cluster.objects.filter(mode__in=[Mode.SANDBOX, Mode.OBSERVED], planned_revision__lt=F("revision"))
+    return due.filter(Q(lease=None) | Q(lease_expires__lt=now))
+
+
+def run_round(cluster_id: int, *, now: datetime | None = None) -> bool:
+    """Runs a round if one is due and nobody else is on it. `now` is for a simulated clock."""
+    lease = _claim(cluster_id)
+    if not lease:
+        return False
+    mine = Cluster.objects.filter(pk=cluster_id, lease=lease)
+    try:
+        applied = _plan_and_apply(Cluster.objects.get(pk=cluster_id), mine, now)
+    except Cluster.DoesNotExist:
+        return False
+    except Exception:
+        mine.update(lease_expires=timezone.now() + PAUSE_AFTER_FAILURE, unfinished_claims=0)
+        raise
+    if claimable(timezone.now()).filter(pk=cluster_id).exists():
+        enqueue("scheduling.run_round", cluster_id)
+    return applied
+
+
+def _claim(cluster_id: int) -> uuid.UUID | None:
+    now, lease = timezone.now(), uuid.uuid4()
+    free = claimable(now).filter(pk=cluster_id)
+    unfinished = free.values_list("unfinished_claims", flat=True).first()
+    if unfinished is None:
+        return None
+    # Each lost lease doubles the next, so that a round slower than the lease still ends.
+    expires = now + timedelta(seconds=settings.ROUND_LEASE_SECONDS * 2 ** min(unfinished, 5))
+    return lease if free.update(lease=lease, lease_expires=expires, unfinished_claims=unfinished + 1) else None
+
+
+def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
+    snapshot = read_snapshot(cluster, now=now)
+    if _apply(cluster, mine, snapshot, planner.plan(snapshot), now):
+        return True
+    if not mine.exists():
+        return False
+    # An edit came in between. Planning under the lock keeps a stream of edits from starving the round.
+    with locked(cluster):
+        snapshot = read_snapshot(cluster, now=now)
+        return _apply(cluster, mine, snapshot, planner.plan(snapshot), now)
+
+
+@transaction.atomic
+def _apply(cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None) -> bool:
+    difference = compare(snapshot.topologies, snapshot.workers, plan.workers)
+    applies = cluster.mode == Mode.SANDBOX
+    more_to_drain = applies and cluster.drain_batch and plan.stuck and difference
+    if not mine.filter(revision=cluster.revision, state_id=cluster.state_id).update(
+        planned_revision=cluster.revision,
+        due_since=None,
+        next_round_at=timezone.now() + DRAIN_PAUSE if more_to_drain else None,
+        lease=None,
+        lease_expires=None,
+        unfinished_claims=0,
+    ):
+        return False
+    now = now or timezone.now()
+    if applies:
+        if difference:
+            with writing(cluster, trigger=None, now=now) as draft:
+                draft.facts = replace(draft.facts, workers=plan.workers)
+        record_round(cluster=cluster, snapshot=snapshot, difference=difference, plan=plan, now=now)
+    store_advice(cluster=cluster, plan=plan, difference=difference, now=now)
+    record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
+    return True

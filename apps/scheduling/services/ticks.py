@@ -1,0 +1,28 @@
+"""Finds work that is due, whatever became of the message that announced it."""
+
+from datetime import datetime, timedelta
+
+from apps.clusters.models import Cluster
+from apps.clusters.services.edits import edit
+from apps.clusters.services.wakeups import enqueue, request_round
+from apps.clusters.store.locking import locked
+from apps.engine.changes import OpenHost
+from apps.scheduling.models import Heartbeat
+from apps.scheduling.services.rounds import claimable
+
+HEARTBEAT_INTERVAL = timedelta(seconds=5)
+
+
+def tick(now: datetime) -> None:
+    for cluster_id in claimable(now).values_list("pk", flat=True):
+        enqueue("scheduling.run_round", cluster_id)
+    for cluster in Cluster.objects.filter(closed_hosts__expires__lte=now).distinct():
+        with locked(cluster):
+            expired = cluster.closed_hosts.filter(expires__lte=now)
+            edit(cluster=cluster, changes=[OpenHost(entry.host) for entry in expired], actor="expiry")
+    for cluster in Cluster.objects.filter(next_round_at__lte=now):
+        with locked(cluster):
+            if Cluster.objects.filter(pk=cluster.pk, next_round_at__lte=now).update(next_round_at=None):
+                request_round(cluster=cluster, trigger="next batch of a drain")
+    if not Heartbeat.objects.filter(at__gt=now - HEARTBEAT_INTERVAL).exists():
+        Heartbeat.objects.update_or_create(pk=1, defaults={"at": now})

@@ -1,0 +1,31 @@
+"""The Celery app: which queue runs each task, and what beat ticks."""
+
+import os
+from typing import Any
+
+from celery import Celery
+
+# Every entry point imports this package first.
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler_site.settings")
+
+app = Celery("fairweather")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+
+def every(seconds: float, task: str) -> dict[str, Any]:
+    # A tick that waited long is dropped: the next one finds the same work.
+    return {task: {"task": task, "schedule": seconds, "options": {"expires": max(10, seconds)}}}
+
+
+app.conf.task_default_queue = "analysis"
+app.conf.task_routes = {
+    "scheduling.tick": {"queue": "rounds"},
+    "scheduling.run_round": {"queue": "rounds"},
+    "storm.*": {"queue": "polls"},
+    "mesos.*": {"queue": "polls"},
+}
+app.conf.beat_schedule = {
+    **every(1, "scheduling.tick"),
+    **every(3600, "scheduling.prune_rounds"),
+}

@@ -1,0 +1,52 @@
+"""The web server, Celery's workers and beat as threads, so that one process is the whole product."""
+
+import os
+import socket
+import threading
+from typing import Any
+
+import waitress
+from celery.beat import Service
+from celery.worker.worker import WorkController
+
+from apps.engine.snapshot import MAX_BYTES
+from scheduler_site.celery import app
+
+# Each queue has a worker of its own, so that none can stall another.
+THREADS = {"rounds": 3, "polls": 6, "analysis": 3}
+
+
+def start_workers() -> None:
+    """Runs until the process ends. A task cut short is found again, as the database records what is due."""
+    app.set_default()
+    app.loader.import_default_modules()
+    controller: Any = WorkController
+    for queue, threads in THREADS.items():
+        ready = threading.Event()
+        app.amqp.queues.select([queue])
+        worker = controller(
+            app=app,
+            hostname=f"{queue}@embedded",
+            queues=[queue],
+            pool="threads",
+            concurrency=threads,
+            ready_callback=lambda consumer, ready=ready: ready.set(),
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )
+        threading.Thread(target=worker.start, name=f"worker-{queue}", daemon=True).start()
+        # A worker reads the app's selected queues as it starts, so the next must wait for it.
+        ready.wait()
+
+
+def start_beat() -> None:
+    threading.Thread(target=Service(app, max_interval=1).start, name="beat", daemon=True).start()
+
+
+def serve_web(application: Any, listener: socket.socket) -> None:
+    """Serves until SystemExit or Ctrl-C, then ends the process."""
+    # Twice the limit, so that a body just past it gets Django's clearer refusal.
+    waitress.serve(application, sockets=[listener], threads=8, max_request_body_size=2 * MAX_BYTES, _quiet=True)
+    # A plain exit would wait for every running task; the database says what was left undone.
+    os._exit(0)

@@ -1,0 +1,6 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("apps.api.urls")),
+    path("", include("apps.dashboard.urls")),
+]

@@ -1,0 +1,73 @@
+import os
+
+import pytest
+from django.core.cache import cache
+from django.test import Client
+from rest_framework.test import APIClient
+
+from apps.accounts.models import Account
+from apps.accounts.tokens import create_token
+from apps.clusters.services.lifecycle import create_sandbox
+from apps.scheduling.services.rounds import run_round
+from tests.support import builders
+
+# Processes that tests start must use the product's own settings.
+os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI must skip nothing: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache():
+    cache.clear()
+
+
+@pytest.fixture
+def sandbox(db):
+    """Stores a snapshot and runs its first round."""
+
+    def make(snapshot):
+        cluster = create_sandbox(snapshot=snapshot, actor="test")
+        run_round(cluster.pk)
+        cluster.refresh_from_db()
+        return cluster
+
+    return make
+
+
+@pytest.fixture
+def cluster(sandbox):
+    """`builders.contended`, named east."""
+    return sandbox(builders.contended())
+
+
+@pytest.fixture
+def api(db):
+    """An API client with a token: `api("operator")`, `api("viewer", tenant="ana")`."""
+
+    def make(role="admin", **grant):
+        client = APIClient(headers={"Authorization": f"Bearer {create_token(name=role, role=role, actor='test', **grant)}"})
+        client.default_format = "json"
+        return client
+
+    return make
+
+
+@pytest.fixture
+def signed_in(db):
+    """A page client with an account: `signed_in("operator")`, `signed_in("viewer", tenant="ana")`."""
+
+    def make(role="admin", tenant=""):
+        client = Client()
+        account, _ = Account.objects.get_or_create(username=f"{tenant}{role}", role=role, tenant=tenant)
+        client.force_login(account, "django.contrib.auth.backends.ModelBackend")
+        return client
+
+    return make
