@@ -53,7 +53,9 @@ def api(db):
     """An API client with a token: `api("operator")`, `api("viewer", tenant="ana")`."""
 
     def make(role="admin", **grant):
-        client = APIClient(headers={"Authorization": f"Bearer {create_token(name=role, role=role, actor='test', **grant)}"})
+        client = APIClient(
+            headers={"Authorization": f"Bearer {create_token(name=role, role=role, actor='test', **grant)}"}
+        )
         client.default_format = "json"
         return client
 

@@ -20,7 +20,9 @@ class Principal(models.Model):
     """Whoever makes a request: an account or a token."""
 
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
-    tenant = models.CharField(max_length=255, blank=True, help_text="May also act on this tenant's topologies.")
+    tenant = models.CharField(
+        max_length=255, blank=True, help_text="May also act on this tenant's topologies."
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

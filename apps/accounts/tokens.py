@@ -35,7 +35,9 @@ def create_token(
 def revoke_token(*, token: Token, actor: str) -> None:
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
         before = _grant(token)
-        audit_entry(cluster=token.cluster, actor=actor, action="revoke_token", target=token.name, before=before).save()
+        audit_entry(
+            cluster=token.cluster, actor=actor, action="revoke_token", target=token.name, before=before
+        ).save()
 
 
 def authenticate_token(secret: str) -> Token | None:

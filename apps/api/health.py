@@ -14,4 +14,6 @@ def healthz(request: HttpRequest) -> JsonResponse:
         fault = why_rounds_stopped(timezone.now())
     except DatabaseError:
         fault = "The database does not answer."
-    return JsonResponse({"status": "failing" if fault else "ok", "detail": fault}, status=503 if fault else 200)
+    return JsonResponse(
+        {"status": "failing" if fault else "ok", "detail": fault}, status=503 if fault else 200
+    )

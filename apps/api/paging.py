@@ -37,7 +37,9 @@ class StableOrdering(OrderingFilter):
         for term in dict.fromkeys(asked):
             if not (column := columns.get(term.removeprefix("-"))):
                 raise ValidationError({"ordering": f"Choose from: {', '.join(columns)}."})
-            terms.append(F(column).desc(nulls_last=True) if term[0] == "-" else F(column).asc(nulls_last=True))
+            terms.append(
+                F(column).desc(nulls_last=True) if term[0] == "-" else F(column).asc(nulls_last=True)
+            )
         return queryset.order_by(*terms, "pk")
 
     def get_schema_operation_parameters(self, view: "APIView") -> list[dict[str, Any]]:

@@ -9,7 +9,11 @@ REFERENCE = "#/components/schemas/{name}"
 ERROR = {
     "type": "object",
     "required": ["code", "detail", "field"],
-    "properties": {"code": {"type": "string"}, "detail": {"type": "string"}, "field": {"type": ["string", "null"]}},
+    "properties": {
+        "code": {"type": "string"},
+        "detail": {"type": "string"},
+        "field": {"type": ["string", "null"]},
+    },
     "examples": [{"code": "invalid", "detail": "cpu: expected a number >= 0.0", "field": "cpu"}],
 }
 _components: dict[str, Any] = {"Error": ERROR}

@@ -11,7 +11,9 @@ MANAGED_FIELDS = {
 
 def refusal(cluster: Cluster, change: ops.Change) -> str | None:
     """Why this cluster cannot take the change, or None if it can."""
-    if cluster.mode == Mode.SANDBOX or isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee | ops.OpenHost):
+    if cluster.mode == Mode.SANDBOX or isinstance(
+        change, ops.SetGuarantee | ops.RemoveGuarantee | ops.OpenHost
+    ):
         return None
     if cluster.storm_schedules:
         return f"Storm schedules {cluster.name}, so make this change in Storm, or try it on a sandbox copy."

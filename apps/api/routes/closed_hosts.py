@@ -28,7 +28,9 @@ class ClosedHostSerializer(serializers.ModelSerializer[ClosedHost]):
 class ClosureSerializer(StrictSerializer):
     host = serializers.CharField(max_length=255)
     reason = serializers.CharField(required=False, allow_blank=True, max_length=500)
-    expires = serializers.DateTimeField(required=False, allow_null=True, help_text="UTC unless it has an offset.")
+    expires = serializers.DateTimeField(
+        required=False, allow_null=True, help_text="UTC unless it has an offset."
+    )
 
 
 class ClosedHostView(ClusterView):
@@ -47,7 +49,9 @@ class ClosedHosts(ClosedHostView, generics.ListAPIView[Any]):
     @extend_schema(
         request=ClosureSerializer,
         responses={201: ClosedHostSerializer},
-        examples=[OpenApiExample("A bad disk", {"host": "n1.example", "reason": "Disk errors"}, request_only=True)],
+        examples=[
+            OpenApiExample("A bad disk", {"host": "n1.example", "reason": "Disk errors"}, request_only=True)
+        ],
     )
     def post(self, request: Request, cluster: str) -> Response:
         """A host is on one of the two lists at most, so this takes it off the other."""

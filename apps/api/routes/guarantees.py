@@ -19,7 +19,9 @@ from apps.engine.changes import RemoveGuarantee, SetGuarantee
 from apps.engine.snapshot import Amount, NodeCount, Resources
 from apps.engine.validation import decode
 
-IF_MATCH = OpenApiParameter("If-Match", str, "header", description="The `ETag` last read. A stale one gets 412.")
+IF_MATCH = OpenApiParameter(
+    "If-Match", str, "header", description="The `ETag` last read. A stale one gets 412."
+)
 
 
 @extend_schema_field({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})

@@ -17,7 +17,16 @@ from apps.scheduling.models import Event, Round
 class EventSerializer(serializers.ModelSerializer[Event]):
     class Meta:
         model = Event
-        fields = ("kind", "topology", "tenant", "for_topology", "code", "reason", "new_workers", "stopped_workers")
+        fields = (
+            "kind",
+            "topology",
+            "tenant",
+            "for_topology",
+            "code",
+            "reason",
+            "new_workers",
+            "stopped_workers",
+        )
 
 
 class RoundSerializer(serializers.ModelSerializer[Round]):
@@ -26,7 +35,17 @@ class RoundSerializer(serializers.ModelSerializer[Round]):
 
     class Meta:
         model = Round
-        fields = ("url", "id", "at", "revision", "trigger", "repeats", "seconds", "restarted_workers", "events")
+        fields = (
+            "url",
+            "id",
+            "at",
+            "revision",
+            "trigger",
+            "repeats",
+            "seconds",
+            "restarted_workers",
+            "events",
+        )
 
 
 class RequestedRoundSerializer(serializers.Serializer[Any]):

@@ -59,7 +59,9 @@ class SupervisorDetailSerializer(SupervisorStatusSerializer):
 class Supervisors(ClusterView, generics.ListAPIView[Any]):
     serializer_class = SupervisorStatusSerializer
     filterset_class = SupervisorFilter
-    orderings = {"id": "key"} | {name: name for name in ("host", "rack", "cpu", "memory", "used_cpu", "used_memory")}
+    orderings = {"id": "key"} | {
+        name: name for name in ("host", "rack", "cpu", "memory", "used_cpu", "used_memory")
+    }
 
     def get_queryset(self) -> QuerySet[Supervisor]:
         return lists.supervisors(self.cluster)

@@ -22,7 +22,10 @@ from apps.engine.validation import InputError, decode
 EXAMPLE = {
     "id": "clicks",
     "owner": "ads",
-    "components": [{"id": "read", "executors": 2}, {"id": "count", "executors": 4, "cpu": 25, "inputs": ["read"]}],
+    "components": [
+        {"id": "read", "executors": 2},
+        {"id": "count", "executors": 4, "cpu": 25, "inputs": ["read"]},
+    ],
 }
 
 
@@ -62,7 +65,9 @@ class TopologyView(ClusterView):
         return lists.topologies(self.cluster)
 
     def describe(self, key: str) -> dict[str, Any]:
-        return TopologyDetailSerializer(self.get_queryset().get(key=key), context=self.get_serializer_context()).data
+        return TopologyDetailSerializer(
+            self.get_queryset().get(key=key), context=self.get_serializer_context()
+        ).data
 
 
 class Topologies(TopologyView, generics.ListAPIView[Any]):

@@ -15,4 +15,6 @@ class Timing(models.Model):
     seconds = models.FloatField(default=0)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "kind", "bucket"], name="one_row_per_bucket")]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "kind", "bucket"], name="one_row_per_bucket")
+        ]

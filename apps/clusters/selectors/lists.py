@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Case, TextField, When, F, Max, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Case, F, Max, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import NullIf
 
 from apps.clusters.models import Cluster, Guarantee, Supervisor, Tenant, Topology

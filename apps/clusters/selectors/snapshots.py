@@ -54,7 +54,9 @@ def read_policy(cluster: Cluster) -> Policy:
         },
         racks=[(m.pattern, m.target) for m in mappings if m.kind == Mapping.Kind.RACK],
         tenants=[(m.pattern, m.target) for m in mappings if m.kind == Mapping.Kind.TENANT],
-        loans={host: (cpu, memory) for host, cpu, memory in cluster.loans.values_list("host", "cpu", "memory")},
+        loans={
+            host: (cpu, memory) for host, cpu, memory in cluster.loans.values_list("host", "cpu", "memory")
+        },
     )
 
 

@@ -28,6 +28,10 @@ def store_advice(*, cluster: Cluster, plan: Plan, difference: Difference, now: d
         if key in pks and stored.get(pks[key]) != values:
             changed.append(Outcome(topology_id=pks[key], **dict(zip(OUTCOME_FIELDS, values, strict=True))))
     Outcome.objects.bulk_create(
-        changed, batch_size=1000, update_conflicts=True, unique_fields=["topology"], update_fields=OUTCOME_FIELDS
+        changed,
+        batch_size=1000,
+        update_conflicts=True,
+        unique_fields=["topology"],
+        update_fields=OUTCOME_FIELDS,
     )
     refresh_pages(cluster=cluster)

@@ -23,7 +23,12 @@ Target = tuple[str, str]  # a kind of thing, and its name
 
 
 def edit(
-    *, cluster: Cluster, changes: Sequence[ops.Change], actor: str, note: str = "", now: datetime | None = None
+    *,
+    cluster: Cluster,
+    changes: Sequence[ops.Change],
+    actor: str,
+    note: str = "",
+    now: datetime | None = None,
 ) -> list[AuditEntry]:
     """Makes all of the changes or none, and asks for a round. Returns an entry for each thing that changed.
 
@@ -42,10 +47,14 @@ def edit(
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
         if cluster.mode == Mode.SANDBOX:
             draft.facts = replace(apply_changes(draft.facts, changes), tenants=[])
-            draft.resubmitted = {_target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()}
+            draft.resubmitted = {
+                _target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()
+            }
         new = _values(cluster, after, targets)
         entries = [
-            audit_entry(cluster=cluster, actor=actor, action=op, target=t[1], before=old[t], after=new[t], note=note)
+            audit_entry(
+                cluster=cluster, actor=actor, action=op, target=t[1], before=old[t], after=new[t], note=note
+            )
             for t, op in targets.items()
             if old[t] != new[t] or (t[0] == "topology" and t[1] in draft.resubmitted)
         ]
@@ -99,5 +108,9 @@ def _values(cluster: Cluster, snapshot: Snapshot, targets: dict[Target, str]) ->
         found |= {("slot", f"{worker.supervisor}:{worker.port}"): worker for worker in snapshot.workers}
     if "host" in kinds:
         for closed in cluster.closed_hosts.all():
-            found["host", closed.host] = {"as": closed.kind, "reason": closed.reason, "expires": closed.expires}
+            found["host", closed.host] = {
+                "as": closed.kind,
+                "reason": closed.reason,
+                "expires": closed.expires,
+            }
     return {target: found.get(target) for target in targets}

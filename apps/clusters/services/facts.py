@@ -11,7 +11,9 @@ from apps.clusters.store.writing import writing
 from apps.engine.snapshot import Snapshot
 
 
-def replace_facts(*, cluster: Cluster, facts: Snapshot, trigger: str = "poll", now: datetime | None = None) -> bool:
+def replace_facts(
+    *, cluster: Cluster, facts: Snapshot, trigger: str = "poll", now: datetime | None = None
+) -> bool:
     """Whether anything changed. `facts` must have passed `check_snapshot`.
 
     Its `tenants` are Storm's own guarantees, and its `suspect` is Storm's own blacklist.

@@ -28,7 +28,9 @@ def create_cluster(*, name: str, mode: Mode, actor: str, now: datetime | None = 
             cluster = Cluster.objects.create(name=name, mode=mode, created_at=now, changed_at=now)
     except IntegrityError:
         raise Conflict(f"There is already a cluster named {name}.") from None
-    audit_entry(cluster=cluster, actor=actor, action="create_cluster", target=name, after={"mode": mode.value}).save()
+    audit_entry(
+        cluster=cluster, actor=actor, action="create_cluster", target=name, after={"mode": mode.value}
+    ).save()
     return cluster
 
 
@@ -54,5 +56,7 @@ def delete_cluster(*, cluster: Cluster, actor: str) -> None:
     """Everything goes but the audit."""
     with locked(cluster):
         before = {"mode": cluster.mode, "totals": cluster.stored_totals}
-        audit_entry(cluster=cluster, actor=actor, action="delete_cluster", target=cluster.name, before=before).save()
+        audit_entry(
+            cluster=cluster, actor=actor, action="delete_cluster", target=cluster.name, before=before
+        ).save()
         cluster.delete()

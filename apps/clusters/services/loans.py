@@ -5,7 +5,9 @@ from apps.clusters.store.writing import writing
 from apps.engine.snapshot import MAX_AMOUNT, rounded
 
 
-def set_loans(*, cluster: Cluster, loans: dict[str, tuple[float, float]], now: datetime | None = None) -> bool:
+def set_loans(
+    *, cluster: Cluster, loans: dict[str, tuple[float, float]], now: datetime | None = None
+) -> bool:
     """Replaces every host's revocable CPU (percent of a core) and memory. Returns whether any changed."""
     wanted = {
         host: (rounded(min(cpu, MAX_AMOUNT)), rounded(min(memory, MAX_AMOUNT)))

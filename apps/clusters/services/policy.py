@@ -30,7 +30,9 @@ def store_policy(
     if cluster.mode == Mode.MANAGED:
         names = {topology.id: topology.name for topology in after.topologies}
         for change in (c for c in changes if isinstance(c, ops.EditTopology)):
-            cluster.overrides.update_or_create(topology_name=names[change.id], defaults=change.given(without="id"))
+            cluster.overrides.update_or_create(
+                topology_name=names[change.id], defaults=change.given(without="id")
+            )
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:

@@ -18,7 +18,9 @@ logger = logging.getLogger(__name__)
 
 def request_round(*, cluster: Cluster, trigger: str) -> None:
     Cluster.objects.filter(pk=cluster.pk).update(
-        revision=F("revision") + 1, trigger=trigger[:400], due_since=Coalesce("due_since", Value(timezone.now()))
+        revision=F("revision") + 1,
+        trigger=trigger[:400],
+        due_since=Coalesce("due_since", Value(timezone.now())),
     )
     cluster.refresh_from_db(fields=["revision", "trigger", "due_since"])
     if cluster.planned_by_tasks:

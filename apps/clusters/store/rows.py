@@ -105,7 +105,9 @@ class Rows:
     @cached_property
     def worker_facts(self) -> list[formats.Worker]:
         workers = [
-            formats.Worker(self.topologies[topology].key, self.supervisors[node].key, port, counts, cpu, memory)
+            formats.Worker(
+                self.topologies[topology].key, self.supervisors[node].key, port, counts, cpu, memory
+            )
             for node, port, topology, counts, cpu, memory, _, _ in self.workers.values()
         ]
         return sorted(workers, key=lambda worker: (worker.supervisor, worker.port))

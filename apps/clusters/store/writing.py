@@ -60,7 +60,11 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
         "suspect": sorted(set(facts.suspect)),
         "stored_totals": msgspec.to_builtins(ledger.totals),
     }
-    if rows == stored and policy == draft.policy and all(getattr(cluster, k) == v for k, v in columns.items()):
+    if (
+        rows == stored
+        and policy == draft.policy
+        and all(getattr(cluster, k) == v for k, v in columns.items())
+    ):
         return False
     columns |= {"changed_at": draft.now, "state_id": uuid.uuid4(), "stamp": uuid.uuid4()}
     for name, value in columns.items():
@@ -76,8 +80,14 @@ def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledge
     supervisors = SUPERVISORS.sync(pk, stored.supervisors, shapes.supervisor_rows(facts, merged, ledger))
     topologies = TOPOLOGIES.sync(pk, stored.topologies, shapes.topology_rows(facts, ledger, known, draft.now))
     # Deleting a topology or a supervisor has deleted its workers.
-    left = {k: w for k, w in stored.workers.items() if w.topology_id in topologies and w.supervisor_id in supervisors}
+    left = {
+        k: w
+        for k, w in stored.workers.items()
+        if w.topology_id in topologies and w.supervisor_id in supervisors
+    }
     supervisor_pks = {row.key: key for key, row in supervisors.items()}
     topology_pks = {row.key: key for key, row in topologies.items()}
     workers = WORKERS.sync(pk, left, shapes.worker_rows(facts, ledger, supervisor_pks, topology_pks))
-    return Rows(supervisors, topologies, workers, TENANTS.sync(pk, stored.tenants, shapes.tenant_rows(ledger)))
+    return Rows(
+        supervisors, topologies, workers, TENANTS.sync(pk, stored.tenants, shapes.tenant_rows(ledger))
+    )

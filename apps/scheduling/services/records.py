@@ -41,7 +41,9 @@ def record_round(
     return record
 
 
-def _events(cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None) -> Iterator[Event]:
+def _events(
+    cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None
+) -> Iterator[Event]:
     topologies = {topology.id: topology for topology in snapshot.topologies}
     evictions = {eviction.topology: eviction for eviction in plan.evictions} if plan else {}
 

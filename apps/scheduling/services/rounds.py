@@ -58,7 +58,9 @@ def _claim(cluster_id: int) -> uuid.UUID | None:
         return None
     # Each lost lease doubles the next, so that a round slower than the lease still ends.
     expires = now + timedelta(seconds=settings.ROUND_LEASE_SECONDS * 2 ** min(unfinished, 5))
-    return lease if free.update(lease=lease, lease_expires=expires, unfinished_claims=unfinished + 1) else None
+    return (
+        lease if free.update(lease=lease, lease_expires=expires, unfinished_claims=unfinished + 1) else None
+    )
 
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
@@ -74,7 +76,9 @@ def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | N
 
 
 @transaction.atomic
-def _apply(cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None) -> bool:
+def _apply(
+    cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None
+) -> bool:
     difference = compare(snapshot.topologies, snapshot.workers, plan.workers)
     applies = cluster.mode == Mode.SANDBOX
     more_to_drain = applies and cluster.drain_batch and plan.stuck and difference

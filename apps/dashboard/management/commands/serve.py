@@ -28,7 +28,9 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
-        parser.add_argument("--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored")
+        parser.add_argument(
+            "--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored"
+        )
 
     def handle(self, host: str, port: int, load: Path | None, **options: Any) -> None:
         listener = _listen(host, port)
