@@ -36,7 +36,7 @@ class Command(BaseCommand):
         listener = _listen(host, port)
         migrate_if_needed()
         if load:
-            call_command("load", load)
+            call_command("load", load, keep_stored=True)
         if not Cluster.objects.exists():
             create_sandbox(snapshot=demo_snapshot(), actor="demo")
         if not settings.REDIS_URL:

@@ -1,0 +1,110 @@
+"""What an import would change in a stored cluster."""
+
+import dataclasses
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+
+import msgspec
+from django.utils import timezone
+from msgspec.structs import replace
+
+from apps.clusters.errors import Conflict
+from apps.clusters.merging import merge
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import facts_of, read_policy
+from apps.clusters.store.locking import locked
+from apps.clusters.store.reading import read_rows
+from apps.engine.changes import Change
+from apps.engine.snapshot import Snapshot, Tenant
+from apps.engine.validation import check_cluster_name, check_limits, check_name
+from apps.storm.files.contents import Contents
+from apps.storm.files.source import some
+from apps.storm.files.steps import Step, steps_between
+from apps.storm.files.target import whole_target, with_guarantees
+
+DEFAULT_CLUSTER = "default"
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    name: str
+    cluster: Cluster | None  # None if the import makes a new sandbox
+    target: Snapshot
+    steps: list[Step]
+    warnings: list[str]
+
+    @property
+    def changes(self) -> list[Change]:
+        return [step.change for step in self.steps]
+
+    @property
+    def digest(self) -> str:
+        """Tells whether what is applied is what was previewed."""
+        described = [self.name, self.cluster is None, [(step.detail, step.change) for step in self.steps]]
+        return hashlib.sha256(msgspec.json.encode(described, order="deterministic")).hexdigest()
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(step.action for step in self.steps)
+        words = {"add": "added", "change": "changed", "remove": "removed"}
+        parts = [f"{counts[action]:,} {word}" for action, word in words.items() if counts[action]]
+        return ", ".join(parts) or "nothing changed"
+
+
+def choose_cluster(*, contents: Contents) -> str:
+    """Where files go when no cluster is named."""
+    if contents.snapshot:
+        return contents.snapshot.name
+    names = list(Cluster.objects.values_list("name", flat=True))
+    if len(names) == 1:
+        return names[0]
+    if not names or DEFAULT_CLUSTER in names:
+        return DEFAULT_CLUSTER
+    raise Conflict(f"Say which cluster these files are for: {some(names)}, or a new one.")
+
+
+def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> ImportPlan:
+    """Raises BadFileError, InputError for a bad name or a limit, and Conflict if the mode forbids it."""
+    check_cluster_name(name)
+    if owner:
+        check_name(owner, "owner")
+    cluster = Cluster.objects.filter(name=name).first()
+    if cluster and cluster.mode != Mode.SANDBOX:
+        current, target = _guarantees_only(cluster, contents)
+    else:
+        current = _as_edited(cluster) if cluster else Snapshot(format=1, name=name)
+        target = whole_target(current, contents, owner=owner)
+        check_limits(target)
+    if cluster and contents.snapshot and _slots(contents.snapshot) - _slots(current):
+        contents.warnings.add(name, "a snapshot's workers are taken only when it makes a new cluster")
+    return ImportPlan(name, cluster, target, steps_between(current, target), contents.warnings.as_list())
+
+
+def _as_edited(cluster: Cluster) -> Snapshot:
+    """The sandbox without loans and mappings, which no file states and no import should undo."""
+    with locked(cluster):
+        rows = read_rows(cluster)
+        assert rows
+        policy = dataclasses.replace(read_policy(cluster), loans={}, racks=[], tenants=[])
+        return merge(facts_of(cluster, rows, timezone.now()), policy)
+
+
+def _guarantees_only(cluster: Cluster, contents: Contents) -> tuple[Snapshot, Snapshot]:
+    if contents.snapshot or contents.yaml.flux:
+        raise Conflict(
+            f"Storm reports the supervisors and topologies of {cluster.name}, so it takes only guarantees. "
+            "Import snapshots and Flux files into a sandbox copy."
+        )
+    for config in contents.yaml.configs:
+        contents.warnings.add(config.file, "only its guarantees are read, as Storm reports the rest")
+    ours = read_policy(cluster).guarantees
+    current = Snapshot(format=1, name=cluster.name, tenants=ours, scheduler=cluster.scheduler)  # type: ignore[arg-type]
+    # What a file leaves out of a tenant's first guarantee here stays as Storm has it, not 0.
+    first = (contents.guarantees | contents.table).keys() - {tenant.name for tenant in ours}
+    storms = [t for t in msgspec.convert(cluster.source_guarantees, list[Tenant]) if t.name in first]
+    return current, with_guarantees(replace(current, tenants=ours + storms), contents)
+
+
+def _slots(snapshot: Snapshot) -> set[tuple[str, int, str]]:
+    return {(worker.supervisor, worker.port, worker.topology) for worker in snapshot.workers}
