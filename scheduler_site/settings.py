@@ -30,6 +30,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BYTES
 
 ROUND_LEASE_SECONDS = env.float("FAIRWEATHER_LEASE_SECONDS", 15)
+STORM_HOSTS = env.list("FAIRWEATHER_STORM_HOSTS", default=["*"])  # where an admin may point a poll
 
 INSTALLED_APPS = [
     "apps.clusters",

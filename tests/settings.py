@@ -15,6 +15,7 @@ from scheduler_site.settings import DATA_DIR, DATABASES  # noqa: E402
 # Processes that tests start choose their own database and settings.
 os.environ.pop("DATABASE_URL", None)
 
+STORM_HOSTS = ["127.0.0.1"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or every test client lists all static files
 if "sqlite" in DATABASES["default"]["ENGINE"]:

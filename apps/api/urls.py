@@ -10,6 +10,7 @@ app_name = "api"
 # A name may hold slashes, so a route below a name goes before the route of the name itself.
 ROUTES = [
     "clusters",
+    "observed",
     "rounds",
     "audit",
     "closed_hosts",

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from apps.storm.observe import polls
+from apps.storm.observe.connections import connect
+
 RECORDED = Path(__file__).parents[1] / "storm" / "observe" / "recorded"
 
 
@@ -76,6 +79,19 @@ class FakeUi:
         names = {row["name"] for row in rows if f"topology/{row['id']}" in self.requests}
         self.requests.clear()
         return names
+
+
+def observe(ui, name="east", **credentials):
+    """An observed cluster, polled once."""
+    cluster = connect(name=name, ui_url=ui.url, actor="test", **credentials)
+    poll(cluster)
+    return cluster
+
+
+def poll(cluster):
+    polls.request_poll(cluster=cluster)
+    polls.poll(cluster.pk)
+    cluster.refresh_from_db()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -14,8 +14,7 @@ import msgspec
 T = TypeVar("T")
 
 CONNECT_SECONDS = 5
-# With Nimbus down, the UI retries for about half a minute before it says so.
-REPLY_SECONDS = 60
+REPLY_SECONDS = 30
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 
 
@@ -105,7 +104,7 @@ class StormUi:
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("")
         except httpx.TimeoutException:
-            raise UiUnavailable("Storm's UI did not answer in time.") from None
+            raise UiUnavailable("Storm's UI did not answer in time. It may be waiting for Nimbus.") from None
         except httpx.HTTPError as error:
             cause = self._safe(str(error) or type(error).__name__)
             hint = " For a private CA, add its certificate." if "CERTIFICATE_VERIFY_FAILED" in cause else ""

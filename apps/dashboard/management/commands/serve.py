@@ -17,7 +17,10 @@ from apps.clusters.database import migrate_if_needed
 from apps.clusters.models import Cluster
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.dashboard.demo.cluster import demo_snapshot
+from apps.engine.validation import InputError
 from apps.scheduling.services import ticks
+from apps.storm.models import Connection
+from apps.storm.observe.connections import connect_once
 from scheduler_site import embedded
 
 
@@ -31,17 +34,21 @@ class Command(BaseCommand):
         parser.add_argument(
             "--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored"
         )
+        parser.add_argument("--storm", metavar="URL", help="observe the cluster whose Storm UI is here")
 
-    def handle(self, host: str, port: int, load: Path | None, **options: Any) -> None:
+    def handle(self, host: str, port: int, load: Path | None, storm: str | None, **options: Any) -> None:
         listener = _listen(host, port)
         migrate_if_needed()
         if load:
             call_command("load", load, keep_stored=True)
+        if storm is not None:
+            self._observe(storm)
         if not Cluster.objects.exists():
             create_sandbox(snapshot=demo_snapshot(), actor="demo")
         if not settings.REDIS_URL:
             # Without Redis no other process runs rounds, so a lease is from a run that has ended.
             Cluster.objects.update(lease=None)
+            Connection.objects.update(lease=None)
         ticks.tick(timezone.now())
         self._offer_sign_in()
         embedded.start_workers()
@@ -52,6 +59,13 @@ class Command(BaseCommand):
         self.stdout.flush()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         embedded.serve_web(get_wsgi_application(), listener)
+
+    def _observe(self, ui_url: str) -> None:
+        try:
+            cluster = connect_once(ui_url=ui_url, actor="serve")
+        except InputError as error:
+            raise CommandError(f"--storm: {error.cause}", returncode=2) from None
+        self.stdout.write(f"Observing {cluster.storm_ui.ui_url} as the cluster {cluster.name}.")
 
     def _offer_sign_in(self) -> None:
         if Account.objects.exists():

@@ -1,0 +1,3 @@
+from apps.storm.models.observation import Connection, TopologyReport
+
+__all__ = ["Connection", "TopologyReport"]

@@ -1,0 +1,72 @@
+from django.db import models
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+from apps.storm.observe.client import Access
+from apps.storm.observe.gaps import Gap
+
+DEFAULT_INTERVAL = 10
+
+
+class Connection(models.Model):
+    """How to reach a cluster's Storm UI, and what is kept from one poll for the next."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="storm_ui")
+    ui_url = models.CharField(max_length=500)
+    interval = models.PositiveIntegerField(default=DEFAULT_INTERVAL)
+    username = models.TextField(blank=True)
+    password = models.TextField(blank=True)
+    header_name = models.TextField(blank=True)
+    header_value = models.TextField(blank=True)
+    ca_certificate = models.TextField(blank=True)
+
+    next_poll_at = models.DateTimeField(default=timezone.now)
+    lease = models.UUIDField(null=True)
+    lease_expires = models.DateTimeField(null=True)
+
+    version = models.CharField(max_length=40, blank=True)
+    scheduler = models.CharField(max_length=100, blank=True)
+    gaps = models.JSONField(default=list)
+    loads = models.JSONField(default=dict)  # supervisor id: the CPU and memory in use
+
+    @property
+    def access(self) -> Access:
+        return Access(
+            self.ui_url,
+            self.username,
+            self.password,
+            self.header_name,
+            self.header_value,
+            self.ca_certificate,
+        )
+
+    @property
+    def has_basic_auth(self) -> bool:
+        return bool(self.username)
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self.header_name)
+
+    @property
+    def has_ca_certificate(self) -> bool:
+        return bool(self.ca_certificate)
+
+
+class TopologyReport(models.Model):
+    """What Storm last said of one topology."""
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="reports")
+    key = models.CharField(max_length=255)  # the topology's id
+    name = models.CharField(max_length=255)
+    status = models.CharField(max_length=40, blank=True)
+    scheduler_info = models.TextField(blank=True)
+    gaps = models.JSONField(default=list)
+    reading = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["connection", "key"], name="one_report_per_topology")]
+
+    @property
+    def missing_inputs(self) -> list[str]:
+        return [Gap(gap).sentence for gap in self.gaps]

@@ -1,0 +1,78 @@
+"""Checks what an admin gives for reaching a UI. No message repeats a value, which may be a secret."""
+
+import re
+import ssl
+from fnmatch import fnmatchcase
+
+import httpx
+from django.conf import settings
+
+from apps.engine.validation import InputError
+from apps.storm.observe.client import Access, trust
+
+MAX_URL = 500
+HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
+# What an address copied from the browser or from the API's documentation ends in.
+PAGE = re.compile(r"/api/v1(/.*)?$|/[^/]*\.html$")
+HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+RESERVED_HEADERS = {"connection", "content-length", "transfer-encoding"}
+
+
+def parse_address(text: str) -> Access:
+    """The UI's base address, and apart from it any user name and password that were typed into it."""
+    text = text.strip()
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        host = url.raw_host.decode()
+    except (httpx.InvalidURL, UnicodeError):
+        raise InputError("ui_url", "not a valid address") from None
+    if url.scheme not in ("http", "https") or not HOST.fullmatch(host) or not 0 < (url.port or 80) < 65536:
+        raise InputError("ui_url", "must be an http or https address, such as http://nimbus:8080")
+    if not any(fnmatchcase(host, pattern) for pattern in settings.STORM_HOSTS):
+        raise InputError("ui_url", "this host is not in the server's FAIRWEATHER_STORM_HOSTS")
+    path = PAGE.sub("", url.raw_path.decode().partition("?")[0]).rstrip("/")
+    base = f"{url.scheme}://{url.netloc.decode()}{path}"
+    if len(base) > MAX_URL:
+        raise InputError("ui_url", f"longer than the limit of {MAX_URL} characters")
+    return Access(base, url.username, url.password)
+
+
+def same_server(one: str, other: str) -> bool:
+    return one.split("/")[:3] == other.split("/")[:3]
+
+
+def check_access(access: Access) -> None:
+    for name in ("username", "password"):
+        if not getattr(access, name).isprintable():
+            raise InputError(name, "must be printable text")
+    if ":" in access.username:
+        raise InputError("username", "cannot hold a colon")
+    if access.password and not access.username:
+        raise InputError("username", "required with a password")
+    _check_header(access)
+    if access.ca_certificate:
+        _check_certificate(access.ca_certificate)
+
+
+def _check_header(access: Access) -> None:
+    name, value = access.header_name, access.header_value
+    if not name and not value:
+        return
+    if not HEADER_NAME.fullmatch(name) or name.lower() in RESERVED_HEADERS:
+        raise InputError("header_name", "must be the name of a header, such as Authorization")
+    if name.lower() == "authorization" and access.username:
+        raise InputError("header_name", "Basic auth already uses Authorization; give one or the other")
+    if not (value and value.isascii() and value.isprintable() and value == value.strip()):
+        raise InputError("header_value", "must be one line of ASCII text")
+
+
+def _check_certificate(pem: str) -> None:
+    if "PRIVATE KEY" in pem:
+        raise InputError("ca_certificate", "holds a private key; give only the certificate")
+    try:
+        trust(pem)
+        valid = "\x00" not in pem
+    except (ssl.SSLError, TypeError, ValueError):
+        valid = False
+    if not valid:
+        raise InputError("ca_certificate", "must be PEM text, starting -----BEGIN CERTIFICATE-----")

@@ -1,0 +1,99 @@
+"""Adds an observed cluster, and changes how its UI is reached."""
+
+from dataclasses import asdict, replace
+from itertools import count
+
+from django.db import transaction
+from django.views.decorators.debug import sensitive_variables
+
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.lifecycle import create_cluster
+from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.locking import locked
+from apps.storm.models import Connection
+from apps.storm.observe.addresses import check_access, parse_address, same_server
+from apps.storm.observe.client import Access
+from apps.storm.observe.polls import request_poll
+
+MIN_INTERVAL, MAX_INTERVAL = 1, 3600
+MAX_CREDENTIAL, MAX_CERTIFICATE = 8_000, 500_000
+
+
+@sensitive_variables()
+@transaction.atomic
+def connect(
+    *, name: str, ui_url: str, actor: str, interval: int | None = None, **credentials: str
+) -> Cluster:
+    """Makes an observed cluster, which is empty until its first poll."""
+    cluster = create_cluster(name=name, mode=Mode.OBSERVED, actor=actor)
+    configure(cluster=cluster, ui_url=ui_url, interval=interval, actor=actor, **credentials)
+    return cluster
+
+
+@sensitive_variables()
+def connect_once(*, ui_url: str, actor: str) -> Cluster:
+    """The cluster that already has this UI, or a new one named `storm`."""
+    typed = parse_address(ui_url)
+    if known := Cluster.objects.filter(storm_ui__ui_url=typed.url).first():
+        if typed.username:
+            configure(cluster=known, ui_url=ui_url, actor=actor)
+        return known
+    taken = set(Cluster.objects.values_list("name", flat=True))
+    names = (f"storm-{number}" if number > 1 else "storm" for number in count(1))
+    return connect(name=next(name for name in names if name not in taken), ui_url=ui_url, actor=actor)
+
+
+@sensitive_variables()
+def configure(
+    *,
+    cluster: Cluster,
+    actor: str,
+    ui_url: str | None = None,
+    interval: int | None = None,
+    **credentials: str,
+) -> Connection:
+    """What is left out stays as it is, except that credentials never follow the address to another server."""
+    with locked(cluster):
+        if cluster.mode == Mode.SANDBOX:
+            raise Conflict(f"{cluster.name} is a sandbox. Add an observed cluster to follow a Storm UI.")
+        connection = Connection.objects.filter(cluster=cluster).first() or Connection(cluster=cluster)
+        old, before = connection.access, _audited(connection) if connection.pk else None
+        access = _updated(old, parse_address(old.url if ui_url is None else ui_url), credentials)
+        values = asdict(access)
+        connection.ui_url = values.pop("url")
+        for name, value in values.items():
+            setattr(connection, name, value)
+        connection.interval = interval or connection.interval
+        connection.lease = None  # a poll that is under way has the old address
+        connection.save()
+        if (after := _audited(connection)) != before or access != old:
+            audit_entry(
+                cluster=cluster,
+                actor=actor,
+                action="set_storm_ui",
+                target=cluster.name,
+                before=before,
+                after=after,
+            ).save()
+        refresh_pages(cluster=cluster)
+        request_poll(cluster=cluster)
+    return connection
+
+
+def _updated(old: Access, typed: Access, credentials: dict[str, str]) -> Access:
+    access = replace(old, url=typed.url) if same_server(old.url, typed.url) else Access(typed.url)
+    for name, secret in (("username", "password"), ("header_name", "header_value")):
+        if credentials.get(name) == "":
+            access = replace(access, **{secret: ""})
+    access = replace(access, **credentials)
+    if typed.username or typed.password:
+        access = replace(access, username=typed.username, password=typed.password)
+    check_access(access)
+    return access
+
+
+def _audited(connection: Connection) -> dict[str, object]:
+    names = ("ui_url", "interval", "has_basic_auth", "has_header", "has_ca_certificate")
+    return {name: getattr(connection, name) for name in names}

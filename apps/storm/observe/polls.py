@@ -1,0 +1,183 @@
+"""A poll of an observed cluster: claim, ask, store."""
+
+import time
+import uuid
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.facts import mark_stale, replace_facts
+from apps.clusters.services.timings import record_timing
+from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.store.locking import locked
+from apps.engine.difference import compare
+from apps.engine.snapshot import Snapshot
+from apps.engine.validation import InputError
+from apps.scheduling.models import Event
+from apps.scheduling.services.records import record_round
+from apps.storm.models import Connection, TopologyReport
+from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
+from apps.storm.observe.readings import Reading
+from apps.storm.observe.survey import Survey, take_survey
+from apps.storm.observe.translation import cluster_gaps, scheduler_name, to_snapshot
+
+# Renewed as each topology is read.
+LEASE = timedelta(seconds=3 * REPLY_SECONDS)
+TRIGGER = "Storm's scheduler"
+
+
+class Superseded(Exception):
+    """The connection was edited or removed, or its lease passed to another poll."""
+
+
+def claimable(now: datetime) -> QuerySet[Connection]:
+    due = Connection.objects.filter(cluster__mode=Mode.OBSERVED, next_poll_at__lte=now)
+    return due.filter(Q(lease=None) | Q(lease_expires__lt=now))
+
+
+def enqueue_due(now: datetime) -> None:
+    for cluster_id in claimable(now).values_list("cluster_id", flat=True):
+        enqueue("storm.poll", cluster_id)
+
+
+def request_poll(*, cluster: Cluster) -> None:
+    Connection.objects.filter(cluster=cluster).update(next_poll_at=timezone.now())
+    enqueue("storm.poll", cluster.pk)
+
+
+def poll(cluster_id: int) -> None:
+    """Polls if one is due and nobody else is on it. A failure keeps the facts, and marks them stale."""
+    connection = _claim(cluster_id)
+    if not connection:
+        return
+    try:
+        _poll(connection)
+    except (Superseded, Cluster.DoesNotExist):
+        pass
+    except Exception:
+        _fail(connection, "The poll failed in Fairweather: see the log of the polls queue.")
+        raise
+    finally:
+        next_poll_at = timezone.now() + timedelta(seconds=connection.interval)
+        _mine(connection).update(lease=None, lease_expires=None, next_poll_at=next_poll_at)
+
+
+def _claim(cluster_id: int) -> Connection | None:
+    now, lease = timezone.now(), uuid.uuid4()
+    found = claimable(now).filter(cluster_id=cluster_id).first()
+    # No join here: PostgreSQL rechecks the conditions of a waiting UPDATE only on the table it changes.
+    if not found or not _mine(found).filter(next_poll_at__lte=now).update(
+        lease=lease, lease_expires=now + LEASE
+    ):
+        return None
+    return Connection.objects.select_related("cluster").filter(pk=found.pk, lease=lease).first()
+
+
+def _mine(connection: Connection) -> QuerySet[Connection]:
+    return Connection.objects.filter(pk=connection.pk, lease=connection.lease)
+
+
+def _renew(connection: Connection) -> None:
+    """Call it under the cluster's lock, before writing."""
+    observed = connection.cluster.mode == Mode.OBSERVED
+    if not observed or not _mine(connection).update(lease_expires=timezone.now() + LEASE):
+        raise Superseded
+
+
+def _poll(connection: Connection) -> None:
+    started = time.perf_counter()
+    try:
+        survey = _ask(connection)
+        facts = to_snapshot(survey, connection.cluster.name)
+    except UiError as error:
+        _fail(connection, str(error))
+    except InputError as error:
+        _fail(connection, f"Storm's figures do not make a valid snapshot: {error}")
+    else:
+        _store(connection, survey, facts)
+        record_timing(cluster=connection.cluster, kind="poll", seconds=time.perf_counter() - started)
+
+
+def _ask(connection: Connection) -> Survey:
+    def keep(reading: Reading) -> None:
+        values = {
+            "name": reading.topology.name,
+            "reading": msgspec.to_builtins(reading),
+            "gaps": reading.gaps,
+        }
+        with locked(connection.cluster):
+            _renew(connection)
+            connection.reports.update_or_create(key=reading.topology.id, defaults=values)
+
+    readings = msgspec.convert(dict(connection.reports.values_list("key", "reading")), dict[str, Reading])
+    loads = {supervisor: (cpu, memory) for supervisor, (cpu, memory) in connection.loads.items()}
+    with StormUi(connection.access) as ui:
+        return take_survey(ui, readings=readings, loads=loads, now=time.time(), on_read=keep)
+
+
+def _fail(connection: Connection, cause: str) -> None:
+    with locked(connection.cluster):
+        if connection.cluster.mode == Mode.OBSERVED and _mine(connection).exists():
+            mark_stale(cluster=connection.cluster, cause=cause)
+
+
+def _store(connection: Connection, survey: Survey, facts: Snapshot) -> None:
+    cluster = connection.cluster
+    with locked(cluster):
+        _renew(connection)
+        before = read_snapshot(cluster) if cluster.seen_at else None
+        said = _store_words(connection, survey)
+        if replace_facts(cluster=cluster, facts=facts) and before:
+            _record_what_storm_did(cluster, before, said)
+        if survey.unread:
+            mark_stale(cluster=cluster, cause=_unread_cause(survey))
+        _mine(connection).update(
+            version=survey.version,
+            scheduler=scheduler_name(survey),
+            gaps=cluster_gaps(survey),
+            loads=survey.loads,
+        )
+
+
+def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
+    """Keeps each topology's status and its scheduler's message, and returns the messages by id."""
+    words = {
+        row.id: (_plain(row.status, 40), _plain(row.scheduler_info or "", 2000)) for row in survey.topologies
+    }
+    reports = list(connection.reports.defer("reading", "gaps"))
+    changed = [r for r in reports if r.key in words and (r.status, r.scheduler_info) != words[r.key]]
+    for report in changed:
+        report.status, report.scheduler_info = words[report.key]
+    TopologyReport.objects.bulk_update(changed, ["status", "scheduler_info"], batch_size=200)
+    TopologyReport.objects.filter(pk__in=[r.pk for r in reports if r.key not in words]).delete()
+    if changed:
+        refresh_pages(cluster=connection.cluster)
+    return {key: message for key, (_, message) in words.items()}
+
+
+def _record_what_storm_did(cluster: Cluster, before: Snapshot, said: dict[str, str]) -> None:
+    after = read_snapshot(cluster)
+    difference = compare(after.topologies, before.workers, after.workers)
+    if not difference:
+        return
+    record = record_round(
+        cluster=cluster, snapshot=after, difference=difference, plan=None, now=timezone.now(), trigger=TRIGGER
+    )
+    events = [event for event in record.events.all() if said.get(event.topology)]
+    for event in events:
+        event.reason = f"Storm says: {said[event.topology]}"
+    Event.objects.bulk_update(events, ["reason"], batch_size=200)
+
+
+def _unread_cause(survey: Survey) -> str:
+    key, cause = min(survey.unread.items())
+    others = f" and {len(survey.unread) - 1} more" if len(survey.unread) > 1 else ""
+    return _plain(f"Topology {key[:255]}{others} could not be read; the rest is current. {cause}", 1000)
+
+
+def _plain(text: str, limit: int) -> str:
+    return "".join(filter(str.isprintable, " ".join(text[:limit].split())))

@@ -1,0 +1,50 @@
+"""What Storm said, and what it left out."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from apps.clusters.models import Cluster, Mapping, Mode
+from apps.storm.models import Connection, TopologyReport
+from apps.storm.observe.gaps import Gap
+
+NAMES_SHOWN = 3
+
+
+def connection_of(*, cluster: Cluster) -> Connection | None:
+    return Connection.objects.filter(cluster=cluster).defer("loads").first()
+
+
+def storm_reports(*, cluster: Cluster, keys: Iterable[str]) -> dict[str, TopologyReport]:
+    """By topology id. Empty unless the cluster is observed: in other modes no poll keeps them true."""
+    if cluster.mode != Mode.OBSERVED:
+        return {}
+    reports = TopologyReport.objects.filter(connection__cluster=cluster, key__in=list(keys))
+    return {report.key: report for report in reports.defer("reading")}
+
+
+def missing_inputs(*, cluster: Cluster) -> list[str]:
+    """A sentence for each input that the UI did not give, with the topologies that it concerns."""
+    connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    if not connection:
+        return []
+    unmapped = cluster.supervisors.filter(rack="default").exists()
+    sentences = [Gap(gap).sentence for gap in [Gap.RACKS] * unmapped + connection.gaps]
+    concerned: defaultdict[str, list[str]] = defaultdict(list)
+    for name, gaps in connection.reports.order_by("key").values_list("name", "gaps"):
+        for gap in gaps:
+            concerned[gap].append(name)
+    return sentences + [f"{gap.sentence} ({_some(concerned[gap])})" for gap in Gap if gap in concerned]
+
+
+def mapped_tenants(*, cluster: Cluster) -> set[str]:
+    """Tenants that exist only in our mappings. Nimbus has never heard of them."""
+    targets = set(cluster.mappings.filter(kind=Mapping.Kind.TENANT).values_list("target", flat=True))
+    if not targets or not cluster.storm_schedules:
+        return set()
+    owners = set(cluster.topologies.values_list("spec__owner", flat=True))
+    return targets - owners - {tenant["name"] for tenant in cluster.source_guarantees}
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
