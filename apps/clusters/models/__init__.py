@@ -2,7 +2,15 @@ from apps.clusters.models.advice import Advice, Outcome
 from apps.clusters.models.audit import AuditEntry
 from apps.clusters.models.cluster import Cluster, Mode
 from apps.clusters.models.facts import Supervisor, Tenant, Topology, Worker
-from apps.clusters.models.policy import ClosedHost, Guarantee, GuaranteeVersion, Loan, Mapping, Override
+from apps.clusters.models.policy import (
+    ClosedHost,
+    FreedSlot,
+    Guarantee,
+    GuaranteeVersion,
+    Loan,
+    Mapping,
+    Override,
+)
 from apps.clusters.models.timings import Timing
 
 __all__ = [
@@ -10,6 +18,7 @@ __all__ = [
     "AuditEntry",
     "ClosedHost",
     "Cluster",
+    "FreedSlot",
     "Guarantee",
     "GuaranteeVersion",
     "Loan",

@@ -75,6 +75,16 @@ class Override(models.Model):
         ]
 
 
+class FreedSlot(models.Model):
+    """An operator's request to stop a managed cluster's worker. It stands until Nimbus has done so."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="freed_slots")
+    topology = models.CharField(max_length=255)  # so that a later tenant of the slot is spared
+    supervisor = models.CharField(max_length=255)
+    port = models.PositiveIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+
 class Mapping(models.Model):
     """Gives hosts a rack, or topologies a tenant, by a shell-style name pattern. The first match wins."""
 

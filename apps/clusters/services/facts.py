@@ -12,7 +12,7 @@ from apps.engine.snapshot import Snapshot
 
 
 def replace_facts(
-    *, cluster: Cluster, facts: Snapshot, trigger: str = "poll", now: datetime | None = None
+    *, cluster: Cluster, facts: Snapshot, trigger: str | None = "poll", now: datetime | None = None
 ) -> bool:
     """Whether anything changed. `facts` must have passed `check_snapshot`.
 

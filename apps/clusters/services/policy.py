@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Max
 
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion, Mode
+from apps.clusters.services.wakeups import request_round
 from apps.engine import changes as ops
 from apps.engine.snapshot import Settings, Snapshot, Tenant
 from apps.engine.validation import InputError
@@ -33,6 +34,23 @@ def store_policy(
             cluster.overrides.update_or_create(
                 topology_name=names[change.id], defaults=change.given(without="id")
             )
+        _store_freed_slots(cluster, before, after, actor=actor, now=now)
+
+
+def _store_freed_slots(
+    cluster: Cluster, before: Snapshot, after: Snapshot, *, actor: str, now: datetime
+) -> None:
+    kept = {(worker.supervisor, worker.port) for worker in after.workers}
+    freed = [worker for worker in before.workers if (worker.supervisor, worker.port) not in kept]
+    for worker in freed:
+        cluster.freed_slots.update_or_create(
+            topology=worker.topology,
+            supervisor=worker.supervisor,
+            port=worker.port,
+            defaults={"created_at": now},
+        )
+    if freed:
+        request_round(cluster=cluster, trigger=f"free slot by {actor}")
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:
