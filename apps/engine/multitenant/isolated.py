@@ -52,6 +52,8 @@ class IsolatedPools:
         """Starts, repairs or spreads the topology. Gives an outcome only if it does not run."""
         slots = self.slots
         self.lenders[topology.owner].pop(topology.id, None)
+        if slots.is_settled(topology, isolated=True):
+            return None
         held, wanted = slots.held(topology), wanted_slots(topology, isolated=True)
         asked = min(topology.isolated_nodes or 0, topology.executors)
         if not held and asked and (refusal := self._refusal(topology, asked)):

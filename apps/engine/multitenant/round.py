@@ -8,7 +8,7 @@ from apps.engine.multitenant.isolated import IsolatedPools
 from apps.engine.multitenant.slots import Slots
 from apps.engine.order import Ranked
 from apps.engine.plans import Eviction, Outcome, Plan, Stuck
-from apps.engine.pools import isolated_topologies, wanted_slots
+from apps.engine.pools import isolated_topologies
 from apps.engine.snapshot import Snapshot, Topology, Worker
 
 # Rounds settle in two or three sweeps. The limit only makes sure that one ends.
@@ -73,9 +73,7 @@ class _Sweep:
         """Says how many workers it drained."""
         slots, drained = self.slots, 0
         for topology in self.isolated:
-            if topology.id in self.invalid:
-                slots.evict_if_displaced(topology)
-            elif self._unsettled(topology, isolated=True):
+            if topology.id not in self.invalid:
                 self.waiting[topology.id] = self.pools.place(topology)
         default = self._fill_default_pool()
         if slots.draining:
@@ -84,7 +82,7 @@ class _Sweep:
             for topology in self.shared:
                 drained += default.drain(topology, drains_left - drained)
         for topology in self.shared:
-            squeezed = self._unsettled(topology, isolated=False) and not slots.missing(topology)
+            squeezed = not slots.is_settled(topology, isolated=False) and not slots.missing(topology)
             if squeezed and topology.id not in self.invalid:
                 default.place(topology)
         return drained
@@ -92,7 +90,7 @@ class _Sweep:
     def _fill_default_pool(self) -> DefaultPool:
         """What was displaced gets slots before what was waiting, and a slot each before anyone gets two."""
         slots = self.slots
-        for topology in (topology for topology in self.shared if topology.id in self.invalid):
+        for topology in (t for t in self.isolated + self.shared if t.id in self.invalid):
             slots.evict_if_displaced(topology)
         default = DefaultPool(slots, self.pools)
         valid = [t for t in self.shared if t.id not in self.invalid and slots.missing(t)]
@@ -101,12 +99,6 @@ class _Sweep:
             homeless.discard(topology.id)
             self.waiting[topology.id] = default.place(topology, leave=len(homeless))
         return default
-
-    def _unsettled(self, topology: Topology, *, isolated: bool) -> bool:
-        slots = self.slots
-        if len(slots.of[topology.id]) < wanted_slots(topology, isolated=isolated) or slots.missing(topology):
-            return True
-        return isolated and len(slots.held(topology)) < min(topology.isolated_nodes or 0, topology.executors)
 
     def outcome(self, entry: Ranked) -> Outcome:
         if entry.invalid and self.slots.missing(entry.topology):

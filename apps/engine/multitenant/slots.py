@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from apps.engine.plans import Cause
+from apps.engine.pools import wanted_slots
 from apps.engine.snapshot import Snapshot, Supervisor, Topology, Worker
 
 Slot = tuple[str, int]
@@ -68,6 +69,13 @@ class Slots:
 
     def missing(self, topology: Topology) -> int:
         return topology.executors - sum(sum(w.executors.values()) for w in self.of[topology.id].values())
+
+    def is_settled(self, topology: Topology, *, isolated: bool) -> bool:
+        """Whether it runs, on all the slots and supervisors that it wants."""
+        if len(self.of[topology.id]) < wanted_slots(topology, isolated=isolated) or self.missing(topology):
+            return False
+        asked = min(topology.isolated_nodes or 0, topology.executors) if isolated else 0
+        return not asked or len(self.held(topology)) >= asked
 
     def workers(self) -> list[Worker]:
         return [ports[port] for ports in self.on.values() for port in sorted(ports)]

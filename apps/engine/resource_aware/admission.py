@@ -58,8 +58,9 @@ class _Pass:
 
     def run(self, victims: Collection[Workload]) -> Occupancy:
         cluster = self.cluster
+        overdrawn = self.grid.overdrawn(cluster.free)
         for work in victims:
-            self._lift(work, cluster.seats[work])
+            self._lift(work, [seat for seat in cluster.seats[work] if not overdrawn[seat.node]])
         if cluster.overcommitted:
             self._settle(range(self.grid.size))
         for work in cluster.order:
@@ -160,6 +161,6 @@ class _Pass:
     def _residents(self) -> dict[int, list[tuple[Workload, Seat]]]:
         residents: dict[int, list[tuple[Workload, Seat]]] = {}
         for work, seats in self.before.seats.items():
-            for seat in sorted(seats, key=lambda seat: seat.origin.port if seat.origin else 2**16):
+            for seat in seats:
                 residents.setdefault(seat.node, []).append((work, seat))
         return residents

@@ -4,101 +4,138 @@ This displaces nobody, and keeps only the topologies ahead of the first that fai
 goes through admission one by one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from apps.engine.resource_aware.grid import CPU, MEMORY, SLOTS
+from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY_CPU, SLOTS, Grid, Ints
 from apps.engine.resource_aware.grouping import BULKY
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.packing import place, place_some
-from apps.engine.resource_aware.siting import portions
 from apps.engine.resource_aware.workload import Counts, Seat, Workload
 
-# Beyond this share of the free room, another sequence is unlikely to pay for its time.
+# Beyond this share of the free room, another try is unlikely to pay for its time.
 WORTH_RETRYING = 0.95
-# A topology that takes more than this share of the free room is spread thinly in the last try.
-LARGE = 1 / 4
+# For each retry: how much more than their even share of a node the lopsided topologies may take.
+LEEWAYS = (1.2, 1.35, 1.05)
+# Lopsided topologies are spread if, packed densely, they would strand this share of the other resource.
+STRANDING = 0.1
+
+
+class _Lopsided(NamedTuple):
+    """Topologies that ask for much of one resource and little of the other."""
+
+    works: list[Workload]
+    row: int
+    share: float
 
 
 def pack_together(cluster: Occupancy) -> Occupancy:
-    missing, fullness = _batch(cluster)
-    if not missing:
+    waiting = cluster.waiting()
+    if len(waiting) < 2 or not cluster.grid.size:
         return cluster
-    hard = _bulky(cluster, missing)
-    best, stopped = _attempt(cluster, missing, hard, thin=False)
+    batch = _Batch(cluster, waiting)
+    hard = batch.bulky()
+    best, stopped = batch.attempt(hard)
     failed = stopped
-    for thin in (False, True):
-        if failed is None or stopped is None or fullness[stopped] > WORTH_RETRYING:
+    for leeway in LEEWAYS:
+        if failed is None or stopped is None or not batch.worth_retrying(stopped):
             break
-        if stopped is next(iter(missing)) or not cluster.free_room(stopped).might_hold(missing[stopped]):
-            break
-        hard = [failed, *(work for work in hard if work is not failed)]
-        trial, failed = _attempt(cluster, missing, hard, thin=thin)
+        hard = [failed, *hard]
+        trial, failed = batch.attempt(hard, leeway)
         if failed is None or failed.rank > stopped.rank:
             best, stopped = trial, failed
     return best
 
 
-def _batch(cluster: Occupancy) -> tuple[dict[Workload, Counts], dict[Workload, float]]:
-    """The first waiting topologies whose sum the free room could hold, and the share used up to each."""
-    grid, waiting = cluster.grid, cluster.waiting()
-    missing: dict[Workload, Counts] = {}
-    fullness = {}
-    if len(waiting) < 2 or not grid.size:
-        return {}, {}
-    free = [int(np.maximum(grid.row(cluster.free, row), 0) @ ~cluster.closed) for row in (CPU, MEMORY, SLOTS)]
-    asked = [0, 0, 0]
-    for work in waiting:
-        counts = work.missing(cluster.seats[work])
-        asked = [a + b for a, b in zip(asked, work.least_charge(counts), strict=True)]
-        fullness[work] = max(a / max(b, 1) for a, b in zip(asked, free, strict=True))
-        if fullness[work] > 1:
-            break
-        missing[work] = counts
-    return missing, fullness
+class _Batch:
+    """The first waiting topologies whose sum the free room could hold."""
+
+    def __init__(self, cluster: Occupancy, waiting: list[Workload]) -> None:
+        self.cluster, self.grid = cluster, cluster.grid
+        self.missing: dict[Workload, Counts] = {}
+        self.shares: dict[Workload, list[float]] = {}  # of the free CPU, memory and slots
+        self.fullness: dict[Workload, float] = {}  # the share of the free room asked for up to each
+        rows = (self.grid.row(cluster.free, row) for row in (CPU, MEMORY, SLOTS))
+        free = [max(1, int(np.maximum(row, 0) @ ~cluster.closed)) for row in rows]
+        asked = [0.0, 0.0, 0.0]
+        for work in waiting:
+            missing = work.missing(cluster.seats[work])
+            shares = [needs / has for needs, has in zip(work.least_charge(missing), free, strict=True)]
+            asked = [a + b for a, b in zip(asked, shares, strict=True)]
+            if max(asked) > 1 + 1e-9:
+                break
+            self.missing[work], self.shares[work], self.fullness[work] = missing, shares, max(asked)
+
+    def bulky(self) -> list[Workload]:
+        """Those with executors so large that they need the nodes before others break them up."""
+        cpu, memory = (self.grid.row(self.grid.capacity, row).mean() + 1 for row in (CPU, MEMORY))
+        sizes = {work: max(max(work.cpu) / cpu, max(work.memory) / memory) for work in self.missing}
+        for work in self.missing:
+            for name, amount in (pair for needs in work.generic.values() for pair in needs.items()):
+                sizes[work] = max(sizes[work], amount / self.grid.largest_offer.get(name, amount))
+        return sorted((work for work in self.missing if sizes[work] > BULKY), key=lambda work: -sizes[work])
+
+    def worth_retrying(self, work: Workload) -> bool:
+        if self.fullness[work] > WORTH_RETRYING or work is next(iter(self.missing)):
+            return False
+        return self.cluster.free_room(work).might_hold(self.missing[work])
+
+    def attempt(self, first: list[Workload], leeway: float = 0) -> tuple[Occupancy, Workload | None]:
+        """The cluster with the batch placed up to the earliest topology that failed, and that topology."""
+        trial = self.cluster.copy()
+        failed: Workload | None = None
+        placed = {}
+        lopsided = self._lopsided() if leeway else None
+        thin = dict.fromkeys(lopsided.works if lopsided else ())
+        reserve = _reserve(self.grid, trial.free, lopsided, leeway) if lopsided else None
+        if thin:  # the small and hard still go first, but the large must fit around what is spread
+            small = [w for w in first if w not in thin and max(self.shares[w]) < STRANDING]
+            first = [*small, *thin, *first]
+        for work in dict.fromkeys([*first, *self.missing]):
+            if failed and work.rank > failed.rank:
+                continue
+            missing = self.missing[work]
+            seats = _thinly(trial, work, missing, reserve) if reserve is not None and work in thin else None
+            if seats := seats or place(trial.free_room(work), missing):
+                trial.start(work, trial.seats[work], seats)
+                placed[work] = seats
+            elif trial.room(work, self.grid.capacity, [], self.grid.barred).might_hold(work.missing([])):
+                failed = work
+        if failed and any(work.rank > failed.rank for work in placed):
+            trial = self.cluster.copy()
+            for work in (work for work in placed if work.rank < failed.rank):
+                trial.start(work, trial.seats[work], placed[work])
+        return trial, failed
+
+    def _lopsided(self) -> _Lopsided | None:
+        """The CPU-heavy topologies or the memory-heavy ones, whichever would strand more."""
+        best, most = None, STRANDING
+        for row, other in (CPU, MEMORY), (MEMORY, CPU):
+            shares = {
+                work: share
+                for work, share in self.shares.items()
+                if share[row] > 2 * share[other] and share[row] * self.grid.size > 2
+            }
+            stranded = sum(share[row] - share[other] for share in shares.values())
+            if stranded > most:
+                best, most = _Lopsided(list(shares), row, sum(s[row] for s in shares.values())), stranded
+        return best
 
 
-def _bulky(cluster: Occupancy, missing: dict[Workload, Counts]) -> list[Workload]:
-    """Those with executors so large that they need the nodes before others break them up."""
-    cpu, memory = (cluster.grid.row(cluster.grid.capacity, row).mean() + 1 for row in (CPU, MEMORY))
-    sizes = {work: max(max(work.cpu) / cpu, max(work.memory) / memory) for work in missing}
-    return sorted((work for work in missing if sizes[work] > BULKY), key=lambda work: -sizes[work])
+def _reserve(grid: Grid, free: Ints, lopsided: _Lopsided, leeway: float) -> Ints:
+    """What the lopsided topologies leave on every node, for work that is heavy on the other resource."""
+    reserve = np.zeros_like(free)
+    for row in lopsided.row, ORDINARY_CPU + lopsided.row:
+        grid.row(reserve, row)[:] = np.maximum(grid.row(free, row), 0) * max(0, 1 - lopsided.share * leeway)
+    return reserve
 
 
-def _attempt(
-    cluster: Occupancy, missing: dict[Workload, Counts], first: list[Workload], *, thin: bool
-) -> tuple[Occupancy, Workload | None]:
-    """The cluster with the batch placed up to the earliest topology that failed, and that topology."""
-    trial = cluster.copy()
-    failed: Workload | None = None
-    placed = {}
-    sequence = list(dict.fromkeys([*first, *missing]))
-    large = {work for work in missing if thin and _share(cluster, work, missing[work]) > LARGE}
-    for work in sorted(sequence, key=lambda work: work not in large):
-        if failed and work.rank > failed.rank:
-            continue
-        seats = _thinly(trial, work, missing[work]) if work in large else None
-        if seats := seats or place(trial.free_room(work), missing[work]):
-            trial.start(work, trial.seats[work], seats)
-            placed[work] = seats
-        elif trial.room(work, trial.grid.capacity, [], trial.grid.barred).might_hold(work.missing([])):
-            failed = work
-    if failed and any(work.rank > failed.rank for work in placed):
-        trial = cluster.copy()
-        for work in (work for work in placed if work.rank < failed.rank):
-            trial.start(work, trial.seats[work], placed[work])
-    return trial, failed
-
-
-def _share(cluster: Occupancy, work: Workload, missing: Counts) -> float:
-    return 1 / (float(portions(cluster.free_room(work), missing).sum()) + 1e-9)
-
-
-def _thinly(cluster: Occupancy, work: Workload, missing: Counts) -> list[Seat] | None:
-    """Takes part of many nodes, so that work which is heavy on another resource can have the rest."""
-    share = min(1.0, 1.2 * _share(cluster, work, missing))
-    seats, left = place_some(cluster.free_room(work).scaled(share), missing)
+def _thinly(cluster: Occupancy, work: Workload, missing: Counts, reserve: Ints) -> list[Seat] | None:
+    free, held = cluster.free_without([work]), cluster.seats[work]
+    allowed = cluster.free - np.clip(cluster.free, 0, reserve)
+    seats, left = place_some(cluster.free_room(work, allowed), missing)
     if not left:
         return seats
-    room = cluster.room(work, cluster.free_without([work]), cluster.seats[work] + seats, cluster.closed)
-    rest = place(room, left)
+    rest = place(cluster.room(work, free, held + seats, cluster.closed), left)
     return seats + rest if rest else None

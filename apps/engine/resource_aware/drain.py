@@ -25,7 +25,6 @@ def drain(cluster: Occupancy, allowed: int) -> int:
 def leaving(cluster: Occupancy, work: Workload) -> list[Seat]:
     """The topology's workers on draining hosts, largest first."""
     seats = [seat for seat in cluster.seats[work] if cluster.grid.draining[seat.node]]
-    seats.sort(key=lambda seat: seat.origin.port if seat.origin else 0)
     return sorted(seats, key=lambda seat: (-seat.shape.cpu, -seat.shape.memory, standing_order(seat)))
 
 

@@ -86,6 +86,7 @@ class Grid:
         self._generic_cells: dict[str, dict[int, int]] = {}
         self.rarities = np.zeros(self.size, dtype=np.int64)  # how many resources a node has that some lack
         self.rare: dict[str, Ints] = {}
+        self.largest_offer = {name: max(offer.values()) for name, offer in offers.items()}
         start = ROWS * self.size
         for name, offer in offers.items():
             self._spans[name] = slice(start, start + len(offer))

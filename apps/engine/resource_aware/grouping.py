@@ -13,6 +13,7 @@ from apps.engine.resource_aware.workload import Counts, Workload
 WINDOW = 64
 # An executor that takes this share of a node is placed before the small ones can break up its room.
 BULKY = 1 / 3
+STRANDED = 0.9
 TINY = 1e-9
 
 
@@ -38,6 +39,8 @@ def gather(work: Workload, container: Container, pool: Counts, *, bulky_first: b
     core = None
     if not container.counts and left:
         core = _densest(work, left, sizes)
+        if bulky_first and core and _strands(work, container, core, left):
+            core = left.copy()
         share = _share_that_fits(work, container, core)
         for c, n in core.items():
             if n * share >= 1:
@@ -102,6 +105,16 @@ def _share_that_fits(work: Workload, container: Container, counts: Counts) -> fl
         has / needs for has, needs in zip(container.budget(), work.totals(counts), strict=True) if needs
     ]
     return min([1.0, *shares]) + TINY
+
+
+def _strands(work: Workload, container: Container, core: Counts, pool: Counts) -> bool:
+    """Whether the core alone would leave idle much of the resource that the whole pool is short of."""
+    cpu, memory, _ = (amount + TINY for amount in container.budget())
+    (core_cpu, core_memory, _), (pool_cpu, pool_memory, _) = work.totals(core), work.totals(pool)
+    needed, other = core_cpu / cpu, core_memory / memory
+    if pool_cpu / cpu < pool_memory / memory:
+        needed, other = other, needed
+    return other > 1 and needed < STRANDED * other
 
 
 def _grow(

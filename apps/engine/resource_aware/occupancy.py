@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -82,7 +83,7 @@ class Occupancy:
 
     def _found(self, workers: list[Worker]) -> Iterator[tuple[Workload, list[Seat]]]:
         by_topology: dict[str, list[Worker]] = {}
-        for worker in workers:
+        for worker in sorted(workers, key=attrgetter("supervisor", "port")):
             by_topology.setdefault(worker.topology, []).append(worker)
         for work in self.order:
             shapes: dict[object, Shape] = {}
@@ -133,8 +134,10 @@ class Occupancy:
             )
         return free
 
-    def free_room(self, work: Workload) -> Room:
-        return Room(self.grid, work, self.free, self.seats[work], self._shut(self.free, self.closed))
+    def free_room(self, work: Workload, part: Ints | None = None) -> Room:
+        """The room in the free cells, or in a part of them."""
+        free = self.free if part is None else part
+        return Room(self.grid, work, free, self.seats[work], self._shut(free, self.closed))
 
     def room(self, work: Workload, free: Ints, held: list[Seat], closed: Mask) -> Room:
         """The room around `held`, where `free` counts none of this topology's workers."""

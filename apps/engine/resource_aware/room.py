@@ -1,9 +1,7 @@
 """What one topology may use of every node, and how many of its executors that could hold."""
 
 from collections.abc import Iterator
-from copy import copy
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -31,13 +29,6 @@ class Room:
             self.cpu = np.minimum(self.cpu, grid.row(free, ORDINARY_CPU))
             self.memory = np.minimum(self.memory, grid.row(free, ORDINARY_MEMORY))
         self.usable: Mask = (self.slots > 0) & (self.cpu >= work.min_cpu) & ~shut
-
-    def scaled(self, share: float) -> Self:
-        other = copy(self)
-        other.cpu = (self.cpu * share).astype(np.int64)
-        other.memory = (self.memory * share).astype(np.int64)
-        other.usable = self.usable & (other.cpu >= self.work.min_cpu)
-        return other
 
     @cached_property
     def neighbours(self) -> dict[int, list[Seat]]:

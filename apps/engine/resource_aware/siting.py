@@ -41,6 +41,9 @@ def portions(room: Room, missing: Counts) -> Floats:
         portion = np.minimum(portion, room.cpu / float(cpu))
     if memory:
         portion = np.minimum(portion, room.memory / float(memory))
+    for name, amount in room.work.generic_total(missing).items():
+        if name not in room.grid.rare:  # a node without a rare resource can still hold other components
+            portion = np.minimum(portion, room.grid.generic(room.free, name) / float(amount))
     return np.where(room.usable, np.maximum(portion, 1e-12), 0)
 
 
