@@ -1,8 +1,9 @@
 """Two ways to fill one node with workers. Both take what they place out of `missing`."""
 
 from collections.abc import Callable
+from itertools import islice
 
-from apps.engine.resource_aware.grouping import gather
+from apps.engine.resource_aware.grouping import WINDOW, gather
 from apps.engine.resource_aware.site import Draft, Site
 from apps.engine.resource_aware.workload import Counts, Shape, take, times_within
 
@@ -15,6 +16,7 @@ def fill_closely(site: Site, missing: Counts) -> list[Shape]:
     while missing and site.is_open():
         wish = _Wish(site)
         gather(site.work, wish, missing, bulky_first=True)
+        wish.close_gap(missing)
         workers = split(site, wish.counts)
         for shape in workers:
             take(missing, shape.counts)
@@ -107,3 +109,19 @@ class _Wish:
         self.cpu -= self.work.cpu[c] * count
         self.memory -= self.work.memory[c] * count
         self.heap -= self.work.heap[c] * count
+
+    def close_gap(self, pool: Counts) -> None:
+        """Trades one executor for a larger one, if the CPU left would be too little for any worker."""
+        work, counts = self.work, self.counts
+        if not 0 < self.cpu < work.min_cpu:
+            return
+        spare = {work.cpu[c]: c for c in islice(pool, WINDOW) if pool[c] > counts.get(c, 0)}
+        given = {work.cpu[c]: c for c in sorted(counts, key=counts.__getitem__)}
+        trades = [
+            (more - less, less, more) for less in given for more in spare if 0 < more - less <= self.cpu
+        ]
+        if trades:
+            _, less, more = max(trades)
+            self.add(given[less], -1)
+            self.add(spare[more] if self.fit(spare[more], 1) else given[less], 1)
+            self.counts = {c: n for c, n in counts.items() if n}

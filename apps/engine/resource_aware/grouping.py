@@ -5,6 +5,7 @@ on the number of components and not of executors.
 """
 
 from itertools import islice
+from math import ceil
 from typing import Protocol
 
 from apps.engine.resource_aware.workload import Counts, Workload
@@ -38,6 +39,10 @@ def gather(work: Workload, container: Container, pool: Counts, *, bulky_first: b
             _move(container, left, c, left[c])
     core = None
     if not container.counts and left:
+        if riders := [c for c in work.riders if c in left]:
+            share = _share_that_fits(work, container, left)
+            for c in riders:
+                _move(container, left, c, min(left[c], ceil(left[c] * share)))
         core = _densest(work, left, sizes)
         if bulky_first and core and _strands(work, container, core, left):
             core = left.copy()

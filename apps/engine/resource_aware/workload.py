@@ -92,6 +92,16 @@ class Workload:
                 links[source][c] = links[source].get(c, 0) + 1
         return links
 
+    @cached_property
+    def riders(self) -> list[int]:
+        """Unconnected components, as ackers are, that would fill many workers too light for their charge."""
+        return [
+            c
+            for c, links in enumerate(self.links)
+            if not links and not self.unmixed and self.cpu[c] * self.per_worker(c) < self.min_cpu
+            if self.executors[c] > 2 * self.per_worker(c)
+        ]
+
     def along_streams(self, counts: Counts) -> Counts:
         """The same counts, with neighbours near each other and unconnected components last."""
         seen: dict[int, None] = {}
