@@ -18,6 +18,7 @@ from apps.engine import snapshot as formats
 from apps.engine.accounting import Amounts
 from apps.engine.changes import EditTopology, Kill, Submit
 from apps.engine.validation import InputError, decode
+from apps.storm.observe.selectors import with_storms_words
 
 EXAMPLE = {
     "id": "clicks",
@@ -29,12 +30,21 @@ EXAMPLE = {
 }
 
 
+class StormsWordsSerializer(serializers.Serializer[Any]):
+    status = serializers.CharField(allow_blank=True, help_text="ACTIVE, INACTIVE, REBALANCING or KILLED.")
+    message = serializers.CharField(allow_blank=True, help_text="From its scheduler.")
+
+
 class TopologyStatusSerializer(serializers.ModelSerializer[Topology]):
     url = UrlField("api:topology", topology="key")
     id = serializers.CharField(source="key")
     rank = serializers.IntegerField(allow_null=True, help_text="Place in the order; 1 is the most entitled.")
     code = serializers.CharField(allow_null=True)
     reason = serializers.CharField(allow_null=True)
+    planned_state = serializers.CharField(
+        allow_null=True, help_text="In the latest plan. Where Storm schedules, this and `reason` are advice."
+    )
+    storm = StormsWordsSerializer(allow_null=True, help_text="What Storm says, in an observed cluster.")
     uptime = serializers.IntegerField()
     degraded = serializers.BooleanField(help_text="Pending, but with some workers.")
     squeezed = serializers.BooleanField(help_text="Running with fewer workers than `wanted_workers`.")
@@ -47,6 +57,7 @@ class TopologyStatusSerializer(serializers.ModelSerializer[Topology]):
             *("url", "id", "name", "owner", "priority", "best_effort", "uptime"),
             *("state", "state_since", "degraded", "rank", "code", "reason", "requested", "used"),
             *("executors", "placed_executors", "worker_count", "wanted_workers", "squeezed", "pool"),
+            *("planned_state", "storm"),
         )
 
 
@@ -62,7 +73,7 @@ class TopologyView(ClusterView):
     tenants_write = True
 
     def get_queryset(self) -> QuerySet[Topology]:
-        return lists.topologies(self.cluster)
+        return with_storms_words(lists.topologies(self.cluster), cluster=self.cluster)
 
     def describe(self, key: str) -> dict[str, Any]:
         return TopologyDetailSerializer(

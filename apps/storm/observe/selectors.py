@@ -1,25 +1,37 @@
 """What Storm said, and what it left out."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from typing import Any
 
-from apps.clusters.models import Cluster, Mapping, Mode
+from django.db.models import Case, F, JSONField, OuterRef, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import JSONObject
+
+from apps.clusters.models import Cluster, Mapping, Mode, Topology
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.gaps import Gap
 
 NAMES_SHOWN = 3
+HAS_ROOM = "Storm has not started it, though Fairweather's plan finds room for it"
 
 
 def connection_of(*, cluster: Cluster) -> Connection | None:
     return Connection.objects.filter(cluster=cluster).defer("loads").first()
 
 
-def storm_reports(*, cluster: Cluster, keys: Iterable[str]) -> dict[str, TopologyReport]:
-    """By topology id. Empty unless the cluster is observed: in other modes no poll keeps them true."""
+def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) -> QuerySet[Topology, Any]:
+    """Adds to `lists.topologies` what Storm says, as `storm`, and our advice, as `planned_state`.
+
+    `storm` is None unless the cluster is observed: in other modes no poll keeps it true.
+    """
+    topologies = topologies.annotate(planned_state=F("outcome__state"))
     if cluster.mode != Mode.OBSERVED:
-        return {}
-    reports = TopologyReport.objects.filter(connection__cluster=cluster, key__in=list(keys))
-    return {report.key: report for report in reports.defer("reading")}
+        return topologies.annotate(storm=Value(None, output_field=JSONField()))
+    report = TopologyReport.objects.filter(connection__cluster=cluster, key=OuterRef("key"))
+    has_room = When(state="pending", outcome__state="running", then=Value(HAS_ROOM))
+    return topologies.annotate(
+        storm=Subquery(report.values(words=JSONObject(status="status", message="scheduler_info"))),
+        reason=Case(has_room, default=F("reason"), output_field=TextField()),
+    )
 
 
 def missing_inputs(*, cluster: Cluster) -> list[str]:

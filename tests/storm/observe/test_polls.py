@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import AuditEntry, Cluster, Mode
+from apps.clusters.selectors import lists
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
 from apps.engine.changes import Kill, SetGuarantee
@@ -16,7 +17,7 @@ from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe import polls
 from apps.storm.observe.connections import configure
 from apps.storm.observe.mappings import read_mappings, set_mappings
-from apps.storm.observe.selectors import mapped_tenants, missing_inputs, storm_reports
+from apps.storm.observe.selectors import mapped_tenants, missing_inputs, with_storms_words
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, Raw, observe, poll, storm_error
 
 pytestmark = pytest.mark.django_db
@@ -38,8 +39,8 @@ def test_the_first_poll_stores_storms_facts_and_words(ui, east):
         "bo": (10, 0),
     }
     row = ui.row("billing")
-    report = storm_reports(cluster=east, keys=[row["id"]])[row["id"]]
-    assert (report.status, report.scheduler_info.split()) == ("ACTIVE", row["schedulerInfo"].split())
+    words = with_storms_words(lists.topologies(east), cluster=east).get(name="billing").storm
+    assert (words["status"], words["message"].split()) == ("ACTIVE", row["schedulerInfo"].split())
     assert not east.rounds.exists()
 
 
@@ -66,8 +67,9 @@ def test_our_plan_is_advice_and_changes_no_fact(ui, east):
     ui.replies["owner-resources"]["owners"][1] |= {"cpuGuarantee": 200.0, "memoryGuarantee": 4096.0}
     poll(east)
     assert run_round(east.pk)
-    assert east.topologies.get(name="billing").outcome.state == "running"
-    assert states(east)["billing"] == "pending"
+    billing = with_storms_words(lists.topologies(east), cluster=east).get(name="billing")
+    assert (billing.state, billing.planned_state) == ("pending", "running")
+    assert billing.reason.startswith("Storm has not started it")
 
 
 def test_an_edit_that_storm_has_not_taken_is_not_in_effect(ui, east):

@@ -155,6 +155,7 @@ public final class StandInUi {
                 .put("supervisorId", worker.get_supervisor_id())
                 .put("host", worker.get_host())
                 .put("port", worker.get_port())
+                .put("uptimeSeconds", worker.get_uptime_secs())
                 .put("executorsTotal", worker.get_num_executors())
                 .put("assignedCpu", worker.get_assigned_cpu())
                 .put("assignedMemOnHeap", worker.get_assigned_memonheap())
