@@ -1,3 +1,4 @@
+from apps.scheduling.models.brake import Brake
 from apps.scheduling.models.rounds import Event, Heartbeat, Round
 
-__all__ = ["Event", "Heartbeat", "Round"]
+__all__ = ["Brake", "Event", "Heartbeat", "Round"]

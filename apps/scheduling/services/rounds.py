@@ -16,10 +16,10 @@ from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
-from apps.engine import planner
 from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
+from apps.scheduling.services.brake import plan_round
 from apps.scheduling.services.records import record_round
 
 DRAIN_PAUSE = timedelta(seconds=5)
@@ -65,14 +65,14 @@ def _claim(cluster_id: int) -> uuid.UUID | None:
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
     snapshot = read_snapshot(cluster, now=now)
-    if _apply(cluster, mine, snapshot, planner.plan(snapshot), now):
+    if _apply(cluster, mine, snapshot, plan_round(cluster=cluster, snapshot=snapshot), now):
         return True
     if not mine.exists():
         return False
     # An edit came in between. Planning under the lock keeps a stream of edits from starving the round.
     with locked(cluster):
         snapshot = read_snapshot(cluster, now=now)
-        return _apply(cluster, mine, snapshot, planner.plan(snapshot), now)
+        return _apply(cluster, mine, snapshot, plan_round(cluster=cluster, snapshot=snapshot), now)
 
 
 @transaction.atomic

@@ -1,0 +1,61 @@
+"""The rule of the brake. Rounds and previews both plan through `plan_with_brake`."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from apps.engine import planner
+from apps.engine.difference import compare
+from apps.engine.plans import Plan
+from apps.engine.snapshot import Snapshot
+
+
+class Allowance(Struct, frozen=True):
+    share: float | None = None  # of the workers, that one plan may restart; None when the brake is off
+    approved: dict[str, int] = {}  # by topology: restarts that an operator has agreed to
+
+
+class Trip(Struct, frozen=True):
+    """A plan that the brake stopped."""
+
+    plan: Plan
+    restarts: dict[str, int]  # by topology
+    workers: int
+    share: float
+
+    @property
+    def cause(self) -> str:
+        restarted = sum(self.restarts.values())
+        return (
+            f"The plan would restart {restarted:,} of {self.workers:,} workers "
+            f"({restarted / self.workers:.0%}), and the brake is set at {self.share * 100:g}%."
+        )
+
+
+def plan_with_brake(snapshot: Snapshot, allowance: Allowance) -> tuple[Plan, Trip | None]:
+    """The plan to apply. If the brake trips, that is the plan of the same cluster on hold."""
+    plan = planner.plan(snapshot)
+    if allowance.share is None or snapshot.settings.hold:
+        return plan, None
+    restarts = restarts_of(snapshot, plan)
+    if not _too_many(restarts, allowance.approved, allowance.share, snapshot):
+        return plan, None
+    held = planner.plan(with_hold(snapshot, True))
+    # A hold does not stop revocation, so what that restarts is no ground for one.
+    unavoidable = restarts_of(snapshot, held)
+    excused = {key: max(allowance.approved.get(key, 0), unavoidable.get(key, 0)) for key in restarts}
+    if not _too_many(restarts, excused, allowance.share, snapshot):
+        return plan, None
+    return held, Trip(plan, restarts, len(snapshot.workers), allowance.share)
+
+
+def restarts_of(snapshot: Snapshot, plan: Plan) -> dict[str, int]:
+    return compare(snapshot.topologies, snapshot.workers, plan.workers).stopped_workers
+
+
+def with_hold(snapshot: Snapshot, hold: bool) -> Snapshot:
+    return replace(snapshot, settings=replace(snapshot.settings, hold=hold))
+
+
+def _too_many(restarts: dict[str, int], excused: dict[str, int], share: float, snapshot: Snapshot) -> bool:
+    counted = sum(max(0, count - excused.get(key, 0)) for key, count in restarts.items())
+    return counted > round(share * len(snapshot.workers), 6)

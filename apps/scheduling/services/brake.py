@@ -1,0 +1,57 @@
+"""Puts a cluster on hold when a plan would restart too much of it."""
+
+from django.utils import timezone
+
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.edits import edit
+from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.locking import locked
+from apps.engine.changes import SetSettings
+from apps.engine.plans import Plan
+from apps.engine.snapshot import Snapshot
+from apps.scheduling.analysis.braking import Trip, plan_with_brake
+from apps.scheduling.models import Brake
+from apps.scheduling.selectors.brake import allowance_of, brake_of
+
+
+def plan_round(*, cluster: Cluster, snapshot: Snapshot) -> Plan:
+    """The plan to apply. Every real round plans through here.
+
+    If the brake trips, the cluster goes on hold, `cluster` shows it, and the plan is one that holds.
+    """
+    brake = brake_of(cluster=cluster)
+    plan, trip = plan_with_brake(snapshot, allowance_of(brake))
+    if trip:
+        _trip(cluster, trip)
+    elif brake.tripped_at and not snapshot.settings.hold:
+        lifted = Brake.objects.filter(pk=brake.pk, tripped_at=brake.tripped_at)
+        lifted.update(tripped_at=None, approved_revision=cluster.revision)
+    return plan
+
+
+def set_share(*, cluster: Cluster, share: float | None, actor: str) -> None:
+    """`share` is from 0 to 1, where 1 turns the brake off. None goes back to the mode's default."""
+    with locked(cluster):
+        if cluster.storm_schedules:
+            raise Conflict(f"Storm schedules {cluster.name}, so there is no plan of ours to brake.")
+        brake = brake_of(cluster=cluster)
+        if brake.chosen_share == share:
+            return
+        before, after = {"share": brake.chosen_share}, {"share": share}
+        audit_entry(cluster=cluster, actor=actor, action="set_brake", before=before, after=after).save()
+        brake.chosen_share = share
+        brake.save()
+        refresh_pages(cluster=cluster)
+
+
+def _trip(cluster: Cluster, trip: Trip) -> None:
+    # Locked through a copy: refreshing `cluster` would hide an edit from the round's own check.
+    latest = Cluster(pk=cluster.pk)
+    with locked(latest):
+        if latest.revision != cluster.revision:
+            return  # the plan is out of date, and the round of that edit will decide
+        edit(cluster=cluster, changes=[SetSettings(hold=True)], actor="brake", note=trip.cause)
+        values = {"tripped_at": timezone.now(), "cause": trip.cause, "restarts": trip.restarts}
+        Brake.objects.update_or_create(cluster=cluster, defaults=values | {"approved_revision": 0})
