@@ -2,6 +2,7 @@ from apps.clusters.models.advice import Advice, Outcome
 from apps.clusters.models.audit import AuditEntry
 from apps.clusters.models.cluster import Cluster, Mode
 from apps.clusters.models.facts import Supervisor, Tenant, Topology, Worker
+from apps.clusters.models.history import History, Series, Step
 from apps.clusters.models.policy import (
     ClosedHost,
     FreedSlot,
@@ -21,11 +22,14 @@ __all__ = [
     "FreedSlot",
     "Guarantee",
     "GuaranteeVersion",
+    "History",
     "Loan",
     "Mapping",
     "Mode",
     "Outcome",
     "Override",
+    "Series",
+    "Step",
     "Supervisor",
     "Tenant",
     "Timing",

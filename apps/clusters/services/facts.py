@@ -4,31 +4,41 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from apps.clusters.history.recording import record_seen, record_unseen
 from apps.clusters.models import Cluster
 from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.snapshot import Snapshot
 
+NIMBUS_ROUND_SECONDS = 10  # Storm's default for nimbus.monitor.freq.secs
+
 
 def replace_facts(
-    *, cluster: Cluster, facts: Snapshot, trigger: str | None = "poll", now: datetime | None = None
+    *,
+    cluster: Cluster,
+    facts: Snapshot,
+    trigger: str | None = "poll",
+    resolution: float = NIMBUS_ROUND_SECONDS,
+    now: datetime | None = None,
 ) -> bool:
     """Whether anything changed. `facts` must have passed `check_snapshot`.
 
-    Its `tenants` are Storm's own guarantees, and its `suspect` is Storm's own blacklist.
+    Its `tenants` are Storm's own guarantees, and its `suspect` is Storm's own blacklist. `resolution` is the
+    seconds between such reports: a much longer silence is unknown time in the usage history.
     """
     with writing(cluster, trigger=trigger, now=now) as draft:
         draft.facts = replace(facts, blacklist=[], draining=[])
         if cluster.storm_schedules:
             cluster.priority_strategy = facts.settings.priority_strategy
             cluster.save(update_fields=["priority_strategy"])
-        mark_seen(cluster=cluster, now=draft.now)
+        mark_seen(cluster=cluster, now=draft.now, resolution=resolution)
     return draft.changed
 
 
-def mark_seen(*, cluster: Cluster, now: datetime) -> None:
+def mark_seen(*, cluster: Cluster, now: datetime, resolution: float = NIMBUS_ROUND_SECONDS) -> None:
     with locked(cluster):
+        record_seen(cluster, resolution, now)
         if cluster.stale_cause or not cluster.seen_at:
             refresh_pages(cluster=cluster)
         cluster.seen_at, cluster.stale_cause = now, ""
@@ -36,8 +46,9 @@ def mark_seen(*, cluster: Cluster, now: datetime) -> None:
 
 
 def mark_stale(*, cluster: Cluster, cause: str) -> None:
-    """The facts stay as they were last seen."""
+    """The facts stay as they were last seen, and the time since then is unknown."""
     with locked(cluster):
+        record_unseen(cluster)
         if cluster.stale_cause != cause:
             cluster.stale_cause = cause
             cluster.save(update_fields=["stale_cause"])

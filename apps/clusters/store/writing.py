@@ -9,6 +9,7 @@ from datetime import datetime
 import msgspec
 from django.utils import timezone
 
+from apps.clusters.history.recording import record_usage
 from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import facts_of, read_policy
@@ -71,6 +72,7 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
         setattr(cluster, name, value)
     cluster.save(update_fields=columns)
     remember(cluster, rows)
+    record_usage(cluster, stored, rows, draft.now)
     return True
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from apps.clusters.history.recording import record_evictions
 from apps.clusters.models import Cluster, Outcome
 from apps.engine.difference import Difference
 from apps.engine.plans import Plan
@@ -38,6 +39,12 @@ def record_round(
     for event in events:
         event.round = record
     Event.objects.bulk_create(events, batch_size=1000)
+    record_evictions(
+        cluster,
+        evicted=[event.tenant for event in events if event.kind == Event.Kind.EVICTED],
+        revoked=[event.tenant for event in events if event.kind == Event.Kind.REVOKED],
+        now=now,
+    )
     return record
 
 

@@ -131,7 +131,7 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot) -> None:
         _renew(connection)
         before = read_snapshot(cluster) if cluster.seen_at else None
         said = _store_words(connection, survey)
-        if replace_facts(cluster=cluster, facts=facts) and before:
+        if replace_facts(cluster=cluster, facts=facts, resolution=connection.interval) and before:
             _record_what_storm_did(cluster, before, said)
         if survey.unread:
             mark_stale(cluster=cluster, cause=_unread_cause(survey))

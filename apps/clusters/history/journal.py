@@ -1,0 +1,131 @@
+"""Appends one moment's steps to a cluster's history. Use it under the cluster's lock."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
+
+from django.db.models import QuerySet
+
+from apps.clusters.history.levels import Levels
+from apps.clusters.history.steps import (
+    NOTHING,
+    Point,
+    milliseconds,
+    new_step,
+    newest_steps,
+    silent_since,
+    trimmed,
+)
+from apps.clusters.models import Cluster, History, Mode, Series, Step
+
+BATCH = 500
+T = TypeVar("T")
+
+
+class Key(NamedTuple):
+    kind: str
+    tenant: str = ""
+    topology: str = ""
+
+
+CLOCK = Key("clock")
+CLUSTER = Key("cluster")
+Heads = dict[Key, tuple[int, Point]]  # each series' primary key and newest step
+
+
+class Journal:
+    def __init__(self, cluster: Cluster, now: datetime) -> None:
+        self.cluster = cluster
+        at, sandbox = milliseconds(now), cluster.mode == Mode.SANDBOX
+        self.history, created = History.objects.get_or_create(
+            cluster=cluster, defaults={"since": at, "last_at": at, "unknown_before": not sandbox}
+        )
+        # The clocks of two servers can differ, and a history must never run backwards.
+        self.at = max(at, self.history.last_at)
+        self.clock_id, self.clock = (self._begin([CLOCK]) if created else self._heads([""]))[CLOCK]
+        if created:
+            self._set_clock(self.at, seen=sandbox)
+        elif (since := silent_since(cluster, self.history, self.at)) is not None:
+            self.lose_sight(since)
+
+    def gain_sight(self) -> None:
+        if not self.clock.levels:
+            self._set_clock(self.at, seen=True)
+
+    def lose_sight(self, since: int) -> None:
+        if self.clock.levels:
+            self._set_clock(max(since, self.history.last_at), seen=False)
+
+    def set_levels(self, tenants: Collection[str], wanted: Mapping[Key, Levels]) -> None:
+        """Any other series of these tenants ends. The cluster's own is under the empty name."""
+        heads = self._heads(tenants)
+        heads.pop(CLOCK, None)
+        ended = [pk for key, (pk, _) in heads.items() if key not in wanted]
+        for pks in _batches(ended):
+            Series.objects.filter(pk__in=pks).update(ended_at=self.at)
+        heads |= self._begin([key for key in wanted if key not in heads])
+        clock = self.clock.known_at(self.at)
+        steps = [
+            new_step(pk, last, self.at, clock, levels)
+            for key, (pk, last) in heads.items()
+            if (levels := trimmed(wanted.get(key, ()))) != last.levels
+        ]
+        self._append(steps)
+
+    def count(self, counts: Mapping[str, Levels]) -> None:
+        """Adds events to tenants' totals."""
+        clock, steps = self.clock.known_at(self.at), []
+        for key, (pk, last) in self._heads(counts).items():
+            if key.kind == Series.Kind.TENANT:
+                step = new_step(pk, last, self.at, clock, last.levels)
+                step.totals = trimmed(map(sum, zip_longest(step.totals, counts[key.tenant], fillvalue=0)))
+                steps.append(step)
+        self._append(steps)
+
+    def _set_clock(self, at: int, *, seen: bool) -> None:
+        step = new_step(self.clock_id, self.clock, at, at, [int(seen)])
+        self.clock = Point(at, at, step.levels, step.totals)
+        self._append([step])
+
+    def _heads(self, tenants: Collection[str]) -> Heads:
+        heads: Heads = {}
+        for names in _batches(list(tenants)):
+            heads |= _heads_of(self.cluster.series.filter(tenant__in=names, ended_at=None))
+        return heads
+
+    def _begin(self, keys: Sequence[Key]) -> Heads:
+        """A name that comes back carries on its old series."""
+        series = Series.objects.bulk_create(
+            [Series(cluster=self.cluster, first_at=self.at, **key._asdict()) for key in keys],
+            batch_size=BATCH,
+            update_conflicts=True,
+            unique_fields=["cluster", "tenant", "topology", "kind"],
+            update_fields=["ended_at"],
+        )
+        heads = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
+        for pks in _batches([one.pk for one in series]):
+            heads |= _heads_of(Series.objects.filter(pk__in=pks))
+        return heads
+
+    def _append(self, steps: list[Step]) -> None:
+        Step.objects.bulk_create(
+            steps,
+            batch_size=BATCH,
+            update_conflicts=True,
+            unique_fields=["series", "at"],
+            update_fields=["levels", "totals"],
+        )
+        if steps and steps[0].at > self.history.last_at:
+            self.history.last_at = steps[0].at
+            self.history.save(update_fields=["last_at"])
+
+
+def _heads_of(series: QuerySet[Series]) -> Heads:
+    columns = ("series", *(f"series__{name}" for name in Key._fields), *Point._fields)
+    rows = newest_steps(series).values_list(*columns)
+    return {Key(*row[1:4]): (row[0], Point(*row[4:])) for row in rows}
+
+
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

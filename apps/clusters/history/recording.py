@@ -1,0 +1,99 @@
+"""What the write path tells the history. Call each under the cluster's lock."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from apps.clusters.history.journal import CLUSTER, Journal, Key
+from apps.clusters.history.levels import Levels, cluster_levels, could_start, tenant_levels, topology_levels
+from apps.clusters.history.steps import milliseconds
+from apps.clusters.models import Cluster, Outcome, Series
+from apps.clusters.store.reading import read_rows
+from apps.clusters.store.rows import Rows, TopologyRow
+from apps.engine.plans import NEVER_FITS
+
+
+def record_usage(cluster: Cluster, before: Rows, after: Rows, now: datetime) -> None:
+    """Only tenants whose rows differ are looked at, so an edit costs little in a large cluster."""
+    tenants = set()
+    for old, new in ((before, after), (after, before)):
+        tenants |= {row.name for pk, row in new.tenants.items() if old.tenants.get(pk) != row}
+        tenants |= {row.owner for pk, row in new.topologies.items() if old.topologies.get(pk) != row}
+    _record(Journal(cluster, now), after, tenants)
+
+
+def record_verdicts(cluster: Cluster, topology_pks: Collection[int]) -> None:
+    """A plan has changed its mind on whether these wait, or could ever run.
+
+    That holds from when the snapshot last changed, so a hopeless request does not count until its round.
+    """
+    if topology_pks and (rows := read_rows(cluster)):
+        owners = {rows.topologies[pk].owner for pk in topology_pks}
+        _record(Journal(cluster, cluster.changed_at), rows, owners)
+
+
+def record_evictions(
+    cluster: Cluster, *, evicted: Iterable[str], revoked: Iterable[str], now: datetime
+) -> None:
+    """Each names a tenant once for each of its topologies."""
+    evictions, revocations = Counter(evicted), Counter(revoked)
+    if tenants := evictions | revocations:
+        counts = {name: Levels(evictions=evictions[name], revocations=revocations[name]) for name in tenants}
+        Journal(cluster, now).count(counts)
+
+
+def record_seen(cluster: Cluster, resolution: float, now: datetime) -> None:
+    """Call it before `seen_at` moves."""
+    journal = Journal(cluster, now)
+    journal.gain_sight()
+    if journal.history.resolution != resolution:
+        journal.history.resolution = resolution
+        journal.history.save(update_fields=["resolution"])
+
+
+def record_unseen(cluster: Cluster) -> None:
+    if cluster.seen_at:
+        Journal(cluster, cluster.seen_at).lose_sight(milliseconds(cluster.seen_at))
+
+
+def _record(journal: Journal, rows: Rows, tenants: set[str]) -> None:
+    cluster = journal.cluster
+    pending = Outcome.objects.filter(topology__cluster=cluster, topology__state="pending")
+    verdicts = {
+        key: (state, code) for key, state, code in pending.values_list("topology__key", "state", "code")
+    }
+    hopeless = {key for key, (_, code) in verdicts.items() if code == NEVER_FITS}
+    wanted = _levels(rows, tenants, hopeless)
+    wanted[CLUSTER] = cluster_levels(rows.tenants.values(), cluster.totals)
+    journal.set_levels({"", *tenants}, wanted)
+    # Every topology is pending until its first round, which is no wait.
+    passed_over = {
+        key for key, (state, _) in verdicts.items() if state == "pending" or cluster.storm_schedules
+    }
+    waiting = [
+        row for row in rows.topologies.values() if row.key in passed_over and could_start(row, hopeless)
+    ]
+    _count_new_waits(journal, waiting)
+
+
+def _levels(rows: Rows, tenants: set[str], hopeless: set[str]) -> dict[Key, Levels]:
+    owned: dict[str, list[TopologyRow]] = {name: [] for name in tenants}
+    named: dict[Key, list[TopologyRow]] = {}
+    for row in (row for row in rows.topologies.values() if row.owner in tenants):
+        owned[row.owner].append(row)
+        if row.worker_count:
+            named.setdefault(Key(Series.Kind.TOPOLOGY, row.owner, row.name), []).append(row)
+    levels = {key: topology_levels(group) for key, group in named.items()}
+    for tenant in (row for row in rows.tenants.values() if row.name in tenants):
+        levels[Key(Series.Kind.TENANT, tenant.name)] = tenant_levels(tenant, owned[tenant.name], hopeless)
+    return levels
+
+
+def _count_new_waits(journal: Journal, waiting: list[TopologyRow]) -> None:
+    counted = set(journal.history.waiting)
+    if counted == {row.key for row in waiting}:
+        return
+    begun = Counter(row.owner for row in waiting if row.key not in counted)
+    journal.count({name: Levels(waits=count) for name, count in begun.items()})
+    journal.history.waiting = [row.key for row in waiting]
+    journal.history.save(update_fields=["waiting"])

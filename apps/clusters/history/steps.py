@@ -1,0 +1,74 @@
+"""The arithmetic of steps, which the recorder and the reports share."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
+from typing import NamedTuple
+
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from apps.clusters.models import Cluster, History, Series, Step
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+GRACE_SECONDS = 20  # for the poll itself
+
+
+class Point(NamedTuple):
+    """A step's columns."""
+
+    at: int
+    clock: int
+    levels: list[int]
+    totals: list[int]
+
+    def totals_at(self, clock: int) -> list[int]:
+        elapsed = clock - self.clock
+        return [
+            total + level * elapsed for total, level in zip_longest(self.totals, self.levels, fillvalue=0)
+        ]
+
+    def known_at(self, at: int) -> int:
+        """For the clock's series, whose one level is 1 while the cluster can be seen."""
+        return sum(self.totals_at(at))
+
+
+NOTHING = Point(0, 0, [], [])
+
+
+def milliseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // MILLISECOND
+
+
+def moment_of(at: int) -> datetime:
+    return EPOCH + at * MILLISECOND
+
+
+def trimmed(values: Iterable[int]) -> list[int]:
+    """Without the zeros at the end, which are most of a topology's step."""
+    kept = list(values)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
+def new_step(series_id: int, last: Point, at: int, clock: int, levels: Sequence[int]) -> Step:
+    totals = trimmed(last.totals_at(clock))
+    return Step(series_id=series_id, at=at, clock=clock, levels=trimmed(levels), totals=totals)
+
+
+def newest_steps(series: QuerySet[Series]) -> QuerySet[Step]:
+    newest = Step.objects.filter(series=OuterRef("pk")).order_by("-at").values("pk")[:1]
+    return Step.objects.filter(pk__in=series.annotate(step=Subquery(newest)).values("step"))
+
+
+def silent_since(cluster: Cluster, history: History, at: int) -> int | None:
+    """When unknown time began, if a Storm cluster has missed two reports by `at`.
+
+    This finds a gap that nobody was there to record, because this server or its poller was down.
+    """
+    if cluster.seen_at is None or history.resolution is None:
+        return None
+    seen_at = milliseconds(cluster.seen_at)
+    patience = 1000 * (2 * history.resolution + GRACE_SECONDS)
+    return max(seen_at, history.last_at) if at - seen_at > patience else None
