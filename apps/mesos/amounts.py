@@ -20,6 +20,10 @@ class Amounts(Struct, frozen=True, array_like=True):
         return cls(round(cpus * 1000), round(mem * 1000))
 
     @classmethod
+    def from_columns(cls, cpu: float, memory: float) -> "Amounts":
+        return cls(round(cpu * 10), round(memory * 1000))
+
+    @classmethod
     def total(cls, amounts: Iterable["Amounts"]) -> "Amounts":
         return sum(amounts, cls())
 
@@ -44,6 +48,9 @@ class Amounts(Struct, frozen=True, array_like=True):
 
     def capped(self, limit: "Amounts") -> "Amounts":
         return self - (self - limit)
+
+    def __str__(self) -> str:
+        return f"{self.millicpus / 1000:,.4g} cores and {self.memory / 1024:,.4g} GiB"
 
     def __bool__(self) -> bool:
         return bool(self.millicpus or self.millimebibytes)

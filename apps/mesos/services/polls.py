@@ -1,0 +1,101 @@
+"""A poll: claim the cluster, list its agents, and store their answers as they come."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+
+from django.db.models import Min, Q, QuerySet
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+from apps.clusters.services.timings import record_timing
+from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.store.locking import locked
+from apps.mesos.client import CallError
+from apps.mesos.fetching import Fetcher, Target
+from apps.mesos.models import Source
+from apps.mesos.services.agents import record_answers, register_agents
+from apps.mesos.services.history import record_samples
+from apps.mesos.services.lending import lend
+
+LEASE_MARGIN = timedelta(seconds=15)
+
+
+class _Superseded(Exception):
+    """The settings changed, or another worker took over, during this poll."""
+
+
+def enqueue_due_polls(now: datetime) -> None:
+    for cluster_id in _due(now).values_list("cluster_id", flat=True):
+        enqueue("mesos.poll", cluster_id)
+
+
+def poll(cluster_id: int) -> None:
+    """Does nothing unless a poll is due, and nobody else is making it."""
+    now, lease = timezone.now(), uuid.uuid4()
+    if not _due(now).filter(cluster_id=cluster_id).update(lease=lease, lease_expires=now + LEASE_MARGIN):
+        return
+    with suppress(_Superseded, Source.DoesNotExist, Cluster.DoesNotExist):
+        _poll(Source.objects.select_related("cluster").get(cluster_id=cluster_id, lease=lease), now)
+
+
+def _due(now: datetime) -> QuerySet[Source]:
+    return Source.objects.filter(Q(lease=None) | Q(lease_expires__lte=now), next_poll_at__lte=now)
+
+
+def _poll(source: Source, began: datetime) -> None:
+    cluster, config, clock = source.cluster, source.config, time.monotonic()
+    _renew(source)
+    with Fetcher(config, source.credentials) as fetcher:
+        listed, source.master_problem = _list_agents(source, fetcher)
+        with _holding(source):
+            targets = register_agents(cluster=cluster, config=config, listed=listed, now=timezone.now())
+        for answers in fetcher.read_agents(targets):
+            with _holding(source):
+                now = timezone.now()
+                causes = record_answers(cluster=cluster, config=config, answers=answers, now=now)
+                lend(cluster=cluster, config=config, now=now, causes=causes)
+                refresh_pages(cluster=cluster)
+    with _holding(source):
+        source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - clock
+        source.next_poll_at = _next_poll(source, began)
+        source.lease = source.lease_expires = None
+        source.save()
+        record_samples(cluster=cluster, now=source.polled_at)
+        record_timing(cluster=cluster, kind="mesos_poll", seconds=source.poll_seconds)
+        refresh_pages(cluster=cluster)
+
+
+def _list_agents(source: Source, fetcher: Fetcher) -> tuple[list[Target] | None, str]:
+    config = source.config
+    if not config.master:
+        return [Target(address) for address in config.agents], ""
+    try:
+        return fetcher.list_agents(config.master), ""
+    except CallError as error:
+        return None, str(error)
+
+
+def _next_poll(source: Source, began: datetime) -> datetime:
+    """Keeps the beat, however late a tick was; sooner if a grace period ends first."""
+    assert source.next_poll_at
+    interval = timedelta(seconds=source.config.interval)
+    regular = source.next_poll_at + interval
+    if regular <= began:
+        regular = began + interval
+    return min(regular, source.cluster.agents.aggregate(first=Min("grace_ends"))["first"] or regular)
+
+
+@contextmanager
+def _holding(source: Source) -> Iterator[None]:
+    with locked(source.cluster):
+        _renew(source)
+        yield
+
+
+def _renew(source: Source) -> None:
+    expires = timezone.now() + timedelta(seconds=source.config.timeout) + LEASE_MARGIN
+    if not Source.objects.filter(pk=source.pk, lease=source.lease).update(lease_expires=expires):
+        raise _Superseded
