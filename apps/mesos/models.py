@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import msgspec
@@ -9,6 +9,7 @@ from apps.mesos.amounts import Amounts
 from apps.mesos.assessment import Tracking
 from apps.mesos.config import Config, EstimatorConfig
 from apps.mesos.usage import Meter
+from apps.scheduling.models import Event
 
 FIGURES = ("pool", "allocated", "estimate", "lent")
 
@@ -204,6 +205,7 @@ class Revocation(models.Model):
 
     before = AmountsColumns()
     after = AmountsColumns()
+    events: Sequence[Event] = ()  # set by `selectors.with_events`
 
     class Meta:
         ordering = ["-id"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum
 
 from apps.clusters.models import Cluster
 from apps.mesos.amounts import Amounts
@@ -45,7 +45,7 @@ def totals(*, cluster: Cluster) -> Totals:
 
 
 def agents(*, cluster: Cluster) -> QuerySet[Agent]:
-    return cluster.agents.order_by("host", "pk")
+    return cluster.agents.annotate(simulated=F("cluster__mesos_source__simulated")).order_by("host", "pk")
 
 
 def containers(*, cluster: Cluster) -> QuerySet[Container]:
@@ -62,24 +62,23 @@ def revocations(*, cluster: Cluster) -> QuerySet[Revocation]:
     return cluster.revocations.all()
 
 
-def effects(*, cluster: Cluster, revocations: Iterable[Revocation]) -> dict[int, list[Event]]:
-    """For each revocation's id, what the following round did to the topologies that it left without room."""
+def with_events(*, cluster: Cluster, revocations: Iterable[Revocation]) -> list[Revocation]:
+    """Sets each one's `events`: what the next round did to the topologies that it left without room."""
     rows = list(revocations)
-    found: dict[int, list[Event]] = {row.pk: [] for row in rows}
-    if not (rows := [row for row in rows if row.exposed]):
-        return found
+    if not (exposing := [row for row in rows if row.exposed]):
+        return rows
     events = Event.objects.select_related("round").filter(
         round__cluster=cluster,
-        round__revision__gte=min(row.revision for row in rows),
-        round__at__lte=max(row.at for row in rows) + EFFECT_WITHIN,
-        topology__in={topology for row in rows for topology in row.exposed},
+        round__revision__gte=min(row.revision for row in exposing),
+        round__at__lte=max(row.at for row in exposing) + EFFECT_WITHIN,
+        topology__in={topology for row in exposing for topology in row.exposed},
         stopped_workers__gt=0,
     )
-    for row in rows:
+    for row in exposing:
         first: dict[str, Event] = {}
         for event in events:
             follows = event.round.revision >= row.revision and event.round.at <= row.at + EFFECT_WITHIN
             if follows and event.topology in row.exposed:
                 first.setdefault(event.topology, event)
-        found[row.pk] = list(first.values())
-    return found
+        row.events = list(first.values())
+    return rows

@@ -1,6 +1,5 @@
 import msgspec
 from django.utils import timezone
-from django.views.decorators.debug import sensitive_variables
 
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
@@ -11,25 +10,22 @@ from apps.mesos.models import Source
 from apps.mesos.services.history import record_samples
 from apps.mesos.services.lending import lend
 
-NO_CREDENTIALS = ("", "")
 
-
-@sensitive_variables("credentials")
-def configure(*, cluster: Cluster, config: Config, actor: str, credentials: tuple[str, str] | None = None) -> Source:
-    """Replaces the settings and polls at once. Credentials of None stay. Raises ConfigError."""
+def configure(
+    *, cluster: Cluster, config: Config, actor: str, username: str | None = None, password: str | None = None
+) -> Source:
+    """Replaces the settings and polls at once. A credential of None stays as it is. Raises ConfigError."""
     config = checked(config)
-    if credentials:
-        _check_credentials(*credentials)
     with locked(cluster):
         source, _ = Source.objects.get_or_create(cluster=cluster)
-        old, now = source.config, timezone.now()
-        if not config.enabled:
-            credentials = NO_CREDENTIALS
+        old, old_credentials, now = source.config, source.credentials, timezone.now()
+        if config.enabled:
+            _set_credentials(source, username, password)
+        else:
+            _set_credentials(source, "", "")
         before, after = _difference(old, config)
-        if credentials not in (None, (source.username, source.password)):
-            assert credentials
-            source.username, source.password = credentials
-            after["credentials"] = "changed" if source.username else "removed"
+        if source.credentials != old_credentials:
+            after["credentials"] = "changed" if source.credentials else "removed"
         if not after:
             return source
         audit_entry(cluster=cluster, actor=actor, action="set_mesos", target="mesos", before=before, after=after).save()
@@ -52,12 +48,16 @@ def configure(*, cluster: Cluster, config: Config, actor: str, credentials: tupl
     return source
 
 
-def _check_credentials(username: str, password: str) -> None:
-    if ":" in username:
+def _set_credentials(source: Source, username: str | None, password: str | None) -> None:
+    if username is not None:
+        source.username, source.password = username, ""
+    if password is not None:
+        source.password = password
+    if ":" in source.username:
         raise ConfigError("username", "HTTP Basic cannot send a username that holds ':'.")
-    if password and not username:
+    if source.password and not source.username:
         raise ConfigError("username", "A password needs a username.")
-    if username and not password:
+    if source.username and not source.password:
         raise ConfigError("password", "Give the password with the username.")
 
 

@@ -42,8 +42,9 @@ class Simulator:
         handler.reply_json(agent.answer(call, now) if agent else None)
 
 
-def add_simulated_agents(*, cluster: Cluster, hosts: list[str]) -> None:
-    """With three hours of history, polled on a simulated clock. `serve_simulated_agents` takes over."""
+def add_simulated_agents(*, cluster: Cluster) -> None:
+    """One on each host that states revocable capacity, with three hours of polls on a simulated clock."""
+    hosts = sorted(set(cluster.supervisors.filter(revocable_cpu__gt=0).values_list("host", flat=True)))
     simulator = Simulator(hosts)
     fixed = EstimatorConfig("fixed", "cpus:4;mem:16384")
     config = Config(

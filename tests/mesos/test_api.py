@@ -1,0 +1,147 @@
+import json
+import logging
+
+import pytest
+
+from apps.clusters.models import AuditEntry
+from apps.mesos.config import Qos
+from apps.mesos.models import Container, Source
+from tests.support.builders import snapshot
+from tests.support.mesos import recorded, revocable, task
+
+C = "/api/v1/clusters/east/"
+FIXED = {"kind": "fixed", "resources": "cpus:4"}
+VALID = {"agents": ["http://127.0.0.1:5051"], "allowed_networks": ["127.0.0.1/32"], "estimator": FIXED}
+
+
+def test_what_get_gives_can_be_put_back_and_changes_nothing(full, api):
+    admin = api()
+    assert admin.get(C + "mesos/").json()["estimator"]["kind"] == "none"
+    saved = admin.put(C + "mesos/", VALID | {"overrides": [{"agent": "a", "qos": {"load_5min": 3}}]}).json()
+    assert (saved["interval"], saved["estimator"]["resources"]) == (15, "cpus:4")
+    assert admin.put(C + "mesos/", saved).json() == saved
+    assert AuditEntry.objects.filter(action="set_mesos").count() == 1
+
+
+def test_addresses_are_taken_as_people_type_them(full, api):
+    typed = ["127.0.0.1", " HTTP://127.0.0.1:5051/ ", "http://127.0.0.1:5051/api/v1", "127.0.0.1:80"]
+    saved = api().put(C + "mesos/", VALID | {"agents": typed, "allowed_networks": [" 127.0.0.1"]}).json()
+    assert saved["agents"] == ["http://127.0.0.1:5051", "http://127.0.0.1"]
+    assert saved["allowed_networks"] == ["127.0.0.1/32"]
+
+
+@pytest.mark.parametrize(
+    ("change", "field", "cause"),
+    [
+        ({"estimator": {"kind": "fixed"}}, "estimator.resources", "needs resources"),
+        ({"estimator": FIXED | {"resources": "cpus:four"}}, "estimator.resources", "expected a number"),
+        ({"estimator": FIXED | {"resources": [{"name": "cpus"}]}}, "estimator.resources", "`type`"),
+        ({"estimator": {"kind": "magic"}}, "estimator.kind", "not a valid choice"),
+        ({"overrides": [{"agent": "a", "estimator": {"kind": "fixed"}}]}, "overrides[0].estimator.resources", "needs"),
+        ({"overrides": [{"agent": "a"}, {"agent": "A"}]}, "overrides", "twice"),
+        ({"qos": {"load_5min": "nan"}}, "qos.load_5min", "number"),
+        ({"allowed_networks": []}, "allowed_networks", "List the networks"),
+        ({"allowed_networks": ["127.0.0.1/8"]}, "allowed_networks", "host bits"),
+        ({"agents": ["http://127.0.0.2:5051"]}, "agents", "outside the allowed networks"),
+        ({"agents": ["zk://127.0.0.1:2181/mesos"]}, "agents", "http or https"),
+        ({"agents": ["http://[127.0.0.1"]}, "agents", "Expected a"),
+        ({"agents": ["http://ops:hunter2@127.0.0.1"]}, "agents", "not inside a URL"),
+        ({"master": "http://127.0.0.1:5050"}, "agents", "not both"),
+        ({"password": "hunter2"}, "username", "needs a username"),
+        ({"interval": 0}, "interval", "greater than"),
+        ({"modules": "{}"}, "modules", "libraries"),
+        ({"intervall": 5}, "intervall", "Unknown"),
+    ],
+)
+def test_bad_settings_are_refused_with_the_field_and_the_cause(full, api, change, field, cause):
+    response = api().put(C + "mesos/", VALID | change)
+    assert (response.status_code, response.json()["field"]) == (400, field)
+    assert cause in response.json()["detail"]
+    assert "hunter2" not in response.text
+    assert not Source.objects.exists()
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_modules_set_the_estimator_and_the_thresholds(full, api, form):
+    body = VALID | {"estimator": {"kind": "none"}, "modules": form(recorded("modules_fixed_and_load"))}
+    saved = api().put(C + "mesos/", body).json()
+    assert (saved["estimator"]["resources"], saved["qos"]["load_15min"]) == ("cpus:4", 4)
+
+
+def test_credentials_are_used_and_kept_but_never_shown(full, api, signed_in, start_agent, poll, caplog):
+    caplog.set_level(logging.DEBUG)
+    agent, admin = start_agent("n1.example", credentials=("warden", "hunter2")), api()
+    body = VALID | {"agents": [agent.url]}
+    shown = [admin.put(C + "mesos/", body | {"username": "warden", "password": "hunter2"}).text]
+    assert admin.put(C + "mesos/", body | {"interval": 5}).json()["has_credentials"]
+    poll()
+    assert full.agents.get().state == "live"
+    shown += [admin.get(C + route).text for route in ("mesos/", "agents/", "audit/")]
+    shown += [signed_in().get(f"/clusters/east/revocable/{page}").text for page in ("", "setup/")]
+    for secret in ("warden", "hunter2", agent.headers[0]["Authorization"].split()[1]):
+        assert secret not in "".join([*shown, caplog.text])
+    assert not admin.put(C + "mesos/", body | {"username": ""}).json()["has_credentials"]
+    poll()
+    assert "401" in full.agents.get().reason
+
+
+@pytest.fixture
+def revoked(full, agent, watch, poll):
+    agent.agent.tasks = [revocable(labels={"team": "Ads", "a=b": "c"}), task(labels={"team": "ads", "0": ""})]
+    watch(agent, qos=Qos(load_5min=6))
+    agent.agent.load = 7
+    agent.agent.tasks[1].cpu_seconds = 7.5
+    poll()
+
+
+@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
+def test_every_role_reads_and_only_an_admin_writes(revoked, api, client, role):
+    caller = api(role)
+    for route in ["mesos/", "agents/", "mesos/containers/", "mesos/history/", "mesos/revocations/"]:
+        assert client.get(C + route).status_code == 401
+        for row in caller.get(C + route).json().get("results", []):
+            assert "url" not in row or caller.get(row["url"]).json() == row
+    assert caller.put(C + "mesos/", VALID).status_code == (200 if role == "admin" else 403)
+
+
+def test_agents_history_and_revocations(revoked, api):
+    get = api("viewer").get
+    [agent] = get(C + "agents/?state=overloaded").json()["results"]
+    assert (agent["host"], agent["estimate"], agent["lent"]["cpu"]) == ("n1.example", {"cpu": 200, "memory": 0}, 0)
+    assert [(each["sla"], each["used"]["cpu"]) for each in agent["containers"]] == [("non_revocable", 50), ("revocable", 0)]
+    for query in ("", f"?agent={agent['id']}"):
+        samples = get(C + "mesos/history/" + query).json()["results"]
+        assert [[each[name]["cpu"] for name in ("pool", "allocated", "estimate", "lent")] for each in samples] == [
+            [400, 200, 200, 200],
+            [400, 200, 200, 0],
+        ]
+    [row] = get(C + "mesos/revocations/?cause=load").json()["results"]
+    assert [(each["topology"], each["kind"]) for each in row["topologies"]] == [("spare", "revoked")]
+
+
+@pytest.mark.parametrize(
+    ("query", "tasks"),
+    [
+        ({"framework": "spark"}, ["batch"]),
+        ({"sla": "non_revocable"}, ["web"]),
+        ({"label": "team"}, ["web", "batch"]),
+        ({"label": "team=Ads"}, ["batch"]),
+        ({"label": "team = ads"}, ["web"]),
+        ({"label": "team=ad"}, []),
+        ({"label": "tea"}, []),
+        ({"label": "0="}, ["web"]),
+        ({"label": "%"}, []),
+        ({"label": "scheduler_sla=revocable"}, ["batch"]),
+        ({"matched": "false"}, []),
+        ({"host": "n2.example"}, []),
+    ],
+)
+def test_containers_are_filtered(revoked, api, query, tasks):
+    assert [each["task"] for each in api("viewer").get(C + "mesos/containers/", query).json()["results"]] == tasks
+
+
+def test_another_clusters_rows_are_not_found(revoked, api, sandbox):
+    sandbox(snapshot(name="west"))
+    container, get = Container.objects.first(), api().get
+    assert get(f"/api/v1/clusters/west/mesos/containers/{container.pk}/").status_code == 404
+    assert get(f"/api/v1/clusters/west/mesos/history/?agent={container.agent_id}").json()["results"] == []
