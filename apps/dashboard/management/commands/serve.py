@@ -18,6 +18,8 @@ from apps.clusters.models import Cluster
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.dashboard.demo.cluster import demo_snapshot
 from apps.engine.validation import InputError
+from apps.mesos.models import Source
+from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
 from apps.scheduling.services import ticks
 from apps.storm.models import Connection
 from apps.storm.observe.connections import connect_once
@@ -44,11 +46,13 @@ class Command(BaseCommand):
         if storm is not None:
             self._observe(storm)
         if not Cluster.objects.exists():
-            create_sandbox(snapshot=demo_snapshot(), actor="demo")
+            add_simulated_agents(cluster=create_sandbox(snapshot=demo_snapshot(), actor="demo"))
+        serve_simulated_agents()
         if not settings.REDIS_URL:
             # Without Redis no other process runs rounds, so a lease is from a run that has ended.
             Cluster.objects.update(lease=None)
             Connection.objects.update(lease=None)
+            Source.objects.update(lease=None)
         ticks.tick(timezone.now())
         self._offer_sign_in()
         embedded.start_workers()
