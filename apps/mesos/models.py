@@ -178,7 +178,10 @@ class Sample(Figures):
     expires = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(fields=["agent", "cluster", "at"]), models.Index(fields=["cluster", "expires"])]
+        indexes = [
+            models.Index(fields=["agent", "cluster", "at"]),
+            models.Index(fields=["cluster", "expires"]),
+        ]
 
 
 class Revocation(models.Model):

@@ -38,7 +38,10 @@ def totals(*, cluster: Cluster) -> Totals:
     )
     states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
     return Totals(
-        **{n: Amounts.from_columns(sums[f"{n}_cpu__sum"] or 0, sums[f"{n}_memory__sum"] or 0) for n in FIGURES},
+        **{
+            n: Amounts.from_columns(sums[f"{n}_cpu__sum"] or 0, sums[f"{n}_memory__sum"] or 0)
+            for n in FIGURES
+        },
         used=Amounts.from_columns(used["cpu"], used["memory"]),
         agents={state: states.get(state, 0) for state in Agent.State.values},
     )
@@ -53,7 +56,9 @@ def containers(*, cluster: Cluster) -> QuerySet[Container]:
     return found.order_by("agent__host", "framework", "executor", "pk")
 
 
-def samples(*, cluster: Cluster, agent_id: int | None = None, since: datetime | None = None) -> QuerySet[Sample]:
+def samples(
+    *, cluster: Cluster, agent_id: int | None = None, since: datetime | None = None
+) -> QuerySet[Sample]:
     found = cluster.mesos_samples.filter(agent=agent_id).order_by("at")
     return found.filter(at__gte=since) if since else found
 

@@ -21,7 +21,11 @@ def start_agent():
 @pytest.fixture
 def full(sandbox):
     """Both hosts are full of ordinary work, and `spare`, which is best-effort, waits for two cores."""
-    topologies = [topology("first"), topology("second"), topology("spare", "bo", executors=2, best_effort=True)]
+    topologies = [
+        topology("first"),
+        topology("second"),
+        topology("spare", "bo", executors=2, best_effort=True),
+    ]
     return sandbox(snapshot(topologies=topologies, workers=[worker("first", "n1"), worker("second", "n2")]))
 
 
@@ -50,7 +54,11 @@ def watch(full, poll):
     """Sets up a fixed pool of four cpus on these agents, and polls once."""
 
     def set_up(*agents, username=None, password=None, **settings):
-        defaults = {"allowed_networks": LOOPBACK, "estimator": EstimatorConfig("fixed", "cpus:4"), "timeout": 30}
+        defaults = {
+            "allowed_networks": LOOPBACK,
+            "estimator": EstimatorConfig("fixed", "cpus:4"),
+            "timeout": 30,
+        }
         config = Config(agents=tuple(each.url for each in agents), **defaults | settings)
         configure(cluster=full, config=config, actor="test", username=username, password=password)
         poll(0)

@@ -37,7 +37,11 @@ def test_addresses_are_taken_as_people_type_them(full, api):
         ({"estimator": FIXED | {"resources": "cpus:four"}}, "estimator.resources", "expected a number"),
         ({"estimator": FIXED | {"resources": [{"name": "cpus"}]}}, "estimator.resources", "`type`"),
         ({"estimator": {"kind": "magic"}}, "estimator.kind", "not a valid choice"),
-        ({"overrides": [{"agent": "a", "estimator": {"kind": "fixed"}}]}, "overrides[0].estimator.resources", "needs"),
+        (
+            {"overrides": [{"agent": "a", "estimator": {"kind": "fixed"}}]},
+            "overrides[0].estimator.resources",
+            "needs",
+        ),
         ({"overrides": [{"agent": "a"}, {"agent": "A"}]}, "overrides", "twice"),
         ({"qos": {"load_5min": "nan"}}, "qos.load_5min", "number"),
         ({"allowed_networks": []}, "allowed_networks", "List the networks"),
@@ -107,11 +111,20 @@ def test_every_role_reads_and_only_an_admin_writes(revoked, api, client, role):
 def test_agents_history_and_revocations(revoked, api):
     get = api("viewer").get
     [agent] = get(C + "agents/?state=overloaded").json()["results"]
-    assert (agent["host"], agent["estimate"], agent["lent"]["cpu"]) == ("n1.example", {"cpu": 200, "memory": 0}, 0)
-    assert [(each["sla"], each["used"]["cpu"]) for each in agent["containers"]] == [("non_revocable", 50), ("revocable", 0)]
+    assert (agent["host"], agent["estimate"], agent["lent"]["cpu"]) == (
+        "n1.example",
+        {"cpu": 200, "memory": 0},
+        0,
+    )
+    assert [(each["sla"], each["used"]["cpu"]) for each in agent["containers"]] == [
+        ("non_revocable", 50),
+        ("revocable", 0),
+    ]
     for query in ("", f"?agent={agent['id']}"):
         samples = get(C + "mesos/history/" + query).json()["results"]
-        assert [[each[name]["cpu"] for name in ("pool", "allocated", "estimate", "lent")] for each in samples] == [
+        assert [
+            [each[name]["cpu"] for name in ("pool", "allocated", "estimate", "lent")] for each in samples
+        ] == [
             [400, 200, 200, 200],
             [400, 200, 200, 0],
         ]
@@ -137,7 +150,9 @@ def test_agents_history_and_revocations(revoked, api):
     ],
 )
 def test_containers_are_filtered(revoked, api, query, tasks):
-    assert [each["task"] for each in api("viewer").get(C + "mesos/containers/", query).json()["results"]] == tasks
+    assert [
+        each["task"] for each in api("viewer").get(C + "mesos/containers/", query).json()["results"]
+    ] == tasks
 
 
 def test_another_clusters_rows_are_not_found(revoked, api, sandbox):

@@ -135,7 +135,9 @@ def test_agents_are_still_polled_while_the_master_is_down(full, agent, start_age
     assert ("recovering" in Source.objects.get().master_problem, lent(full)) == (True, {"n1": 400})
 
 
-def test_an_agent_that_the_master_is_recovering_is_stale_and_later_forgotten(full, agent, start_agent, watch, poll):
+def test_an_agent_that_the_master_is_recovering_is_stale_and_later_forgotten(
+    full, agent, start_agent, watch, poll
+):
     master = start_agent().lead(agent)
     watch(master=master.url)
     master.lead(recovered=[agent])
@@ -154,7 +156,9 @@ def test_an_agent_listed_twice_lends_once(full, agent, watch, start_agent):
     assert (lent(full), selectors.totals(cluster=full).pool.cpu) == ({"n1": 200}, 400)
 
 
-def test_two_agents_on_a_host_add_up_and_either_ones_load_withdraws_both(full, agent, start_agent, watch, poll):
+def test_two_agents_on_a_host_add_up_and_either_ones_load_withdraws_both(
+    full, agent, start_agent, watch, poll
+):
     other = start_agent("N1.Example")
     watch(agent, other, qos=Qos(load_15min=4))
     assert lent(full) == {"n1": 600}
@@ -165,7 +169,9 @@ def test_two_agents_on_a_host_add_up_and_either_ones_load_withdraws_both(full, a
 
 def test_a_hosts_supervisors_share_its_loan(sandbox, agent):
     cluster = sandbox(snapshot(nodes=[node("a", host="n1.example"), node("b", host="n1.example", ports=[1])]))
-    config = Config(agents=(agent.url,), allowed_networks=LOOPBACK, estimator=EstimatorConfig("fixed", "cpus:4"))
+    config = Config(
+        agents=(agent.url,), allowed_networks=LOOPBACK, estimator=EstimatorConfig("fixed", "cpus:4")
+    )
     configure(cluster=cluster, config=config, actor="test")
     polls.poll(cluster.pk)
     assert lent(cluster) == {"a": 100, "b": 100}
@@ -206,7 +212,9 @@ def test_no_raw_response_is_stored(full, agent, watch):
     agent.payloads["GET_CONTAINERS"] = recorded("v1_agent_get_containers")
     watch(agent)
     assert "No launched or queued task" in Container.objects.get().unmatched
-    stored = serializers.serialize("json", [*Source.objects.all(), *Agent.objects.all(), *Container.objects.all()])
+    stored = serializers.serialize(
+        "json", [*Source.objects.all(), *Agent.objects.all(), *Container.objects.all()]
+    )
     assert "MARATHON_APP" not in stored
 
 

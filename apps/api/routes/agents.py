@@ -72,7 +72,10 @@ class SampleSerializer(FiguresSerializer):
 
 class HistoryQuerySerializer(serializers.Serializer[Any]):
     agent = serializers.IntegerField(
-        required=False, min_value=1, max_value=2**63 - 1, help_text="An agent's `id`. Without it, the cluster."
+        required=False,
+        min_value=1,
+        max_value=2**63 - 1,
+        help_text="An agent's `id`. Without it, the cluster.",
     )
     since = serializers.DateTimeField(required=False)
 
@@ -160,7 +163,9 @@ class Revocations(RevocationView, generics.ListAPIView[Any]):
     pagination_class = NewestFirst
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
-        return selectors.with_events(cluster=self.cluster, revocations=super().paginate_queryset(queryset) or [])
+        return selectors.with_events(
+            cluster=self.cluster, revocations=super().paginate_queryset(queryset) or []
+        )
 
 
 class OneRevocation(RevocationView, generics.RetrieveAPIView[Any]):

@@ -31,7 +31,9 @@ class EstimatorSerializer(StrictSerializer):
     kind = serializers.ChoiceField(["none", "fixed", "usage"])
     resources = MesosTextField(required=False, allow_null=True, allow_blank=True, help_text="For `fixed`.")
     cpu_threshold = serializers.FloatField(required=False, min_value=0, max_value=1, help_text="For `usage`.")
-    memory_threshold = serializers.FloatField(required=False, min_value=0, max_value=1, help_text="For `usage`.")
+    memory_threshold = serializers.FloatField(
+        required=False, min_value=0, max_value=1, help_text="For `usage`."
+    )
     warmup = serializers.IntegerField(required=False, min_value=0, max_value=DAY, help_text="For `usage`.")
 
 
@@ -43,7 +45,9 @@ class QosSerializer(StrictSerializer):
 
 class AgentOverrideSerializer(StrictSerializer):
     agent = serializers.CharField(max_length=255, help_text="The agent's host name.")
-    host = serializers.CharField(required=False, allow_blank=True, max_length=255, help_text="Storm's name for it.")
+    host = serializers.CharField(
+        required=False, allow_blank=True, max_length=255, help_text="Storm's name for it."
+    )
     estimator = EstimatorSerializer(required=False, allow_null=True)
     qos = QosSerializer(required=False, allow_null=True)
 
@@ -101,8 +105,14 @@ class Mesos(ClusterView):
     def get(self, request: Request, cluster: str) -> Response:
         """The settings, the last poll, and the totals over all agents."""
         source = selectors.source(cluster=self.cluster)
-        status = {name: getattr(source, name) for name in ("simulated", "polled_at", "poll_seconds", "master_problem")}
-        status |= {"has_credentials": bool(source.credentials), "totals": selectors.totals(cluster=self.cluster)}
+        status = {
+            name: getattr(source, name)
+            for name in ("simulated", "polled_at", "poll_seconds", "master_problem")
+        }
+        status |= {
+            "has_credentials": bool(source.credentials),
+            "totals": selectors.totals(cluster=self.cluster),
+        }
         return Response(self.get_serializer(msgspec.to_builtins(source.config) | status).data)
 
     @extend_schema(examples=[OpenApiExample("A fixed pool", EXAMPLE, request_only=True)])

@@ -24,7 +24,9 @@ _POLLED_COLUMNS = [field.name for field in Agent._meta.concrete_fields if field.
 _CONTAINER_COLUMNS = [field.attname for field in Container._meta.concrete_fields if field.name != "id"]
 
 
-def register_agents(*, cluster: Cluster, config: Config, listed: list[Target] | None, now: datetime) -> list[Target]:
+def register_agents(
+    *, cluster: Cluster, config: Config, listed: list[Target] | None, now: datetime
+) -> list[Target]:
     """Gives each listed agent a row, and returns whom to ask. `listed` is None if the master is silent."""
     known = {agent.address: agent for agent in cluster.agents.defer("stored_tracking")}
     if listed is None:
@@ -42,7 +44,9 @@ def register_agents(*, cluster: Cluster, config: Config, listed: list[Target] | 
             target = target._replace(hostname=agent.hostname, mesos_id=agent.mesos_id)
         if not (target.problem and target.url in targets):
             targets[target.url] = target
-    Agent.objects.bulk_create(_new_agent(cluster, target) for url, target in targets.items() if url not in known)
+    Agent.objects.bulk_create(
+        _new_agent(cluster, target) for url, target in targets.items() if url not in known
+    )
     forgotten = now - timedelta(seconds=config.grace) - FORGET_AFTER
     for address in known.keys() - targets.keys():
         agent = known[address]
@@ -55,7 +59,9 @@ def register_agents(*, cluster: Cluster, config: Config, listed: list[Target] | 
 
 def _new_agent(cluster: Cluster, target: Target) -> Agent:
     hostname = target.hostname if target.hostname or target.problem else httpx.URL(target.url).host
-    return Agent(cluster=cluster, address=target.url, hostname=hostname, host=hostname, mesos_id=target.mesos_id)
+    return Agent(
+        cluster=cluster, address=target.url, hostname=hostname, host=hostname, mesos_id=target.mesos_id
+    )
 
 
 def record_answers(*, cluster: Cluster, config: Config, answers: Sequence[Answer], now: datetime) -> Causes:
@@ -77,7 +83,9 @@ def record_answers(*, cluster: Cluster, config: Config, answers: Sequence[Answer
         except EstimatorError as error:
             _mark_stale(agent, " ".join([str(error), *result.warnings]), now)
     # An upsert, because bulk_update builds a CASE for every column and is ten times slower.
-    Agent.objects.bulk_create(agents, update_conflicts=True, unique_fields=["id"], update_fields=_POLLED_COLUMNS)
+    Agent.objects.bulk_create(
+        agents, update_conflicts=True, unique_fields=["id"], update_fields=_POLLED_COLUMNS
+    )
     _sync_containers(containers)
     return causes
 
@@ -124,7 +132,9 @@ def _sync_containers(found: dict[int, list[LabelledContainer]]) -> None:
         tuple(values): pk
         for pk, *values in Container.objects.filter(agent__in=found).values_list("pk", *_CONTAINER_COLUMNS)
     }
-    rows = [_container_values(agent_id, each) for agent_id, containers in found.items() for each in containers]
+    rows = [
+        _container_values(agent_id, each) for agent_id, containers in found.items() for each in containers
+    ]
     wanted = {tuple(row[name] for name in _CONTAINER_COLUMNS): row for row in rows}
     Container.objects.filter(pk__in=[pk for values, pk in stored.items() if values not in wanted]).delete()
     Container.objects.bulk_create(Container(**row) for values, row in wanted.items() if values not in stored)

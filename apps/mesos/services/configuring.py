@@ -28,7 +28,9 @@ def configure(
             after["credentials"] = "changed" if source.credentials else "removed"
         if not after:
             return source
-        audit_entry(cluster=cluster, actor=actor, action="set_mesos", target="mesos", before=before, after=after).save()
+        audit_entry(
+            cluster=cluster, actor=actor, action="set_mesos", target="mesos", before=before, after=after
+        ).save()
         source.stored_config = msgspec.to_builtins(config)
         source.simulated &= bool(config.agents) and set(config.agents) <= set(old.agents)
         # Taking the lease stops a poll that began under the old settings.

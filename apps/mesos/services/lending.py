@@ -18,7 +18,9 @@ Causes = dict[int, Why]  # by agent
 
 _SETTINGS: Why = (Revocation.Cause.SETTINGS, "An admin changed the agents or their estimator.")
 _DERIVED = ["host", "has_supervisor", "state", "reason", "grace_ends"] + [
-    f"{name}_{resource}" for name in ("pool", "allocated", "estimate", "lent") for resource in ("cpu", "memory")
+    f"{name}_{resource}"
+    for name in ("pool", "allocated", "estimate", "lent")
+    for resource in ("cpu", "memory")
 ]
 
 
@@ -120,18 +122,23 @@ def record_revocations(
     rows = []
     for host in shrunk:
         cause, reason = whys.get(host, _SETTINGS)
-        row = Revocation(cluster=cluster, at=now, host=host, cause=cause, reason=reason, revision=cluster.revision)
+        row = Revocation(
+            cluster=cluster, at=now, host=host, cause=cause, reason=reason, revision=cluster.revision
+        )
         row.before, row.after, row.exposed = old[host], new.get(host, Amounts()), exposed[host]
         rows.append(row)
     Revocation.objects.bulk_create(rows)
-    for newest_dropped in cluster.revocations.values_list("pk", flat=True)[REVOCATIONS_KEPT : REVOCATIONS_KEPT + 1]:
+    for newest_dropped in cluster.revocations.values_list("pk", flat=True)[
+        REVOCATIONS_KEPT : REVOCATIONS_KEPT + 1
+    ]:
         cluster.revocations.filter(pk__lte=newest_dropped).delete()
 
 
 def _exposed(cluster: Cluster, hosts: list[str]) -> dict[str, list[str]]:
     """The best-effort topologies on each host's supervisors that now hold more than they may."""
     overdrawn = cluster.supervisors.filter(
-        Q(used_cpu__gt=F("cpu") + F("revocable_cpu")) | Q(used_memory__gt=F("memory") + F("revocable_memory")),
+        Q(used_cpu__gt=F("cpu") + F("revocable_cpu"))
+        | Q(used_memory__gt=F("memory") + F("revocable_memory")),
         host__in=hosts,
     )
     workers = cluster.workers.filter(supervisor__in=overdrawn, topology__best_effort=True)
