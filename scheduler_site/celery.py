@@ -28,5 +28,6 @@ app.conf.task_routes = {
 app.conf.beat_schedule = {
     **every(1, "scheduling.tick"),
     **every(1, "storm.find_polls"),
+    **every(2, "storm.publish_due"),
     **every(3600, "scheduling.prune_rounds"),
 }

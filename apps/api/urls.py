@@ -13,6 +13,8 @@ ROUTES = [
     "observed",
     "rounds",
     "audit",
+    "imports",
+    "publication",
     "closed_hosts",
     "supervisors",
     "guarantees",

@@ -42,7 +42,8 @@ def edit(
             if cause := refusal(cluster, change):
                 raise Conflict(cause)
         before = replace(merge(draft.facts, draft.policy), tenants=draft.policy.guarantees)
-        after = apply_changes(before, changes)
+        start = _with_storms_guarantees(before, draft.facts, targets) if cluster.storm_schedules else before
+        after = apply_changes(start, changes)
         old = _values(cluster, before, targets)
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
         if cluster.mode == Mode.SANDBOX:
@@ -63,6 +64,13 @@ def edit(
         if entries:
             refresh_pages(cluster=cluster)
         return AuditEntry.objects.bulk_create(entries, batch_size=1000)
+
+
+def _with_storms_guarantees(snapshot: Snapshot, facts: Snapshot, targets: dict[Target, str]) -> Snapshot:
+    """What a tenant's first guarantee here leaves out stays as Storm has it, or publishing would zero it."""
+    ours = {tenant.name for tenant in snapshot.tenants}
+    first = [t for t in facts.tenants if t.name not in ours and ("guarantee", t.name) in targets]
+    return replace(snapshot, tenants=snapshot.tenants + first)
 
 
 def _target(change: ops.Change) -> Target:

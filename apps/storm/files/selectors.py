@@ -35,13 +35,17 @@ class ImportPlan:
     warnings: list[str]
 
     @property
+    def is_new(self) -> bool:
+        return self.cluster is None
+
+    @property
     def changes(self) -> list[Change]:
         return [step.change for step in self.steps]
 
     @property
     def digest(self) -> str:
         """Tells whether what is applied is what was previewed."""
-        described = [self.name, self.cluster is None, [(step.detail, step.change) for step in self.steps]]
+        described = [self.name, self.is_new, [(step.detail, step.change) for step in self.steps]]
         return hashlib.sha256(msgspec.json.encode(described, order="deterministic")).hexdigest()
 
     @property

@@ -1,3 +1,4 @@
 from apps.storm.models.observation import Connection, TopologyReport
+from apps.storm.models.publication import Publication
 
-__all__ = ["Connection", "TopologyReport"]
+__all__ = ["Connection", "Publication", "TopologyReport"]

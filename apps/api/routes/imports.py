@@ -1,0 +1,100 @@
+from django.core.exceptions import TooManyFilesSent
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.models import Role
+from apps.api.base import StrictSerializer, View, format_field
+from apps.engine.changes import Change
+from apps.engine.validation import InputError
+from apps.storm.files.selectors import ImportPlan, choose_cluster, plan_import
+from apps.storm.files.services import run_import
+from apps.storm.files.source import MAX_FILES, BadFileError
+from apps.storm.files.steps import Action
+from apps.storm.files.uploads import read_uploads
+
+EXAMPLE = {
+    "cluster": "east",
+    "new": False,
+    "summary": "1 changed",
+    "digest": "9f2c" * 16,
+    "steps": [
+        {
+            "action": "change",
+            "kind": "guarantee",
+            "name": "ads",
+            "detail": "CPU 4 cores → 8 cores",
+            "change": {"op": "set_guarantee", "tenant": "ads", "cpu": 800},
+        }
+    ],
+    "warnings": ["pools.yaml, line 7: 'ads' is also on line 2; the last value counts, as in Storm"],
+}
+
+
+@extend_schema_field({"type": "string", "format": "binary"})
+class UploadField(serializers.FileField):
+    pass
+
+
+class ImportRequestSerializer(StrictSerializer):
+    files = serializers.ListField(child=UploadField(allow_empty_file=True), min_length=1)
+    cluster = serializers.SlugField(
+        required=False,
+        max_length=64,
+        help_text="Made if new. By default the snapshot's, or the only cluster.",
+    )
+    owner = serializers.CharField(required=False, max_length=255, help_text="Owns the Flux topologies.")
+    dry_run = serializers.BooleanField(default=False)
+    expected = serializers.CharField(required=False, help_text="A dry run's `digest`. A stale one gets 409.")
+
+
+class ImportStepSerializer(serializers.Serializer[object]):
+    action = format_field(Action)
+    kind = serializers.CharField()
+    name = serializers.CharField()
+    detail = serializers.CharField()
+    change = format_field(Change)
+
+
+class ImportSerializer(serializers.Serializer[ImportPlan]):
+    cluster = serializers.CharField(source="name")
+    new = serializers.BooleanField(source="is_new", help_text="Whether the import makes the cluster.")
+    summary = serializers.CharField()
+    digest = serializers.CharField()
+    steps = ImportStepSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class Imports(View):
+    parser_classes = [MultiPartParser]
+    serializer_class = ImportSerializer
+    write_role = Role.OPERATOR
+
+    @extend_schema(
+        request=ImportRequestSerializer,
+        examples=[OpenApiExample("A pools file", EXAMPLE, response_only=True)],
+    )
+    def post(self, request: Request) -> Response:
+        """Imports snapshots, storm.yaml, pools files, Flux files and CSVs of guarantees: all, or none."""
+        try:
+            values = self.valid(ImportRequestSerializer)
+            contents = read_uploads(values["files"])
+            name, owner = values.get("cluster") or choose_cluster(contents=contents), values.get("owner")
+            if values["dry_run"]:
+                plan = plan_import(contents=contents, name=name, owner=owner)
+            else:
+                expected = values.get("expected")
+                plan = run_import(
+                    contents=contents, name=name, by=self.principal, owner=owner, expected=expected
+                )
+        except BadFileError as error:
+            raise InputError("files", str(error)) from None
+        except TooManyFilesSent:
+            raise InputError("files", f"one import takes at most {MAX_FILES}") from None
+        return Response(self.get_serializer(plan).data)
+
+
+urlpatterns = [path("imports/", Imports.as_view(), name="imports")]

@@ -1,0 +1,101 @@
+"""What is published for a cluster, or would be, and what Storm has made of it."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from django.conf import settings
+from django.db.models.fields.json import KT
+from django.utils import timezone
+
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster, Mapping
+from apps.engine.snapshot import Tenant
+from apps.storm.models import Publication
+from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
+from apps.storm.publish.document import render
+
+
+@dataclass(frozen=True)
+class Status:
+    publication: Publication | None
+    path: Path
+    rows: list[Row]
+    guarantees: list[Tenant]  # what the file holds, or would hold once confirmed
+    adopted: list[Tenant]  # Storm's guarantees that confirming copies, as they were never set here
+    digest: str  # of both sides of the diff
+
+    @property
+    def enabled(self) -> bool:
+        return self.publication is not None
+
+    def having(self, state: State) -> list[Row]:
+        return [row for row in self.rows if row.state == state]
+
+
+def guarantee_path(*, cluster: Cluster) -> Path:
+    """Only settings choose the folder. The suffix keeps a cluster named `storm` off storm.yaml."""
+    return (
+        Path(getattr(settings, "PUBLISH_DIR", settings.DATA_DIR / "published"))
+        / f"{cluster.name}-guarantees.yaml"
+    )
+
+
+def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Status:
+    """Raises Conflict unless Storm schedules the cluster."""
+    _check_mode(cluster)
+    publication = Publication.objects.filter(cluster=cluster).first()
+    storms = tenants_of(cluster.source_guarantees)
+    ours, reports_only = _split_guarantees(cluster, storms)
+    adopted = []
+    if not publication:
+        ever_set = set(cluster.guarantee_versions.values_list("tenant", flat=True).distinct())
+        adopted = [tenant for tenant in storms if tenant.name not in ever_set]
+    guarantees = sorted(ours + adopted, key=lambda tenant: tenant.name)
+    rows = compare(
+        ours=Readings.of(cluster.scheduler, guarantees),
+        published=Readings.of(cluster.scheduler, tenants_of(publication.guarantees)) if publication else None,
+        storm=Readings.of(cluster.scheduler, storms),
+        waits=waits_of(publication) if publication else {},
+        now=now or timezone.now(),
+    )
+    rows += [Row(tenant.name, "reports_only", tenant, None) for tenant in reports_only]
+    digest = hashlib.sha256(msgspec.json.encode([storms, guarantees], order="deterministic")).hexdigest()
+    return Status(publication, guarantee_path(cluster=cluster), rows, guarantees, adopted, digest)
+
+
+def published_file(*, cluster: Cluster) -> str:
+    """Raises Conflict while publishing is off, so that no script installs a file that nobody confirmed."""
+    status = publication_status(cluster=cluster)
+    if not status.enabled:
+        raise Conflict(
+            "Publishing is off. An admin must first confirm the difference from what Storm has now."
+        )
+    return render(status.guarantees)
+
+
+def tenants_of(stored: object) -> list[Tenant]:
+    return msgspec.convert(stored, list[Tenant])
+
+
+def waits_of(publication: Publication) -> dict[str, Wait]:
+    return msgspec.convert(publication.waits, dict[str, Wait])
+
+
+def _check_mode(cluster: Cluster) -> None:
+    if not cluster.storm_schedules:
+        raise Conflict(
+            f"{cluster.name} is a {cluster.mode} cluster, whose guarantees take effect without a file."
+        )
+
+
+def _split_guarantees(cluster: Cluster, storms: list[Tenant]) -> tuple[list[Tenant], list[Tenant]]:
+    """Ours for tenants that Nimbus can know, then for those that exist only in our mappings."""
+    mapped = set(cluster.mappings.filter(kind=Mapping.Kind.TENANT).values_list("target", flat=True))
+    mapped -= {tenant.name for tenant in storms}
+    if mapped:
+        mapped -= set(cluster.topologies.values_list(KT("spec__owner"), flat=True))
+    ours = sorted((row.as_tenant() for row in cluster.guarantees.all()), key=lambda tenant: tenant.name)
+    return [t for t in ours if t.name not in mapped], [t for t in ours if t.name in mapped]
