@@ -46,9 +46,13 @@ def start_beat() -> None:
 
 def serve_web(application: Any, listener: socket.socket) -> None:
     """Serves until SystemExit or Ctrl-C, then ends the process."""
-    # Twice the limit, so that a body just past it gets Django's clearer refusal.
     waitress.serve(
-        application, sockets=[listener], threads=8, max_request_body_size=2 * MAX_BYTES, _quiet=True
+        application,
+        sockets=[listener],
+        threads=8,
+        max_request_body_size=2 * MAX_BYTES,  # so that a body just past the limit gets our clearer refusal
+        clear_untrusted_proxy_headers=False,  # our middleware does that, for every server
+        _quiet=True,
     )
     # A plain exit would wait for every running task; the database says what was left undone.
     os._exit(0)

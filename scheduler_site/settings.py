@@ -1,11 +1,14 @@
 """Settings, all from the environment. docs/deployment.md lists the variables; none is required."""
 
+from datetime import timedelta
+from ipaddress import ip_network
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import django_stubs_ext
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from apps.engine.snapshot import MAX_BYTES
 from scheduler_site.secret import stored_secret_key
@@ -47,6 +50,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "django_htmx",
     "django_tables2",
@@ -55,17 +59,21 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "scheduler_site.middleware.trusted_proxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "scheduler_site.middleware.plain_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "apps.accounts.sso.ProxyMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 # Data
@@ -84,6 +92,12 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL",
     }
+else:
+    # A frozen process must not hold a cluster's lock for ever.
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 5,
+        "options": f"-c idle_in_transaction_session_timeout={round(4000 * ROUND_LEASE_SECONDS)}",
+    } | DATABASES["default"].get("OPTIONS", {})
 
 REDIS_URL = env.str("REDIS_URL", "")
 CACHES: dict[str, dict[str, Any]] = {
@@ -116,6 +130,18 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "apps.accounts.sso.ProxyBackend",
+]
+# By name and address together, so that a stranger cannot lock an admin out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_CALLABLE = "apps.api.failures.locked_out"
 LOGIN_URL = "dashboard:sign-in"
 LOGIN_REDIRECT_URL = "/"
 CONTENT_SECURITY_POLICY = {
@@ -129,6 +155,20 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": ["'none'"],
     }
 }
+
+# Behind a proxy
+
+TRUSTED_PROXIES = [ip_network(network.strip()) for network in env.list("FAIRWEATHER_TRUSTED_PROXIES", default=[])]
+_sso_header = env.str("FAIRWEATHER_SSO_HEADER", "")
+SSO_HEADER = "HTTP_" + _sso_header.upper().replace("-", "_") if _sso_header else ""
+HTTPS = env.bool("FAIRWEATHER_HTTPS", False)
+if (HTTPS or SSO_HEADER) and not TRUSTED_PROXIES:
+    raise ImproperlyConfigured("Set FAIRWEATHER_TRUSTED_PROXIES to your proxy's address or network.")
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = HTTPS
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if HTTPS else 0
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
 
 # Pages
 
@@ -155,7 +195,9 @@ WHITENOISE_USE_FINDERS = True  # no collectstatic step
 
 # API
 
+API_REQUESTS_PER_MINUTE = env.int("FAIRWEATHER_API_REQUESTS_PER_MINUTE", 6000)
 REST_FRAMEWORK = {
+    "DEFAULT_THROTTLE_CLASSES": ["apps.api.throttle.CallerThrottle"],
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "apps.api.access.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",

@@ -1,4 +1,3 @@
-from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
@@ -45,7 +44,7 @@ class Account(AbstractBaseUser, Principal):
     is_active = models.BooleanField("active", default=True)
 
     USERNAME_FIELD = "username"
-    objects: ClassVar[BaseUserManager["Account"]] = BaseUserManager()
+    objects = BaseUserManager()
 
     class Meta:
         ordering = ["username"]

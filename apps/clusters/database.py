@@ -1,10 +1,14 @@
 from django.core.management import call_command
-from django.db import connection
+from django.db import connections
 from django.db.migrations.executor import MigrationExecutor
 
 
-def migrate_if_needed() -> None:
+def unapplied_migrations(database: str = "default") -> bool:
+    executor = MigrationExecutor(connections[database])
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def migrate_if_needed(database: str = "default") -> None:
     """Lets any command be the first that a new user runs."""
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False)
+    if unapplied_migrations(database):
+        call_command("migrate", database=database, verbosity=0, interactive=False, skip_checks=True)

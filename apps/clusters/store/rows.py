@@ -100,7 +100,7 @@ class Rows:
 
     @cached_property
     def supervisor_facts(self) -> list[formats.Supervisor]:
-        return [formats.Supervisor(*row[:8]) for row in sorted(self.supervisors.values())]  # type: ignore[arg-type]
+        return [formats.Supervisor(*row[:8]) for row in sorted(self.supervisors.values())]
 
     @cached_property
     def worker_facts(self) -> list[formats.Worker]:

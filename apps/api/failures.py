@@ -1,0 +1,34 @@
+"""Errors that no view answers: JSON below /api/, a page elsewhere."""
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+
+from apps.api.errors import error_body
+
+TITLES = {400: "Bad request", 404: "Not found", 413: "Too large", 429: "Too many attempts", 500: "Server error"}
+
+
+def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(error_body(code, detail), status=status)
+    # Without the request: the database may be what failed.
+    return HttpResponse(render_to_string("failure.html", {"title": TITLES[status], "detail": detail}), status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        return failure(request, 400, "invalid", "This host name is not listed in FAIRWEATHER_HOSTS.")
+    return failure(request, 400, "invalid", "The request is malformed or too large.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return failure(request, 404, "not_found", "There is nothing at this address. It may have been removed.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return failure(request, 500, "server_error", "The server failed. Its log has the cause.")
+
+
+def locked_out(request: HttpRequest, *attempt: object) -> HttpResponse:
+    return failure(request, 429, "throttled", "Too many wrong passwords. Try again in five minutes.")

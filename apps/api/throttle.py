@@ -1,0 +1,25 @@
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from redis import RedisError
+from rest_framework.request import Request
+from rest_framework.throttling import SimpleRateThrottle
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class CallerThrottle(SimpleRateThrottle):
+    """A limit for each token and each account."""
+
+    def get_rate(self) -> str:
+        return f"{settings.API_REQUESTS_PER_MINUTE}/minute"
+
+    def get_cache_key(self, request: Request, view: "APIView") -> str:
+        return f"throttle:{type(request.auth).__name__}:{request.user.pk}"
+
+    def allow_request(self, request: Request, view: "APIView") -> bool:
+        try:
+            return super().allow_request(request, view)
+        except RedisError:
+            return True  # an operator must be able to act while Redis is down

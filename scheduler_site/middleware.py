@@ -1,0 +1,50 @@
+"""What is settled about a request before Django reads it."""
+
+from collections.abc import Callable
+from ipaddress import ip_address
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from apps.api.failures import failure
+from apps.engine.snapshot import MAX_BYTES
+
+Handler = Callable[[HttpRequest], HttpResponse]
+MAX_REQUEST = MAX_BYTES + 1024 * 1024  # a form wraps the file that it uploads
+
+
+def trusted_proxy(get_response: Handler) -> Handler:
+    """Believes the headers that a proxy sets only from FAIRWEATHER_TRUSTED_PROXIES."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        meta = request.META
+        if not _is_proxy(meta.get("REMOTE_ADDR", "")):
+            meta.pop("HTTP_X_FORWARDED_PROTO", None)
+            meta.pop(settings.SSO_HEADER, None)
+        # The last address is the one that our proxy saw; the client may have written the others.
+        elif client := meta.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip():
+            meta["REMOTE_ADDR"] = client
+        return get_response(request)
+
+    return middleware
+
+
+def _is_proxy(address: str) -> bool:
+    try:
+        return any(ip_address(address) in network for network in settings.TRUSTED_PROXIES)
+    except ValueError:  # a Unix socket has no address
+        return False
+
+
+def plain_requests(get_response: Handler) -> Handler:
+    """Refuses an oversized body before it is read, and a NUL, which PostgreSQL cannot be asked for."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        length = request.META.get("CONTENT_LENGTH") or "0"
+        if length.isdecimal() and float(length) > MAX_REQUEST:
+            return failure(request, 413, "too_large", "The body is larger than the limit of 64 MB.")
+        if "%00" in request.META.get("QUERY_STRING", ""):
+            return failure(request, 400, "invalid", "The address holds a NUL character.")
+        return get_response(request)
+
+    return middleware

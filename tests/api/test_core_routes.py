@@ -1,0 +1,155 @@
+from urllib.parse import quote
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from apps.clusters.models import AuditEntry
+from apps.engine.validation import parse_snapshot
+from apps.scheduling.services.rounds import run_round
+from tests.support.builders import contended, document, node, snapshot, tenant, topology
+
+C = "/api/v1/clusters/east/"
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+def ids(response):
+    return [item.get("id") or item["name"] for item in response.json()["results"]]
+
+
+def test_a_tenant_shows_its_guarantee_use_and_queues(api):
+    ana, bo = api("viewer").get(C + "tenants/").json()["results"]
+    assert (ana["guarantee"], ana["used"]) == ({"cpu": 600, "memory": 4096}, {"cpu": 800, "memory": 1024})
+    assert (ana["utilization"]["memory"], ana["running"], ana["first_to_evict"]) == (0.25, 2, "second")
+    assert (bo["utilization"]["average"], bo["pending"], bo["next_to_start"]) == (None, 1, "owed")
+
+
+def test_next_to_start_passes_over_what_could_never_fit(api, cluster):
+    api().post(C + "topologies/", topology("giant", "bo", cpu=500, priority=0))
+    run_round(cluster.pk)
+    assert api().get(C + "tenants/bo/").json()["next_to_start"] == "owed"
+
+
+def test_use_without_a_guarantee_sorts_above_every_ratio(api, sandbox):
+    tenants, topologies = [tenant("ana", 1, 1), tenant("cy", 1, 1)], [topology("a"), topology("b", "bo")]
+    sandbox(snapshot(name="west", tenants=tenants, topologies=topologies))
+    assert ids(api().get("/api/v1/clusters/west/tenants/?ordering=-utilization")) == ["bo", "ana", "cy"]
+
+
+def test_raising_a_guarantee_starts_the_tenants_topology(api, cluster):
+    response = api().put(C + "tenants/bo/guarantee/", {"cpu": "4 cores", "memory": "4 GiB"})
+    assert (response.json()["cpu"], response.json()["memory"]) == (400, 4096)
+    run_round(cluster.pk)
+    [waiting] = api().get(C + "topologies/?state=pending").json()["results"]
+    assert waiting["id"] == "second"
+    assert waiting["reason"]
+    assert api().get(C + "rounds/").json()["results"][0]["events"][0]["for_topology"] == "owed"
+
+
+def test_two_admins_cannot_overwrite_each_other(api):
+    url = C + "tenants/ana/guarantee/"
+    read = api().get(url)
+    statuses = [api().put(url, read.json() | {"cpu": n}, headers={"If-Match": read["ETag"]}).status_code for n in (1, 2)]
+    assert (statuses, api().get(url).json()["cpu"]) == ([200, 412], 1)
+
+
+@pytest.mark.parametrize("name", ["a.b", "a b", "a/b", "..", "50%25", "x?y#z", "/", "é/guarantee", "a/remedies"])
+def test_any_name_is_reached_at_its_url(api, name):
+    client = api()
+    made = client.post(C + "topologies/", topology(name, name)).json()
+    assert client.get(made["url"]).json()["id"] == name
+    [found] = client.get(C + "tenants/", {"name": name}).json()["results"]
+    assert client.get(found["url"]).json()["name"] == name
+    assert client.delete(client.post(C + "blacklist/", {"host": name}).json()["url"]).status_code == 204
+
+
+def test_a_name_may_also_be_percent_encoded_plainly(api):
+    api().post(C + "topologies/", topology("a/b c.d"))
+    assert api().get(C + f"topologies/{quote('a/b c.d', safe='')}/").json()["id"] == "a/b c.d"
+
+
+def test_a_cluster_is_made_exported_and_copied(api):
+    assert api().post("/api/v1/clusters/", document(name="west")).json()["totals"]["capacity"]["cpu"] == 800
+    assert api().post("/api/v1/clusters/", document(name="west")).status_code == 409
+    copy = api().post(C + "copies/", {"name": "trial"}).json()
+    assert parse_snapshot(api().get(copy["url"] + "snapshot/").content).workers == contended().workers
+
+
+def test_a_supervisor_can_be_read_edited_and_put_back(api):
+    read = api().get(C + "supervisors/n1/").json()
+    assert (read["slots"]["used"], read["workers"][0]["topology"]) == (1, "first")
+    assert api().put(read["url"], read | {"cpu": 800}).json()["cpu"] == 800
+    assert api().put(C + "supervisors/n3/", node("n3")).status_code == 201
+
+
+def test_lists_are_filtered_ordered_and_paged(api):
+    first = api().get(C + "topologies/?owner=ana&ordering=-id&page_size=1")
+    assert ids(first) + ids(api().get(first.json()["next"])) == ["second", "first"]
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body", "field"),
+    [
+        ("post", "/api/v1/clusters/", document(name="w", nodes=[node("a", cpu=-1)]), "supervisors[0].cpu"),
+        ("post", C + "topologies/", topology("t", executors=0), "components[0].executors"),
+        ("post", C + "topologies/", topology("first"), "id"),
+        ("patch", C + "topologies/first/", {"priority": "high"}, "priority"),
+        ("patch", C + "topologies/first/", {"id": "other"}, "id"),
+        ("put", C + "tenants/ana/guarantee/", {"cpu": -1}, "cpu"),
+        ("put", C + "tenants/ana/guarantee/", {"cpu": True}, "cpu"),
+        ("put", C + "tenants/ana/guarantee/", {"memory": "lots"}, "memory"),
+        ("put", C + "tenants/ana/guarantee/", {"cpus": 1}, "cpus"),
+        ("put", C + "supervisors/n1/", node("n1", ports=[1, 1]), "ports[1]"),
+        ("post", C + "blacklist/", {"host": "h", "expires": "2001-01-01T00:00:00Z"}, "expires"),
+        ("post", C + "drains/", {}, "host"),
+        ("post", C + "drains/", [], None),
+        ("get", C + "topologies/?state=asleep", None, "state"),
+        ("get", C + "topologies/?ordering=colour", None, "ordering"),
+    ],
+)
+def test_bad_input_names_its_field_and_changes_nothing(api, method, route, body, field):
+    client = api()
+    audited = AuditEntry.objects.count()
+    response = getattr(client, method)(route, body)
+    assert (response.status_code, response.json()["code"], response.json()["field"]) == (400, "invalid", field)
+    assert AuditEntry.objects.count() == audited
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status"),
+    [
+        (C + "topologies/", b"{", 400),
+        (C + "topologies/", b'{"id":' + b"[" * 100_000, 400),
+        (C + "topologies/", b" " * 5_000_000, 413),
+        ("/api/v1/clusters/", b" " * (2**26 + 1), 413),
+        ("/api/v1/clusters/none/topologies/", b"{}", 404),
+        ("/api/v1/nothing/", b"{}", 404),
+        (C + "tenants/", b"{}", 405),
+    ],
+    ids=range(7),
+)
+def test_every_error_has_one_shape(api, route, body, status):
+    response = api().post(route, body, content_type="application/json")
+    assert (response.status_code, set(response.json())) == (status, {"code", "detail", "field"})
+
+
+@pytest.mark.parametrize("route", ["", "tenants/", "topologies/", "supervisors/", "blacklist/", "rounds/", "audit/"])
+def test_query_counts_do_not_grow_with_the_cluster(api, sandbox, route):
+    many = [topology(f"t{n}", f"owner{n}") for n in range(30)]
+    sandbox(snapshot(name="west", nodes=25, topologies=many, blacklist=["a", "b"]))
+    sandbox(contended(name="small", blacklist=["a"]))
+    client, counts = api(), []
+    for name in ("east", "small", "west"):
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(f"/api/v1/clusters/{name}/{route}").status_code == 200
+        counts.append(len(queries))
+    assert counts[1] == counts[2] <= 5
+
+
+def test_a_caller_past_the_rate_limit_waits_and_others_do_not(api, settings):
+    settings.API_REQUESTS_PER_MINUTE = 2
+    eager = api()
+    responses = [eager.get(C) for _ in range(3)]
+    assert [response.status_code for response in responses] == [200, 200, 429]
+    assert int(responses[2]["Retry-After"]) <= 60
+    assert api().get(C).status_code == 200
