@@ -1,8 +1,8 @@
 """Settings, all from the environment. docs/deployment.md lists the variables; none is required."""
 
 from datetime import timedelta
-from ipaddress import ip_network
 from importlib.util import find_spec
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
@@ -158,7 +158,9 @@ CONTENT_SECURITY_POLICY = {
 
 # Behind a proxy
 
-TRUSTED_PROXIES = [ip_network(network.strip()) for network in env.list("FAIRWEATHER_TRUSTED_PROXIES", default=[])]
+TRUSTED_PROXIES = [
+    ip_network(network.strip()) for network in env.list("FAIRWEATHER_TRUSTED_PROXIES", default=[])
+]
 _sso_header = env.str("FAIRWEATHER_SSO_HEADER", "")
 SSO_HEADER = "HTTP_" + _sso_header.upper().replace("-", "_") if _sso_header else ""
 HTTPS = env.bool("FAIRWEATHER_HTTPS", False)

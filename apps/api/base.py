@@ -11,6 +11,7 @@ from django.urls import reverse
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
 
 from apps.accounts.models import Principal, Role
 from apps.accounts.permissions import edit_as
@@ -43,6 +44,10 @@ class ClusterView(View):
         if getattr(self, "swagger_fake_view", False):
             return Cluster(pk=0)
         return get_object_or_404(Cluster, name=self.kwargs["cluster"])
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        _ = self.cluster  # a missing cluster is a 404, whatever the body
 
     def change(self, change: Change, *, note: str = "") -> None:
         """Makes one change as the caller. An error names the field as this route's body has it."""

@@ -6,14 +6,22 @@ from django.template.loader import render_to_string
 
 from apps.api.errors import error_body
 
-TITLES = {400: "Bad request", 404: "Not found", 413: "Too large", 429: "Too many attempts", 500: "Server error"}
+TITLES = {
+    400: "Bad request",
+    404: "Not found",
+    413: "Too large",
+    429: "Too many attempts",
+    500: "Server error",
+}
 
 
 def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse(error_body(code, detail), status=status)
     # Without the request: the database may be what failed.
-    return HttpResponse(render_to_string("failure.html", {"title": TITLES[status], "detail": detail}), status=status)
+    return HttpResponse(
+        render_to_string("failure.html", {"title": TITLES[status], "detail": detail}), status=status
+    )
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

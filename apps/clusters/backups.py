@@ -24,7 +24,9 @@ def back_up(path: Path) -> None:
     if path.exists():
         raise Conflict(f"{path} exists. Choose a new name.")
     if unapplied_migrations():
-        raise Conflict("The database is empty, or from another release. Back it up with the release that wrote it.")
+        raise Conflict(
+            "The database is empty, or from another release. Back it up with the release that wrote it."
+        )
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, "draft")
         if connection.vendor == "sqlite":
@@ -44,7 +46,10 @@ def restore(path: Path) -> None:
     migrate_if_needed()
     if any(model._base_manager.exists() for model in _our_models()):
         raise Conflict("The database is not empty. Restore into a new one.")
-    with tempfile.TemporaryDirectory() as folder, _attached(Path(shutil.copyfile(path, Path(folder, "copy")))):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _attached(Path(shutil.copyfile(path, Path(folder, "copy")))),
+    ):
         _check_origin(path)
         migrate_if_needed(FILE)
         with transaction.atomic():

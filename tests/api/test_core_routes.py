@@ -49,11 +49,16 @@ def test_raising_a_guarantee_starts_the_tenants_topology(api, cluster):
 def test_two_admins_cannot_overwrite_each_other(api):
     url = C + "tenants/ana/guarantee/"
     read = api().get(url)
-    statuses = [api().put(url, read.json() | {"cpu": n}, headers={"If-Match": read["ETag"]}).status_code for n in (1, 2)]
+    statuses = [
+        api().put(url, read.json() | {"cpu": n}, headers={"If-Match": read["ETag"]}).status_code
+        for n in (1, 2)
+    ]
     assert (statuses, api().get(url).json()["cpu"]) == ([200, 412], 1)
 
 
-@pytest.mark.parametrize("name", ["a.b", "a b", "a/b", "..", "50%25", "x?y#z", "/", "é/guarantee", "a/remedies"])
+@pytest.mark.parametrize(
+    "name", ["a.b", "a b", "a/b", "..", "50%25", "x?y#z", "/", "é/guarantee", "a/remedies"]
+)
 def test_any_name_is_reached_at_its_url(api, name):
     client = api()
     made = client.post(C + "topologies/", topology(name, name)).json()
@@ -111,7 +116,11 @@ def test_bad_input_names_its_field_and_changes_nothing(api, method, route, body,
     client = api()
     audited = AuditEntry.objects.count()
     response = getattr(client, method)(route, body)
-    assert (response.status_code, response.json()["code"], response.json()["field"]) == (400, "invalid", field)
+    assert (response.status_code, response.json()["code"], response.json()["field"]) == (
+        400,
+        "invalid",
+        field,
+    )
     assert AuditEntry.objects.count() == audited
 
 
@@ -133,7 +142,9 @@ def test_every_error_has_one_shape(api, route, body, status):
     assert (response.status_code, set(response.json())) == (status, {"code", "detail", "field"})
 
 
-@pytest.mark.parametrize("route", ["", "tenants/", "topologies/", "supervisors/", "blacklist/", "rounds/", "audit/"])
+@pytest.mark.parametrize(
+    "route", ["", "tenants/", "topologies/", "supervisors/", "blacklist/", "rounds/", "audit/"]
+)
 def test_query_counts_do_not_grow_with_the_cluster(api, sandbox, route):
     many = [topology(f"t{n}", f"owner{n}") for n in range(30)]
     sandbox(snapshot(name="west", nodes=25, topologies=many, blacklist=["a", "b"]))

@@ -27,6 +27,7 @@ NEEDS = {
     "post drains/": "operator",
     "delete drains/{host}/": "operator",
     "post rounds/": "operator",
+    "post storm/polls/": "operator",
     "patch settings/": "operator",
 }
 
@@ -34,7 +35,9 @@ NEEDS = {
 @cache
 def operations():
     paths = SchemaGenerator().get_schema(public=True)["paths"]
-    return [(method, path) for path, item in paths.items() for method in item if not path.endswith("/exchange/")]
+    return [
+        (method, path) for path, item in paths.items() for method in item if not path.endswith("/exchange/")
+    ]
 
 
 def status(client, method, path):

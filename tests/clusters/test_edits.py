@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 from django.utils import timezone
 from msgspec.structs import replace
@@ -35,7 +33,9 @@ def test_a_snapshot_comes_back_from_the_database_whole():
         nodes=[node("n1", resources={"gpu.count": 1.5}, revocable={"cpu": 10}), node("n2")],
         settings={"min_worker_cpu": 5, "priority_strategy": "fifo", "hold": True, "drain_batch": 2},
         tenants=[tenant("ana", 1.001, 2, resources={"gpu.count": 1}, isolated_nodes=1)],
-        topologies=[topology("t", name="T", uptime=12.5, favored_hosts=["x"], shared_memory={"m": {"on_heap": 1}})],
+        topologies=[
+            topology("t", name="T", uptime=12.5, favored_hosts=["x"], shared_memory={"m": {"on_heap": 1}})
+        ],
         workers=[worker("t", "n1") | {"cpu": 3}],
         blacklist=["gone"],
         suspect=["n1.example"],
@@ -56,13 +56,19 @@ def test_an_edit_raises_the_revision_and_is_audited(cluster):
 
 
 def test_an_edit_that_changes_nothing_leaves_no_trace(cluster):
-    assert make(cluster, {"op": "set_guarantee", "tenant": "ana", "cpu": 600}, {"op": "open_host", "host": "x"}) == []
+    assert (
+        make(cluster, {"op": "set_guarantee", "tenant": "ana", "cpu": 600}, {"op": "open_host", "host": "x"})
+        == []
+    )
     assert cluster.revision == cluster.planned_revision
 
 
 @pytest.mark.parametrize(
     "bad",
-    [{"op": "kill", "id": "nobody"}, {"op": "close_host", "host": "h", "as": "drain", "expires": "2001-01-01T00:00:00Z"}],
+    [
+        {"op": "kill", "id": "nobody"},
+        {"op": "close_host", "host": "h", "as": "drain", "expires": "2001-01-01T00:00:00Z"},
+    ],
 )
 def test_one_bad_change_undoes_the_others(cluster, bad):
     now = timezone.now()
@@ -80,7 +86,9 @@ def test_changes_built_in_code_are_held_to_the_formats_bounds(cluster):
 def test_a_closed_host_keeps_the_fields_that_a_later_change_leaves_out(cluster):
     make(cluster, {"op": "close_host", "host": "n1.example", "as": "blacklist", "reason": "disk"})
     make(cluster, {"op": "close_host", "host": "n1.example", "as": "drain"})
-    assert list(cluster.closed_hosts.values_list("kind", "reason", "workers_when_closed")) == [("drain", "disk", 1)]
+    assert list(cluster.closed_hosts.values_list("kind", "reason", "workers_when_closed")) == [
+        ("drain", "disk", 1)
+    ]
     assert cluster.supervisors.get(key="n1").status == "draining"
 
 
@@ -119,7 +127,9 @@ def test_a_managed_clusters_override_outlives_polls_and_a_resubmission():
 def test_a_loan_is_shared_exactly_between_a_hosts_supervisors(sandbox):
     cluster = sandbox(snapshot(nodes=[node(name, host="h") for name in "abc"]))
     assert set_loans(cluster=cluster, loans={"h": (100, 0)})
-    assert [s.revocable for s in read_snapshot(cluster).supervisors] == [{"cpu": n} for n in (33.333, 33.333, 33.334)]
+    assert [s.revocable for s in read_snapshot(cluster).supervisors] == [
+        {"cpu": n} for n in (33.333, 33.333, 33.334)
+    ]
     assert not set_loans(cluster=cluster, loans={"h": (100, 0)})
 
 
@@ -131,4 +141,7 @@ def test_a_stored_cluster_is_never_overwritten(cluster):
 def test_the_audit_outlives_its_cluster(cluster):
     delete_cluster(cluster=cluster, actor="ana")
     assert not Cluster.objects.exists()
-    assert [e.action for e in AuditEntry.objects.filter(cluster_name="east")] == ["delete_cluster", "create_cluster"]
+    assert [e.action for e in AuditEntry.objects.filter(cluster_name="east")] == [
+        "delete_cluster",
+        "create_cluster",
+    ]

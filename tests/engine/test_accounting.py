@@ -16,7 +16,10 @@ def cpu_by_class(ledger):
 def test_use_above_the_guarantee_is_borrowed_in_proportion():
     ledger = account(contended())
     assert cpu_by_class(ledger) == {"guaranteed": 600, "borrowed": 200}
-    assert ledger.topologies["first"].classes == {"guaranteed": Amounts(300, 512), "borrowed": Amounts(100, 0)}
+    assert ledger.topologies["first"].classes == {
+        "guaranteed": Amounts(300, 512),
+        "borrowed": Amounts(100, 0),
+    }
     assert ledger.tenants["ana"].utilization == Utilization(800 / 600, 0.25, (800 / 600 + 0.25) / 2)
     assert ledger.tenants["bo"].utilization == Utilization(None, None, None)
 
@@ -28,7 +31,11 @@ def test_shares_add_up_to_the_guarantee_exactly():
         topologies=[topology(f"t{n}") for n in (1, 2, 3)],
         workers=[worker(f"t{n}", f"n{n}") for n in (1, 2, 3)],
     )
-    assert [use.classes["guaranteed"].cpu for use in account(thirds).topologies.values()] == [33.333, 33.333, 33.334]
+    assert [use.classes["guaranteed"].cpu for use in account(thirds).topologies.values()] == [
+        33.333,
+        33.333,
+        33.334,
+    ]
 
 
 def test_the_classes_add_up_to_capacity_with_overcommitment_apart():
@@ -51,7 +58,11 @@ def test_a_worker_is_charged_its_floor_its_regions_or_what_its_cluster_reports()
     charged = snapshot(
         settings={"min_worker_cpu": 50},
         topologies=[topology("t", components=[spout], shared_memory=regions)],
-        workers=[worker("t", "n1", 6701, s=1), worker("t", "n1", s=1), worker("t", "n2", s=1) | {"cpu": 7, "memory": 9}],
+        workers=[
+            worker("t", "n1", 6701, s=1),
+            worker("t", "n1", s=1),
+            worker("t", "n2", s=1) | {"cpu": 7, "memory": 9},
+        ],
     )
     assert account(charged).charges == [(50_000, 139_000), (50_000, 1_139_000), (7_000, 9_000)]
 
@@ -64,17 +75,28 @@ def test_an_isolated_tenants_utilization_is_its_share_of_its_nodes():
 
 def test_charges_agree_with_the_independent_checker_on_a_production_cluster():
     document = msgspec.json.decode(needs.shared("clusters/production-3.json").read_bytes())
-    document["workers"] = msgspec.json.decode(needs.shared("storm-plans/production-3.json").read_bytes())["workers"]
+    document["workers"] = msgspec.json.decode(needs.shared("storm-plans/production-3.json").read_bytes())[
+        "workers"
+    ]
     ledger = account(parse_snapshot(document))
     for name, load in Layout(document, document["workers"]).load(document["workers"]).items():
-        assert msgspec.structs.astuple(ledger.supervisors[name].used) == pytest.approx((load["cpu"], load["memory"]))
+        assert msgspec.structs.astuple(ledger.supervisors[name].used) == pytest.approx(
+            (load["cpu"], load["memory"])
+        )
 
 
 def test_a_difference_tells_started_repaired_moved_and_evicted_apart():
     topologies = [topology(name) for name in ("new", "mended", "moved", "gone", "same")]
     kept = [worker("same", "n1"), worker("mended", "n2", s=2)]
-    before = snapshot(topologies=topologies, workers=[*kept, worker("moved", "n1", 6701), worker("gone", "n1", 6702)])
+    before = snapshot(
+        topologies=topologies, workers=[*kept, worker("moved", "n1", 6701), worker("gone", "n1", 6702)]
+    )
     after = [*kept, worker("mended", "n2", 6701, s=2), worker("moved", "n2", 6702), worker("new", "n1", 6702)]
     found = compare(before.topologies, before.workers, snapshot(topologies=topologies, workers=after).workers)
-    assert (found.started, found.repaired, found.moved, found.evicted) == (["new"], ["mended"], ["moved"], ["gone"])
+    assert (found.started, found.repaired, found.moved, found.evicted) == (
+        ["new"],
+        ["mended"],
+        ["moved"],
+        ["gone"],
+    )
     assert found.restarted == 2

@@ -36,13 +36,25 @@ def bolt(**fields):
         ({"nodes": [node("a", resources={"cpu": 1})]}, "supervisors[0].resources: cpu has a field"),
         ({"tenants": [{"cpu": 1}]}, "tenants[0].name: required"),
         ({"tenants": [tenant("a\n")]}, "tenants[0].name: 'a\\n' must be 1 to 255 printable"),
-        ({"topologies": [bolt(inputs=["x"])]}, "topologies[0].components[0].inputs: there is no component 'x'"),
-        ({"topologies": [bolt(shared_memory=["x"])]}, "topologies[0].components[0].shared_memory: there is no"),
+        (
+            {"topologies": [bolt(inputs=["x"])]},
+            "topologies[0].components[0].inputs: there is no component 'x'",
+        ),
+        (
+            {"topologies": [bolt(shared_memory=["x"])]},
+            "topologies[0].components[0].shared_memory: there is no",
+        ),
         ({"topologies": [topology(n, executors=1_500_000) for n in "ab"]}, "topologies: 3,000,000 executors"),
         ({"workers": [worker("t", "n1")]}, "workers[0].topology: there is no topology 't'"),
-        ({"topologies": [topology("t")], "workers": [worker("t", "n1", 1)]}, "workers[0].port: n1 has no port"),
+        (
+            {"topologies": [topology("t")], "workers": [worker("t", "n1", 1)]},
+            "workers[0].port: n1 has no port",
+        ),
         ({"topologies": [topology("t")], "workers": [worker("t", "n1", s=5)]}, "workers[0].executors: more"),
-        ({"topologies": [topology("t")], "workers": [worker("t", "n1", s=1)] * 2}, "workers[1].port: two workers"),
+        (
+            {"topologies": [topology("t")], "workers": [worker("t", "n1", s=1)] * 2},
+            "workers[1].port: two workers",
+        ),
     ],
 )
 def test_a_refusal_names_the_field_and_the_cause(fields, message):
@@ -51,7 +63,12 @@ def test_a_refusal_names_the_field_and_the_cause(fields, message):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [(b"", "not valid JSON"), (b"[]", "expected object"), (b"\xff\xfe{}", "not UTF-8"), (b" " * (2**26 + 1), "larger")],
+    [
+        (b"", "not valid JSON"),
+        (b"[]", "expected object"),
+        (b"\xff\xfe{}", "not UTF-8"),
+        (b" " * (2**26 + 1), "larger"),
+    ],
     ids=range(4),
 )
 def test_what_is_not_a_snapshot_is_refused(source, message):
@@ -63,7 +80,9 @@ def test_a_byte_order_mark_makes_no_difference():
 
 
 def test_what_real_clusters_do_is_accepted_and_survives_export():
-    real = snapshot(topologies=[topology("t", cpu=500.00049)], workers=[worker("t", "n1")], blacklist=["gone"])
+    real = snapshot(
+        topologies=[topology("t", cpu=500.00049)], workers=[worker("t", "n1")], blacklist=["gone"]
+    )
     assert real.topologies[0].components[0].cpu == 500
     assert parse_snapshot(msgspec.json.encode(real)) == real
 

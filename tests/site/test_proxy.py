@@ -20,7 +20,11 @@ def proxied(settings):
 def test_the_proxy_signs_someone_new_in_as_a_viewer(client, proxied):
     assert client.get(CLUSTERS, HTTP_X_USER="ana@example.com", **proxied).status_code == 200
     account = Account.objects.get()
-    assert (account.username, account.role, account.has_usable_password()) == ("ana@example.com", "viewer", False)
+    assert (account.username, account.role, account.has_usable_password()) == (
+        "ana@example.com",
+        "viewer",
+        False,
+    )
 
 
 def test_the_header_means_nothing_from_anyone_else(client, proxied):
@@ -40,7 +44,9 @@ def test_wrong_passwords_lock_out_one_address_and_not_another(client, proxied):
 
     def attempt(password, address):
         form = {"username": "ana", "password": password}
-        return client.post(reverse("dashboard:sign-in"), form, HTTP_X_FORWARDED_FOR=address, **proxied).status_code
+        return client.post(
+            reverse("dashboard:sign-in"), form, HTTP_X_FORWARDED_FOR=address, **proxied
+        ).status_code
 
     assert [attempt("wrong", f"127.0.1.{n}, 127.0.0.3") for n in range(10)] == [200] * 9 + [429]
     assert (attempt("right", "127.0.0.3"), attempt("right", "127.0.0.4")) == (429, 302)
