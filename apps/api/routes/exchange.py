@@ -1,0 +1,132 @@
+"""The Nimbus plug-in's route, and its tokens."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.mixins import ListModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.models import Role, Token
+from apps.accounts.tokens import create_token, revoke_token
+from apps.api.access import HasRole
+from apps.api.base import C, ClusterView, StrictSerializer, UrlField
+from apps.api.parsers import snapshot_body
+from apps.api.routes.clusters import EXAMPLE
+from apps.api.schema import format_schema, json_body
+from apps.engine.snapshot import MAX_INTEGER, Snapshot
+from apps.storm.managed import exchange
+from apps.storm.managed.protocol import NimbusPolicy, Reply
+from apps.storm.managed.selectors import plugin_tokens
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class IsThisClustersPlugin(HasRole):
+    """Or else an admin, who could make such a token."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        token: object = request.user
+        if isinstance(token, Token) and token.cluster and token.cluster.name == view.kwargs["cluster"]:
+            return True
+        return super().has_permission(request, view)
+
+
+class FallbackSerializer(serializers.Serializer[Any]):
+    fallback = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="Why Nimbus's last round fell back, if it did."
+    )
+    fallback_rounds = serializers.IntegerField(default=0, min_value=0, max_value=MAX_INTEGER - 1)
+
+
+class PluginTokenSerializer(serializers.ModelSerializer[Token]):
+    url = UrlField("api:plugin-token", token="pk")
+
+    class Meta:
+        model = Token
+        fields = ("url", "name", "created_at", "last_used_at")
+
+
+class NewPluginTokenSerializer(StrictSerializer):
+    name = serializers.CharField(max_length=150)
+    token = serializers.CharField(read_only=True, help_text="Shown this once.")
+
+
+class Exchange(ClusterView):
+    permission_classes = [IsThisClustersPlugin]
+    read_role = Role.ADMIN
+
+    @extend_schema(responses={200: format_schema(NimbusPolicy)})
+    def get(self, request: Request, cluster: str) -> HttpResponse:
+        """The policy alone, for a standby Nimbus."""
+        return _json(exchange.current_policy(cluster=self.cluster))
+
+    @extend_schema(
+        request=json_body(Snapshot),
+        parameters=[FallbackSerializer],
+        responses={200: format_schema(Reply)},
+        examples=[OpenApiExample("One supervisor", EXAMPLE, request_only=True)],
+    )
+    def post(self, request: Request, cluster: str) -> HttpResponse:
+        """One round of Nimbus: a snapshot in, the policy and a plan out. An observed cluster gets no plan."""
+        query = FallbackSerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        return _json(exchange.answer(cluster=self.cluster, body=snapshot_body(request), **query.validated_data))
+
+
+class PluginTokens(ListModelMixin, ClusterView):
+    serializer_class = PluginTokenSerializer
+    read_role = Role.ADMIN
+    orderings = {"name": "name", "created_at": "created_at"}
+
+    def get_queryset(self) -> QuerySet[Token]:
+        return plugin_tokens(cluster=self.cluster)
+
+    @extend_schema(responses=PluginTokenSerializer(many=True), operation_id="exchange_tokens_list")
+    def get(self, request: Request, cluster: str) -> Response:
+        return self.list(request)
+
+    @extend_schema(
+        request=NewPluginTokenSerializer,
+        responses={201: NewPluginTokenSerializer},
+        examples=[OpenApiExample("For one Nimbus", {"name": "nimbus-1"}, request_only=True)],
+    )
+    def post(self, request: Request, cluster: str) -> Response:
+        """Makes a token that is good for this cluster's exchange, and nothing else."""
+        name = self.valid(NewPluginTokenSerializer)["name"]
+        secret = create_token(name=name, actor=self.principal.actor, cluster=self.cluster)
+        return Response({"name": name, "token": secret}, status=201, headers={"Cache-Control": "no-store"})
+
+
+class OnePluginToken(ClusterView):
+    serializer_class = PluginTokenSerializer
+    read_role = Role.ADMIN
+
+    def get(self, request: Request, cluster: str, token: int) -> Response:
+        return Response(self.get_serializer(self.existing(token)).data)
+
+    def delete(self, request: Request, cluster: str, token: int) -> Response:
+        """Revokes it. A Nimbus that still uses it falls back."""
+        revoke_token(token=self.existing(token), actor=self.principal.actor)
+        return Response(status=204)
+
+    def existing(self, token: int) -> Token:
+        return get_object_or_404(plugin_tokens(cluster=self.cluster), pk=token)
+
+
+def _json(value: msgspec.Struct) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(value), content_type="application/json")
+
+
+urlpatterns = [
+    path(C + "exchange/", Exchange.as_view(), name="exchange"),
+    path(C + "exchange/tokens/", PluginTokens.as_view(), name="plugin-tokens"),
+    path(C + "exchange/tokens/<int:token>/", OnePluginToken.as_view(), name="plugin-token"),
+]

@@ -1,0 +1,61 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.clusters.models import Mode
+from apps.engine.snapshot import Name
+from apps.storm.managed.selectors import Takeover, last_exchange, preview_takeover
+from apps.storm.managed.switching import switch_mode
+
+
+class LastExchangeSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    seconds = serializers.FloatField(help_text="That the server took to answer.")
+    failure = serializers.CharField(allow_blank=True)
+    failed_rounds = serializers.IntegerField()
+
+
+class ClusterModeSerializer(serializers.Serializer[Any]):
+    url = UrlField("api:mode")
+    mode = serializers.ChoiceField(Mode.choices)
+    last_exchange = LastExchangeSerializer(allow_null=True)
+    takeover = format_field(
+        Takeover | None, allow_null=True, help_text="In shadow mode: what the first managed round would do."
+    )
+
+
+class ModeSwitchSerializer(StrictSerializer):
+    mode = serializers.ChoiceField(Mode.choices)
+    expected_evictions = format_field(
+        list[Name], required=False, help_text="A switch to managed gets 409 if its victims differ."
+    )
+
+
+class ClusterMode(ClusterView):
+    serializer_class = ClusterModeSerializer
+
+    def get(self, request: Request, cluster: str) -> Response:
+        state = {
+            "mode": self.cluster.mode,
+            "last_exchange": last_exchange(cluster=self.cluster),
+            "takeover": preview_takeover(cluster=self.cluster),
+        }
+        return Response(self.get_serializer(state).data)
+
+    @extend_schema(
+        request=ModeSwitchSerializer,
+        examples=[OpenApiExample("Rehearse", {"mode": "shadow"}, request_only=True)],
+    )
+    def put(self, request: Request, cluster: str) -> Response:
+        """Observed, then shadow, then managed; or back. 409 says why the cluster is not ready."""
+        values = self.valid(ModeSwitchSerializer)
+        switch_mode(cluster=self.cluster, mode=Mode(values.pop("mode")), actor=self.principal.actor, **values)
+        return self.get(request, cluster)
+
+
+urlpatterns = [path(C + "mode/", ClusterMode.as_view(), name="mode")]

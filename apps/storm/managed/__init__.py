@@ -1,0 +1,1 @@
+"""The server's side of the Nimbus plug-in: shadow and managed clusters."""

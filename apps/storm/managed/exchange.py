@@ -1,0 +1,100 @@
+"""Answers the plug-in. Nimbus is waiting, so this only plans; a task records the call afterwards."""
+
+import time
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+from msgspec.structs import replace
+
+from apps.clusters.errors import Conflict
+from apps.clusters.merging import Policy, merge
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import read_policy
+from apps.clusters.services.wakeups import enqueue
+from apps.engine.plans import Plan
+from apps.engine.plans import Plan
+from apps.engine.snapshot import Snapshot
+from apps.engine.validation import InputError, parse_snapshot
+from apps.scheduling.services.brake import plan_round
+from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus, pack
+from apps.storm.managed.slots import free_slots
+from apps.storm.models import Exchange
+
+IDLE_TRIGGER = "Nimbus's round"
+LONGEST_BACKLOG = 30  # exchanges; it grows only while no worker serves the rounds queue
+MULTITENANT = (
+    "Fairweather manages resource-aware clusters only: its fallback is Storm's resource-aware scheduler, "
+    "which would break a multitenant cluster's isolation."
+)
+
+
+def answer(*, cluster: Cluster, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
+    """`fallback` is why Nimbus's last round fell back, if it did. Raises InputError or Conflict."""
+    started = time.perf_counter()
+    _refuse_sandbox(cluster)
+    call = Exchange(
+        cluster=cluster,
+        at=timezone.now(),
+        mode=cluster.mode,
+        revision=cluster.revision,
+        trigger=cluster.trigger if cluster.planned_revision < cluster.revision else IDLE_TRIGGER,
+        failure=fallback,
+        failed_rounds=fallback_rounds,
+    )
+    try:
+        reply = _reply(cluster, _read_facts(cluster, body), call)
+    except (InputError, Conflict) as refusal:
+        call.failure, call.failed_rounds = f"the server refused Nimbus's snapshot ({refusal})", fallback_rounds + 1
+        _leave_for_task(call)
+        raise
+    call.seconds = time.perf_counter() - started
+    _leave_for_task(call)
+    return reply
+
+
+def current_policy(*, cluster: Cluster) -> NimbusPolicy:
+    """For a standby Nimbus, which has no rounds."""
+    _refuse_sandbox(cluster)
+    return for_nimbus(read_policy(cluster))
+
+
+def with_policy(facts: Snapshot, policy: Policy) -> Snapshot:
+    """`merge`, keeping closed the hosts that Nimbus closed: those whose supervisor is gone."""
+    merged = merge(facts, policy)
+    gone = set(facts.blacklist) - {*merged.blacklist, *merged.draining}
+    return replace(merged, blacklist=merged.blacklist + sorted(gone))
+
+
+def _refuse_sandbox(cluster: Cluster) -> None:
+    if cluster.mode == Mode.SANDBOX:
+        raise Conflict(f"{cluster.name} is a sandbox. Point the plug-in at a cluster that observes this Storm.")
+
+
+def _read_facts(cluster: Cluster, body: bytes) -> Snapshot:
+    facts = parse_snapshot(body)
+    if facts.name != cluster.name:
+        raise InputError("name", f"this is the exchange of {cluster.name}, not of {facts.name}")
+    if facts.scheduler == "multitenant":
+        raise Conflict(MULTITENANT)
+    return facts
+
+
+def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
+    policy = read_policy(cluster)
+    if cluster.mode == Mode.OBSERVED:
+        return Reply(for_nimbus(policy))
+    snapshot = with_policy(facts, policy)
+    plan = plan_round(cluster=cluster, snapshot=snapshot)
+    plan = free_slots(cluster=cluster, snapshot=snapshot, plan=plan, now=call.at)
+    call.facts, call.plan = pack(facts), pack(plan)
+    return Reply(for_nimbus(policy), plan, {s.id: s.revocable for s in snapshot.supervisors if s.revocable})
+
+
+@transaction.atomic
+def _leave_for_task(call: Exchange) -> None:
+    call.save()
+    waiting = Exchange.objects.filter(cluster=call.cluster, recorded=False)
+    for newest_dropped in waiting.reverse().values_list("pk", flat=True)[LONGEST_BACKLOG : LONGEST_BACKLOG + 1]:
+        waiting.filter(pk__lte=newest_dropped).delete()
+    enqueue("storm.record_exchanges", call.cluster_id)

@@ -1,0 +1,107 @@
+"""Stores what Nimbus reported. A plan counts as done only when the next snapshot shows it."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from apps.clusters.merging import merge
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import read_policy
+from apps.clusters.services.advice import store_advice
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.facts import mark_stale, replace_facts
+from apps.clusters.services.timings import record_timing
+from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.store.locking import locked
+from apps.engine.difference import Difference, compare
+from apps.engine.plans import Plan
+from apps.engine.snapshot import Snapshot
+from apps.scheduling.services.records import record_round
+from apps.storm.managed.protocol import unpack
+from apps.storm.models import Exchange
+
+FED_BY_PLUGIN = (Mode.SHADOW, Mode.MANAGED)
+SILENCE = timedelta(seconds=60)  # six of Nimbus's usual rounds
+SILENT = "the plug-in has not called for over a minute: Nimbus is down, or cannot reach or sign in to this server"
+
+
+def record_exchanges(cluster_id: int) -> None:
+    """Records the waiting calls in order, each in a transaction of its own."""
+    while cluster := Cluster.objects.filter(pk=cluster_id, exchanges__recorded=False).first():
+        with locked(cluster):
+            if call := cluster.exchanges.filter(recorded=False).first():
+                _record(cluster, call, previous=cluster.exchanges.filter(recorded=True).last())
+                cluster.exchanges.filter(recorded=True).delete()
+                cluster.exchanges.filter(pk=call.pk).update(recorded=True)
+
+
+def watch(now: datetime) -> None:
+    """Finds calls whose task was lost, and clusters whose plug-in has gone silent."""
+    for cluster_id in set(Exchange.objects.filter(recorded=False).values_list("cluster", flat=True)):
+        enqueue("storm.record_exchanges", cluster_id)
+    silent = Cluster.objects.filter(mode__in=FED_BY_PLUGIN).exclude(exchanges__at__gt=now - SILENCE)
+    for cluster in silent.exclude(stale_cause=SILENT):
+        with locked(cluster):
+            if silent.filter(pk=cluster.pk).exists():
+                mark_stale(cluster=cluster, cause=SILENT)
+                set_fallback(cluster=cluster, cause=SILENT if cluster.mode == Mode.MANAGED else "")
+
+
+def set_fallback(*, cluster: Cluster, cause: str) -> None:
+    """Call it under the cluster's lock. An empty cause ends the fallback."""
+    if cause == cluster.fallback_cause:
+        return
+    if bool(cause) != bool(cluster.fallback_cause):
+        action = "start_fallback" if cause else "end_fallback"
+        audit_entry(cluster=cluster, actor="Nimbus", action=action, target=cluster.name, note=cause).save()
+    cluster.fallback_cause = cause
+    cluster.save(update_fields=["fallback_cause"])
+    refresh_pages(cluster=cluster)
+
+
+def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None:
+    if not previous or previous.failure != call.failure:
+        refresh_pages(cluster=cluster)
+    if cluster.mode not in FED_BY_PLUGIN or call.mode not in FED_BY_PLUGIN:
+        return
+    set_fallback(cluster=cluster, cause=call.failure if cluster.mode == Mode.MANAGED else "")
+    if call.facts is None or call.plan is None:
+        mark_stale(cluster=cluster, cause=call.failure)
+        return
+
+    facts, plan = unpack(call.facts, Snapshot), unpack(call.plan, Plan)
+    stored = replace(facts, suspect=facts.suspect + facts.blacklist)
+    replace_facts(cluster=cluster, facts=stored, trigger=None, now=max(call.at, cluster.changed_at))
+    intended = compare(facts.topologies, facts.workers, plan.workers)
+    if previous and previous.facts is not None:
+        # What this plan is about to stop is not waiting yet.
+        settled = {key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers}
+        _record_last_round(cluster, call, previous, merge(facts, read_policy(cluster)), replace(plan, topologies=settled))
+    store_advice(cluster=cluster, plan=plan, difference=intended, now=call.at)
+    record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
+    caught_up = {"due_since": None} if call.revision == cluster.revision else {}
+    Cluster.objects.filter(pk=cluster.pk).update(planned_revision=call.revision, **caught_up)
+
+
+def _record_last_round(cluster: Cluster, call: Exchange, previous: Exchange, now: Snapshot, latest: Plan) -> None:
+    """The difference between two snapshots, with the reasons of the plan that came between them."""
+    assert previous.facts is not None
+    assert previous.plan is not None
+    seen = compare(now.topologies, unpack(previous.facts, Snapshot).workers, now.workers)
+    plan: Plan | None = None
+    if previous.mode != Mode.MANAGED:
+        trigger, evicted = "Storm's scheduler", {t.id for t in now.topologies} - {w.topology for w in now.workers}
+    elif call.failure:
+        trigger, evicted = f"fallback: {call.failure}"[:400], set()
+    else:
+        applied = unpack(previous.plan, Plan)
+        trigger, evicted = previous.trigger, {eviction.topology for eviction in applied.evictions}
+        plan = replace(applied, topologies=latest.topologies)
+    record_round(
+        cluster=cluster, snapshot=now, difference=_only_evicting(seen, evicted), plan=plan, now=call.at, trigger=trigger
+    )
+
+
+def _only_evicting(difference: Difference, evicted: set[str]) -> Difference:
+    """A topology also loses workers when they die, which is no eviction."""
+    return replace(difference, evicted=[key for key in difference.evicted if key in evicted])

@@ -1,0 +1,67 @@
+"""How the plug-in is doing, and what handing it the cluster would do."""
+
+import dataclasses
+
+import msgspec
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.accounts.models import Token
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.selectors.snapshots import read_policy
+from apps.engine import planner
+from apps.engine.difference import Difference, compare
+from apps.engine.snapshot import Snapshot, Tenant
+from apps.storm.managed.exchange import MULTITENANT, with_policy
+from apps.storm.managed.protocol import unpack
+from apps.storm.managed.recording import SILENCE
+from apps.storm.models import Exchange
+
+
+class Takeover(msgspec.Struct):
+    """What the first managed round would do."""
+
+    adopted: list[Tenant]  # Storm's guarantees that would become ours
+    difference: Difference
+
+
+def plugin_tokens(*, cluster: Cluster) -> QuerySet[Token]:
+    return Token.objects.filter(cluster_id=cluster.pk, revoked_at=None)
+
+
+def last_exchange(*, cluster: Cluster) -> Exchange | None:
+    return cluster.exchanges.defer("facts", "plan").last()
+
+
+def why_not(*, cluster: Cluster, mode: Mode) -> str | None:
+    """Why the cluster cannot switch to this mode now. Nothing bars the way back."""
+    if Mode.SANDBOX in (cluster.mode, mode):
+        return "A sandbox has no Storm behind it. Observe the Storm cluster, or copy it to a sandbox."
+    if mode == Mode.OBSERVED or cluster.mode == Mode.MANAGED:
+        return None
+    if cluster.scheduler == "multitenant":
+        return MULTITENANT
+    if mode == Mode.MANAGED and cluster.mode == Mode.OBSERVED:
+        return "Switch to shadow first, which shows whether Nimbus accepts our plans."
+    call = last_exchange(cluster=cluster)
+    if not call or timezone.now() - call.at > SILENCE:
+        return "The plug-in has not called in the last minute. Install it in Nimbus first."
+    if mode == Mode.SHADOW:
+        return None
+    if call.failure:
+        return f"The last exchange failed: {call.failure}."
+    return None if call.mode == Mode.SHADOW else "Wait for Nimbus's first round in shadow mode."
+
+
+def preview_takeover(*, cluster: Cluster) -> Takeover | None:
+    """From the latest snapshot of a cluster in shadow mode; None for any other."""
+    call = cluster.exchanges.exclude(facts=None).last() if cluster.mode == Mode.SHADOW else None
+    if not call or call.facts is None:
+        return None
+    facts, policy = unpack(call.facts, Snapshot), read_policy(cluster)
+    # Without a copy, a tenant that only Storm knows of would lose its guarantee.
+    ours = {tenant.name for tenant in policy.guarantees}
+    adopted = sorted((t for t in facts.tenants if t.name not in ours), key=lambda tenant: tenant.name)
+    managed = dataclasses.replace(policy, mode=Mode.MANAGED, guarantees=policy.guarantees + adopted)
+    snapshot = with_policy(facts, managed)
+    return Takeover(adopted, compare(snapshot.topologies, snapshot.workers, planner.plan(snapshot).workers))

@@ -1,0 +1,43 @@
+"""Takes a Storm cluster from observed to shadow to managed, and back."""
+
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.edits import edit
+from apps.clusters.store.locking import locked
+from apps.clusters.store.writing import writing
+from apps.engine.changes import SetGuarantee
+from apps.storm.managed.recording import set_fallback
+from apps.storm.managed.selectors import preview_takeover, why_not
+
+
+def switch_mode(*, cluster: Cluster, mode: Mode, actor: str, expected_evictions: list[str] | None = None) -> None:
+    """Raises Conflict, with the reason, if the cluster is not ready or other topologies would be evicted."""
+    with locked(cluster):
+        if mode == cluster.mode:
+            return
+        if cause := why_not(cluster=cluster, mode=mode):
+            raise Conflict(cause)
+        if mode == Mode.MANAGED:
+            _take_over(cluster, actor, expected_evictions)
+        before, after = {"mode": cluster.mode}, {"mode": mode.value}
+        audit_entry(
+            cluster=cluster, actor=actor, action="set_mode", target=cluster.name, before=before, after=after
+        ).save()
+        # The mode decides whose guarantees and closed hosts count, so every derived figure follows it.
+        with writing(cluster, trigger=f"switch to {mode.value} by {actor}"):
+            cluster.mode = mode
+            cluster.save(update_fields=["mode"])
+        set_fallback(cluster=cluster, cause="")
+        cluster.freed_slots.all().delete()
+
+
+def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | None) -> None:
+    takeover = preview_takeover(cluster=cluster)
+    assert takeover  # `why_not` has seen a good exchange in shadow mode
+    evicted = takeover.difference.evicted
+    if expected_evictions is not None and set(evicted) != set(expected_evictions):
+        raise Conflict(f"The first managed round would now evict {', '.join(evicted) or 'nothing'}. Look again.")
+    copies = [SetGuarantee(t.name, cpu=t.cpu, memory=t.memory, resources=t.resources) for t in takeover.adopted]
+    if copies:
+        edit(cluster=cluster, changes=copies, actor=actor, note="Taken over from Storm")

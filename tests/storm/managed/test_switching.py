@@ -1,0 +1,92 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.clusters.models import AuditEntry, Mode
+from apps.clusters.services.edits import edit
+from apps.engine.changes import SetGuarantee
+from apps.scheduling.services.brake import set_share
+from tests.support.builders import contended
+from tests.support.nimbus import FakeNimbus
+
+pytestmark = pytest.mark.django_db
+MODE = "/api/v1/clusters/east/mode/"
+
+
+@pytest.fixture
+def shadow():
+    nimbus = FakeNimbus(contended(), Mode.SHADOW)
+    nimbus.round()
+    return nimbus
+
+
+def refusal(api, mode, **more):
+    response = api().put(MODE, {"mode": mode, **more})
+    assert response.status_code == 409
+    return response.json()["detail"]
+
+
+def test_from_observed_to_managed_and_back(api):
+    nimbus = FakeNimbus(contended(), Mode.OBSERVED)
+    assert "Install it in Nimbus first" in refusal(api, "shadow")
+    nimbus.round()
+    assert "shadow first" in refusal(api, "managed")
+
+    for mode in ("shadow", "managed", "shadow", "observed"):
+        assert api().put(MODE, {"mode": mode}).json()["mode"] == mode
+        assert nimbus.round()["policy"]["mode"] == mode
+    assert AuditEntry.objects.filter(action="set_mode").count() == 4
+
+
+def test_managing_waits_for_a_good_recent_round_in_shadow(api):
+    nimbus = FakeNimbus(contended(), Mode.SHADOW)
+    assert "first round in shadow" in refusal(api, "managed")
+    nimbus.round(fallback="the plan puts two workers in n1:6700")
+    assert "two workers" in refusal(api, "managed")
+    nimbus.round()
+    nimbus.cluster.exchanges.update(at=timezone.now() - timedelta(minutes=2))
+    assert "has not called" in refusal(api, "managed")
+
+
+def test_nothing_bars_the_way_back(api, nimbus):
+    nimbus.round(fallback="late")
+    nimbus.cluster.exchanges.all().delete()
+
+    assert api().put(MODE, {"mode": "shadow"}).status_code == 200
+    nimbus.cluster.refresh_from_db()
+    assert nimbus.cluster.fallback_cause == ""
+
+
+def test_storms_guarantees_are_kept_unless_we_have_our_own(api, shadow):
+    edit(cluster=shadow.cluster, changes=[SetGuarantee("bo", cpu=1)], actor="ada")
+
+    api().put(MODE, {"mode": "managed"})
+
+    assert dict(shadow.cluster.guarantees.values_list("tenant", "cpu")) == {"ana": 600, "bo": 1}
+    assert shadow.cluster.tenants.get(name="bo").guarantee_cpu == 1
+
+
+def test_the_victims_of_a_takeover_are_shown_and_can_be_pinned(api, shadow):
+    edit(cluster=shadow.cluster, changes=[SetGuarantee("bo", cpu=400, memory=4096)], actor="ada")
+
+    assert api("viewer").get(MODE).json()["takeover"]["difference"]["evicted"] == ["second"]
+    assert "evict second" in refusal(api, "managed", expected_evictions=[])
+    assert not shadow.cluster.guarantees.filter(tenant="ana").exists()
+
+    assert api().put(MODE, {"mode": "managed", "expected_evictions": ["second"]}).status_code == 200
+    set_share(cluster=shadow.cluster, share=1, actor="ada")
+    assert [eviction["topology"] for eviction in shadow.round()["plan"]["evictions"]] == ["second"]
+
+
+def test_a_multitenant_cluster_is_refused_with_the_reason(api):
+    nimbus = FakeNimbus(contended(), Mode.OBSERVED)
+    nimbus.cluster.scheduler = "multitenant"
+    nimbus.cluster.save()
+
+    assert "isolation" in refusal(api, "shadow")
+
+
+def test_a_sandbox_is_never_switched_or_exchanged_with(api, cluster):
+    assert "sandbox" in refusal(api, "managed")
+    assert api().post("/api/v1/clusters/east/exchange/", {"format": 1, "name": "east"}).status_code == 409
