@@ -118,22 +118,26 @@ class LiveStorm:
     def log(self, name):
         return (self.home / "logs" / f"{name}.out").read_text(errors="replace")
 
-    def stop(self, name):
-        """End `nimbus`, `ui` or `supervisor-N`. A supervisor's workers outlive it, as in a real cluster."""
+    def stop(self, name, *, politely=False):
+        """End `nimbus`, `ui` or `supervisor-N`. A supervisor's workers outlive it, as in a real cluster.
+
+        Asked politely, a daemon leaves ZooKeeper. Otherwise the others wait for its session to time out.
+        """
         process = self.processes.pop(name)
         with suppress(psutil.NoSuchProcess):
             family = psutil.Process(process.pid)
             family.suspend()  # so that it starts no worker after they are listed
             self._orphans += family.children(recursive=True)
+            if politely:
+                family.terminate()
+                family.resume()
+                process.wait(PATIENCE)
         process.kill()
         process.communicate()
 
     def restart_nimbus(self):
         terms = self.log("nimbus").count(LEADS)
-        # Asked politely, it gives up the leader's lock. Otherwise its successor waits for a time-out.
-        self.processes["nimbus"].terminate()
-        self.processes["nimbus"].wait(PATIENCE)
-        self.stop("nimbus")
+        self.stop("nimbus", politely=True)
         self.start_nimbus()
         self.wait_for(lambda: self.log("nimbus").count(LEADS) > terms, "Nimbus to lead again")
         self.wait_for(lambda: self.get("topology/summary"), "Nimbus to answer")
