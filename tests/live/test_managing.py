@@ -4,7 +4,7 @@ import pytest
 
 from tests.live.harness import server
 from tests.live.harness.storm import LiveStorm
-from tests.support import plugin
+from benchmarks import plugin
 
 pytestmark = pytest.mark.live
 

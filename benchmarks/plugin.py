@@ -3,10 +3,11 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
-from tests.support.needs import ROOT
 
-MODULE = ROOT / "nimbus-plugin"
+
+MODULE = Path(__file__).resolve().parents[1] / "nimbus-plugin"
 JAR = MODULE / "target" / "fairweather-nimbus.jar"
 CLASSPATH = MODULE / "target" / "classpath.txt"
 

@@ -1,0 +1,97 @@
+"""Installing the Nimbus plug-in, and switching between observed, shadow and managed."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Role
+from apps.accounts.tokens import create_token
+from apps.clusters.models import Cluster, Mode
+from apps.dashboard.access import PageRequest, cluster_page
+from apps.storm.managed import selectors
+from apps.storm.managed.switching import switch_mode
+
+MEANINGS = {
+    Mode.OBSERVED: "Storm schedules, and Fairweather polls its UI.",
+    Mode.SHADOW: "Storm schedules. Nimbus asks for our plan and checks it, but applies nothing.",
+    Mode.MANAGED: "Nimbus applies our plans, under our guarantees, priorities and closed hosts.",
+}
+
+
+@cluster_page()
+def nimbus(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    return _page(request, cluster)
+
+
+@cluster_page(Role.ADMIN)
+def take_over(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    """Shows what the first managed round would do, and asks."""
+    takeover = selectors.preview_takeover(cluster=cluster)
+    if not takeover:
+        return redirect("dashboard:nimbus", cluster.name)
+    names = dict(cluster.topologies.values_list("key", "name"))
+    difference = takeover.difference
+    effects = [
+        (label, tone, [(key, names.get(key, key)) for key in keys])
+        for label, tone, keys in (
+            ("Evicted", "bad", difference.evicted),
+            ("Moved", "warn", difference.moved),
+            ("Started", "good", difference.started + difference.repaired),
+        )
+        if keys
+    ]
+    context = {
+        "cluster": cluster,
+        "takeover": takeover,
+        "effects": effects,
+        "obstacle": selectors.why_not(cluster=cluster, mode=Mode.MANAGED),
+    }
+    request.stamp = ""  # the victims that are confirmed must be the ones that were read
+    return render(request, "nimbus/take_over.html", context)
+
+
+@require_POST
+@cluster_page(Role.ADMIN)
+def switch(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    if request.POST.get("mode") not in Mode.values:
+        raise BadRequest("There is no such mode.")
+    mode = Mode(request.POST["mode"])
+    victims = request.POST.getlist("evicted")
+    switch_mode(cluster=cluster, mode=mode, actor=request.user.actor, expected_evictions=victims)
+    messages.success(request, f"{cluster.name} is in {mode.value} mode. Nimbus follows in its next round.")
+    return redirect("dashboard:nimbus", cluster.name)
+
+
+@require_POST
+@cluster_page(Role.ADMIN)
+def make_token(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    # Shown in this answer alone: a redirect would have to store it.
+    secret = create_token(name=f"nimbus-{cluster.name}", actor=request.user.actor, cluster=cluster)
+    return _page(request, cluster, secret=secret)
+
+
+def _page(request: PageRequest, cluster: Cluster, **more: Any) -> HttpResponse:
+    context = {
+        "cluster": cluster,
+        "modes": [
+            (mode, meaning, selectors.why_not(cluster=cluster, mode=mode)) for mode, meaning in MEANINGS.items()
+        ],
+        "exchange": selectors.last_exchange(cluster=cluster),
+        "token_count": selectors.plugin_tokens(cluster=cluster).count(),
+        "server": request.build_absolute_uri("/").rstrip("/"),
+    }
+    return render(request, "nimbus/index.html", context | more)
+
+
+SETTINGS = "clusters/<slug:cluster>/settings/nimbus/"
+urlpatterns = [
+    path(SETTINGS, nimbus, name="nimbus"),
+    path(SETTINGS + "take-over/", take_over, name="take-over"),
+    path(SETTINGS + "mode/", switch, name="switch-mode"),
+    path(SETTINGS + "token/", make_token, name="plugin-token"),
+]
