@@ -5,8 +5,6 @@ import os
 import subprocess
 from pathlib import Path
 
-
-
 MODULE = Path(__file__).resolve().parents[1] / "nimbus-plugin"
 JAR = MODULE / "target" / "fairweather-nimbus.jar"
 CLASSPATH = MODULE / "target" / "classpath.txt"

@@ -22,6 +22,8 @@ app.conf.task_default_queue = "analysis"
 app.conf.task_routes = {
     "scheduling.tick": {"queue": "rounds"},
     "scheduling.run_round": {"queue": "rounds"},
+    "storm.record_exchanges": {"queue": "rounds"},
+    "storm.watch_plugins": {"queue": "rounds"},
     "storm.*": {"queue": "polls"},
     "mesos.*": {"queue": "polls"},
 }
@@ -29,5 +31,6 @@ app.conf.beat_schedule = {
     **every(1, "scheduling.tick"),
     **every(1, "storm.find_polls"),
     **every(2, "storm.publish_due"),
+    **every(5, "storm.watch_plugins"),
     **every(3600, "scheduling.prune_rounds"),
 }

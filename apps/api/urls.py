@@ -11,6 +11,8 @@ app_name = "api"
 ROUTES = [
     "clusters",
     "observed",
+    "mode",
+    "exchange",
     "rounds",
     "audit",
     "imports",

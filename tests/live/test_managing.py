@@ -2,9 +2,9 @@
 
 import pytest
 
+from benchmarks import plugin
 from tests.live.harness import server
 from tests.live.harness.storm import LiveStorm
-from benchmarks import plugin
 
 pytestmark = pytest.mark.live
 
@@ -31,13 +31,15 @@ class Operator:
 
     def switch(self, mode):
         self.storm.wait_for(
-            lambda: self.api.put("clusters/storm/mode/", json={"mode": mode}).raise_for_status(), f"{mode} mode"
+            lambda: self.api.put("clusters/storm/mode/", json={"mode": mode}).raise_for_status(),
+            f"{mode} mode",
         )
 
     def wait_rounds(self, count):
         seen = set()
         self.storm.wait_for(
-            lambda: seen.add(self.poll("mode/")["last_exchange"]["at"]) or len(seen) > count, f"{count} rounds"
+            lambda: seen.add(self.poll("mode/")["last_exchange"]["at"]) or len(seen) > count,
+            f"{count} rounds",
         )
 
     def says(self, name):
@@ -141,7 +143,8 @@ def evict_a_borrower(operator, storm):
     owed = storm.submit("owed", owner="bo", components=LARGE)
     operator.wait_until_it_says("owed", "Fairweather: pending. ")
     reason = storm.wait_for(
-        lambda: next((t["reason"] for t in operator.poll("topologies/?owner=bo")["results"]), None), "a reason"
+        lambda: next((t["reason"] for t in operator.poll("topologies/?owner=bo")["results"]), None),
+        "a reason",
     )
     assert operator.says("owed").endswith(reason)
 
@@ -153,7 +156,9 @@ def evict_a_borrower(operator, storm):
     assert (after["first"], after["second"]) == (pids["first"], pids["second"])
     assert operator.owners()["bo"] == (100, 90)
     events = [event for round in operator.poll("rounds/")["results"] for event in round["events"]]
-    assert [(e["topology_name"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [("borrower", owed)]
+    assert [(e["topology_name"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [
+        ("borrower", owed)
+    ]
 
 
 def drain_a_host(operator, storm):
@@ -214,7 +219,9 @@ def come_back(operator, storm, pids):
 
     assert operator.settled("first", "owed", "late") == pids
     storm.wait_for(lambda: not operator.poll("")["fallback_cause"], "the fallback to end")
-    assert {"start_fallback", "end_fallback"} <= {entry["action"] for entry in operator.poll("audit/")["results"]}
+    assert {"start_fallback", "end_fallback"} <= {
+        entry["action"] for entry in operator.poll("audit/")["results"]
+    }
 
 
 def outlive_a_supervisor(operator, storm):

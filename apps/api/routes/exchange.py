@@ -41,7 +41,10 @@ class IsThisClustersPlugin(HasRole):
 
 class FallbackSerializer(serializers.Serializer[Any]):
     fallback = serializers.CharField(
-        default="", allow_blank=True, max_length=500, help_text="Why Nimbus's last round fell back, if it did."
+        default="",
+        allow_blank=True,
+        max_length=500,
+        help_text="Why Nimbus's last round fell back, if it did.",
     )
     fallback_rounds = serializers.IntegerField(default=0, min_value=0, max_value=MAX_INTEGER - 1)
 
@@ -78,7 +81,9 @@ class Exchange(ClusterView):
         """One round of Nimbus: a snapshot in, the policy and a plan out. An observed cluster gets no plan."""
         query = FallbackSerializer(data=request.query_params)
         query.is_valid(raise_exception=True)
-        return _json(exchange.answer(cluster=self.cluster, body=snapshot_body(request), **query.validated_data))
+        return _json(
+            exchange.answer(cluster=self.cluster, body=snapshot_body(request), **query.validated_data)
+        )
 
 
 class PluginTokens(ListModelMixin, ClusterView):

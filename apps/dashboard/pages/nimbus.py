@@ -79,7 +79,8 @@ def _page(request: PageRequest, cluster: Cluster, **more: Any) -> HttpResponse:
     context = {
         "cluster": cluster,
         "modes": [
-            (mode, meaning, selectors.why_not(cluster=cluster, mode=mode)) for mode, meaning in MEANINGS.items()
+            (mode, meaning, selectors.why_not(cluster=cluster, mode=mode))
+            for mode, meaning in MEANINGS.items()
         ],
         "exchange": selectors.last_exchange(cluster=cluster),
         "token_count": selectors.plugin_tokens(cluster=cluster).count(),

@@ -1,7 +1,6 @@
 """Answers the plug-in. Nimbus is waiting, so this only plans; a task records the call afterwards."""
 
 import time
-from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,8 +11,6 @@ from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.wakeups import enqueue
-from apps.engine.plans import Plan
-from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError, parse_snapshot
 from apps.scheduling.services.brake import plan_round
@@ -45,7 +42,10 @@ def answer(*, cluster: Cluster, body: bytes, fallback: str = "", fallback_rounds
     try:
         reply = _reply(cluster, _read_facts(cluster, body), call)
     except (InputError, Conflict) as refusal:
-        call.failure, call.failed_rounds = f"the server refused Nimbus's snapshot ({refusal})", fallback_rounds + 1
+        call.failure, call.failed_rounds = (
+            f"the server refused Nimbus's snapshot ({refusal})",
+            fallback_rounds + 1,
+        )
         _leave_for_task(call)
         raise
     call.seconds = time.perf_counter() - started
@@ -68,7 +68,9 @@ def with_policy(facts: Snapshot, policy: Policy) -> Snapshot:
 
 def _refuse_sandbox(cluster: Cluster) -> None:
     if cluster.mode == Mode.SANDBOX:
-        raise Conflict(f"{cluster.name} is a sandbox. Point the plug-in at a cluster that observes this Storm.")
+        raise Conflict(
+            f"{cluster.name} is a sandbox. Point the plug-in at a cluster that observes this Storm."
+        )
 
 
 def _read_facts(cluster: Cluster, body: bytes) -> Snapshot:
@@ -95,6 +97,8 @@ def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
 def _leave_for_task(call: Exchange) -> None:
     call.save()
     waiting = Exchange.objects.filter(cluster=call.cluster, recorded=False)
-    for newest_dropped in waiting.reverse().values_list("pk", flat=True)[LONGEST_BACKLOG : LONGEST_BACKLOG + 1]:
+    for newest_dropped in waiting.reverse().values_list("pk", flat=True)[
+        LONGEST_BACKLOG : LONGEST_BACKLOG + 1
+    ]:
         waiting.filter(pk__lte=newest_dropped).delete()
     enqueue("storm.record_exchanges", call.cluster_id)

@@ -22,7 +22,9 @@ from apps.storm.models import Exchange
 
 FED_BY_PLUGIN = (Mode.SHADOW, Mode.MANAGED)
 SILENCE = timedelta(seconds=60)  # six of Nimbus's usual rounds
-SILENT = "the plug-in has not called for over a minute: Nimbus is down, or cannot reach or sign in to this server"
+SILENT = (
+    "the plug-in has been silent for a minute (Nimbus is down, or cannot reach or sign in to this server)"
+)
 
 
 def record_exchanges(cluster_id: int) -> None:
@@ -40,10 +42,10 @@ def watch(now: datetime) -> None:
     for cluster_id in set(Exchange.objects.filter(recorded=False).values_list("cluster", flat=True)):
         enqueue("storm.record_exchanges", cluster_id)
     silent = Cluster.objects.filter(mode__in=FED_BY_PLUGIN).exclude(exchanges__at__gt=now - SILENCE)
-    for cluster in silent.exclude(stale_cause=SILENT):
+    for cluster in silent.exclude(stale_cause=_stale(SILENT)):
         with locked(cluster):
             if silent.filter(pk=cluster.pk).exists():
-                mark_stale(cluster=cluster, cause=SILENT)
+                mark_stale(cluster=cluster, cause=_stale(SILENT))
                 set_fallback(cluster=cluster, cause=SILENT if cluster.mode == Mode.MANAGED else "")
 
 
@@ -59,6 +61,10 @@ def set_fallback(*, cluster: Cluster, cause: str) -> None:
     refresh_pages(cluster=cluster)
 
 
+def _stale(cause: str) -> str:
+    return f"Nothing new from Nimbus: {cause}."
+
+
 def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None:
     if not previous or previous.failure != call.failure:
         refresh_pages(cluster=cluster)
@@ -66,7 +72,7 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
         return
     set_fallback(cluster=cluster, cause=call.failure if cluster.mode == Mode.MANAGED else "")
     if call.facts is None or call.plan is None:
-        mark_stale(cluster=cluster, cause=call.failure)
+        mark_stale(cluster=cluster, cause=_stale(call.failure))
         return
 
     facts, plan = unpack(call.facts, Snapshot), unpack(call.plan, Plan)
@@ -75,22 +81,31 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
     intended = compare(facts.topologies, facts.workers, plan.workers)
     if previous and previous.facts is not None:
         # What this plan is about to stop is not waiting yet.
-        settled = {key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers}
-        _record_last_round(cluster, call, previous, merge(facts, read_policy(cluster)), replace(plan, topologies=settled))
+        settled = {
+            key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers
+        }
+        _record_last_round(
+            cluster, call, previous, merge(facts, read_policy(cluster)), replace(plan, topologies=settled)
+        )
     store_advice(cluster=cluster, plan=plan, difference=intended, now=call.at)
     record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
     caught_up = {"due_since": None} if call.revision == cluster.revision else {}
     Cluster.objects.filter(pk=cluster.pk).update(planned_revision=call.revision, **caught_up)
 
 
-def _record_last_round(cluster: Cluster, call: Exchange, previous: Exchange, now: Snapshot, latest: Plan) -> None:
+def _record_last_round(
+    cluster: Cluster, call: Exchange, previous: Exchange, now: Snapshot, latest: Plan
+) -> None:
     """The difference between two snapshots, with the reasons of the plan that came between them."""
     assert previous.facts is not None
     assert previous.plan is not None
     seen = compare(now.topologies, unpack(previous.facts, Snapshot).workers, now.workers)
     plan: Plan | None = None
     if previous.mode != Mode.MANAGED:
-        trigger, evicted = "Storm's scheduler", {t.id for t in now.topologies} - {w.topology for w in now.workers}
+        trigger, evicted = (
+            "Storm's scheduler",
+            {t.id for t in now.topologies} - {w.topology for w in now.workers},
+        )
     elif call.failure:
         trigger, evicted = f"fallback: {call.failure}"[:400], set()
     else:
@@ -98,7 +113,12 @@ def _record_last_round(cluster: Cluster, call: Exchange, previous: Exchange, now
         trigger, evicted = previous.trigger, {eviction.topology for eviction in applied.evictions}
         plan = replace(applied, topologies=latest.topologies)
     record_round(
-        cluster=cluster, snapshot=now, difference=_only_evicting(seen, evicted), plan=plan, now=call.at, trigger=trigger
+        cluster=cluster,
+        snapshot=now,
+        difference=_only_evicting(seen, evicted),
+        plan=plan,
+        now=call.at,
+        trigger=trigger,
     )
 
 

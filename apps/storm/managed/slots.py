@@ -24,15 +24,18 @@ def free_slots(*, cluster: Cluster, snapshot: Snapshot, plan: Plan, now: datetim
     standing = {
         (request.topology, request.supervisor, request.port): request
         for request in requests
-        if (request.topology, request.supervisor, request.port) in running and now - request.created_at < PATIENCE
+        if (request.topology, request.supervisor, request.port) in running
+        and now - request.created_at < PATIENCE
     }
     cluster.freed_slots.filter(pk__in=[r.pk for r in requests if r not in standing.values()]).delete()
 
     outcomes = dict(plan.topologies)
     for worker in (w for w in plan.workers if _identity(w) in standing):
-        reason = f"An operator freed its slot {worker.port} on {worker.supervisor}; the next round replaces the worker."
+        reason = f"An operator freed its worker on port {worker.port}. The next round replaces it."
         outcomes[worker.topology] = Outcome("pending", "slot_freed", reason, outcomes[worker.topology].score)
-    return replace(plan, topologies=outcomes, workers=[w for w in plan.workers if _identity(w) not in standing])
+    return replace(
+        plan, topologies=outcomes, workers=[w for w in plan.workers if _identity(w) not in standing]
+    )
 
 
 def _identity(worker: Worker) -> tuple[str, str, int]:

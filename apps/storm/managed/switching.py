@@ -11,7 +11,9 @@ from apps.storm.managed.recording import set_fallback
 from apps.storm.managed.selectors import preview_takeover, why_not
 
 
-def switch_mode(*, cluster: Cluster, mode: Mode, actor: str, expected_evictions: list[str] | None = None) -> None:
+def switch_mode(
+    *, cluster: Cluster, mode: Mode, actor: str, expected_evictions: list[str] | None = None
+) -> None:
     """Raises Conflict, with the reason, if the cluster is not ready or other topologies would be evicted."""
     with locked(cluster):
         if mode == cluster.mode:
@@ -37,7 +39,11 @@ def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | Non
     assert takeover  # `why_not` has seen a good exchange in shadow mode
     evicted = takeover.difference.evicted
     if expected_evictions is not None and set(evicted) != set(expected_evictions):
-        raise Conflict(f"The first managed round would now evict {', '.join(evicted) or 'nothing'}. Look again.")
-    copies = [SetGuarantee(t.name, cpu=t.cpu, memory=t.memory, resources=t.resources) for t in takeover.adopted]
+        raise Conflict(
+            f"The first managed round would now evict {', '.join(evicted) or 'nothing'}. Look again."
+        )
+    copies = [
+        SetGuarantee(t.name, cpu=t.cpu, memory=t.memory, resources=t.resources) for t in takeover.adopted
+    ]
     if copies:
         edit(cluster=cluster, changes=copies, actor=actor, note="Taken over from Storm")

@@ -96,16 +96,22 @@ def test_a_worker_that_dies_is_not_an_eviction(roomy):
 
 
 def test_a_new_topology_that_must_wait_is_recorded_once(nimbus):
+    nimbus.round()
     nimbus.facts["topologies"].append(topology("late", "cy"))
     for _ in range(3):
         reply = nimbus.round()
 
     assert [name for name, *_ in events("waiting")].count("late") == 1
-    assert nimbus.cluster.topologies.get(key="late").outcome.reason == reply["plan"]["topologies"]["late"]["reason"]
+    assert (
+        nimbus.cluster.topologies.get(key="late").outcome.reason
+        == reply["plan"]["topologies"]["late"]["reason"]
+    )
 
 
 def test_our_priority_outlives_a_resubmission():
-    nimbus = FakeNimbus(snapshot(nodes=1, topologies=[topology("a-1", name="a"), topology("b-1", name="b", priority=5)]))
+    nimbus = FakeNimbus(
+        snapshot(nodes=1, topologies=[topology("a-1", name="a"), topology("b-1", name="b", priority=5)])
+    )
     change(nimbus, EditTopology("a-1", priority=0))
     nimbus.facts["topologies"][0]["id"] = "a-2"
 

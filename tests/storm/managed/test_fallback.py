@@ -46,7 +46,8 @@ def test_a_minutes_silence_is_a_fallback(nimbus):
     assert nimbus.cluster.fallback_cause == ""
 
     watch(nimbus, 61)
-    assert nimbus.cluster.fallback_cause == nimbus.cluster.stale_cause == recording.SILENT
+    assert nimbus.cluster.fallback_cause == recording.SILENT
+    assert recording.SILENT in nimbus.cluster.stale_cause
 
     nimbus.round()
     assert nimbus.cluster.fallback_cause == nimbus.cluster.stale_cause == ""
@@ -58,7 +59,8 @@ def test_in_shadow_silence_only_makes_the_data_stale():
 
     watch(nimbus, 61)
 
-    assert (nimbus.cluster.fallback_cause, nimbus.cluster.stale_cause) == ("", recording.SILENT)
+    assert nimbus.cluster.fallback_cause == ""
+    assert recording.SILENT in nimbus.cluster.stale_cause
 
 
 def test_a_lost_task_is_sent_again(nimbus, monkeypatch):
