@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from apps.engine.units import cores, gib
 from apps.mesos.resources import Resources
 
 
@@ -50,7 +51,7 @@ class Amounts(Struct, frozen=True, array_like=True):
         return self - (self - limit)
 
     def __str__(self) -> str:
-        return f"{self.millicpus / 1000:,.4g} cores and {self.memory / 1024:,.4g} GiB"
+        return " and ".join(show(x) for show, x in [(cores, self.cpu), (gib, self.memory)] if x) or "nothing"
 
     def __bool__(self) -> bool:
         return bool(self.millicpus or self.millimebibytes)

@@ -14,7 +14,7 @@ from apps.mesos.resources import ResourceError, parse_resources
 MASTER_PORT, AGENT_PORT = 5050, 5051
 MOST_AGENTS = 10_000
 MOST_NETWORKS = 256
-LONGEST_URL = 255
+LONGEST_URL = LONGEST_NAME = 255
 DAY = 86_400
 
 
@@ -141,6 +141,9 @@ def _check_overrides(config: Config) -> None:
     if len(config.overrides_by_agent()) < len(config.overrides):
         raise ConfigError("overrides", "An agent is overridden twice.")
     for position, override in enumerate(config.overrides):
+        for field_name, name in [("agent", override.agent), ("host", override.host)]:
+            if len(name) > LONGEST_NAME or not name.isprintable():
+                raise ConfigError(f"overrides[{position}].{field_name}", "Expected a host's name.")
         if override.estimator:
             _check_estimator(override.estimator, f"overrides[{position}].estimator")
         if override.qos:

@@ -30,13 +30,14 @@ def source(*, cluster: Cluster) -> Source:
     return Source.objects.filter(cluster=cluster).first() or Source(cluster=cluster)
 
 
-def totals(*, cluster: Cluster) -> Totals:
+def totals(*, cluster: Cluster, agent_id: int | None = None) -> Totals:
+    found = cluster.agents.filter(pk=agent_id) if agent_id else cluster.agents.all()
     columns = [f"{name}_{resource}" for name in FIGURES for resource in ("cpu", "memory")]
-    sums = cluster.agents.aggregate(*(Sum(column) for column in columns))
-    used = cluster.supervisors.filter(host__in=cluster.agents.values("host")).aggregate(
+    sums = found.aggregate(*(Sum(column) for column in columns))
+    used = cluster.supervisors.filter(host__in=found.values("host")).aggregate(
         cpu=Sum("best_effort_cpu", default=0), memory=Sum("best_effort_memory", default=0)
     )
-    states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
+    states = dict(found.values_list("state").annotate(Count("pk")))
     return Totals(
         **{
             n: Amounts.from_columns(sums[f"{n}_cpu__sum"] or 0, sums[f"{n}_memory__sum"] or 0)

@@ -108,9 +108,8 @@ def _update(
         framework=config.framework,
         now=now.timestamp(),
     )
-    if agent.offer - found.offer and estimator == agent.estimator:
-        if cause := _why_less(agent, found):
-            causes[agent.pk] = cause
+    if agent.offer - found.offer and estimator == agent.estimator and (cause := _why_less(agent, found)):
+        causes[agent.pk] = cause
     agent.pool, agent.allocated, agent.estimate, _ = found.estimate
     agent.offer, agent.load_5min, agent.load_15min = found.offer, found.load_5min, found.load_15min
     agent.seen_at, agent.stale_since, agent.problem, agent.warnings = now, None, "", found.warnings
