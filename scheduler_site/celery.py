@@ -29,6 +29,7 @@ app.conf.task_routes = {
 }
 app.conf.beat_schedule = {
     **every(1, "scheduling.tick"),
+    **every(1, "mesos.tick"),
     **every(1, "storm.find_polls"),
     **every(2, "storm.publish_due"),
     **every(5, "storm.watch_plugins"),

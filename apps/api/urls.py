@@ -13,6 +13,8 @@ ROUTES = [
     "observed",
     "mode",
     "exchange",
+    "mesos",
+    "agents",
     "rounds",
     "audit",
     "imports",
