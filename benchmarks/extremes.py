@@ -84,7 +84,7 @@ EXTREMES: dict[str, Callable[[], Json]] = {
         "supervisors": nodes(100_000),
         "topologies": [simple(f"t{n}", 10, owner=f"o{n}") for n in range(20_000)],
     },
-    "none-can-fit": lambda: with_arrivals(occupied(5000), 15_000, executors=4, cpu=100),
+    "none-can-fit": lambda: with_arrivals(occupied(5000), 15_000, executors=4, cpu=100, priority=30),
     "none-ever-fits": lambda: with_arrivals(
         {"supervisors": nodes(100_000), "topologies": []}, 20_000, executors=1, cpu=500
     ),

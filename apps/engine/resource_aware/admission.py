@@ -54,6 +54,7 @@ class _Pass:
         self.firm = self.grid.capacity.copy()  # what the topologies that have had their turn leave free
         self.turn = 0
         self.later = Later(cluster)
+        self.hopeless: set[bytes] = set()  # signatures that failed since the firm room last changed
         self.lifted: dict[Workload, list[Seat]] = {}
 
     def run(self, victims: Collection[Workload]) -> Occupancy:
@@ -67,7 +68,9 @@ class _Pass:
             self.later.discard(work)
             lost = self._put_back(work) if work in self.lifted else []
             new = self._complete(work, lost) if work in cluster.incomplete else []
-            np.subtract.at(self.firm, *cluster.loads[work])
+            if cluster.seats[work]:
+                np.subtract.at(self.firm, *cluster.loads[work])
+                self.hopeless.clear()
             self.turn += 1
             if new:
                 self._release(new)
@@ -77,14 +80,16 @@ class _Pass:
     def _complete(self, work: Workload, lost: list[Seat]) -> list[Seat]:
         """Places what is missing and returns it, or evicts the topology if it lost a worker."""
         cluster = self.cluster
-        if not work.entry.invalid:
-            held = cluster.seats[work]
+        held = cluster.seats[work]
+        if not work.entry.invalid and (held or work.signature not in self.hopeless):
             if new := Search(cluster, self.later, self.firm, work, held).run():
                 cluster.start(work, held, new)
                 return new
             if not cluster.settings.hold and (repaired := restart_some(cluster, self.later, self.firm, work)):
                 cluster.start(work, *repaired)
                 return repaired[1]
+            if not held:
+                self.hopeless.add(work.signature)
         if lost:
             node = min(seat.node for seat in lost)
             cluster.evicted[work] = node, cluster.claimed.get(node)
@@ -116,7 +121,7 @@ class _Pass:
         overdrawn = self.grid.overdrawn(self.cluster.free)
         if not (crowded := [node for node in nodes if overdrawn[node]]):
             return
-        hopeless = self.grid.overdrawn(self.firm)
+        overfull = self.grid.overdrawn(self.firm) if self.cluster.overcommitted else None
         back = set(map(id, returning))
         away: dict[Workload, set[int]] = {}
         lifts: dict[Workload, list[Seat]] = {}
@@ -129,13 +134,13 @@ class _Pass:
                     if id(seat) not in away[work]:
                         present.append((work, seat))
             present.sort(key=lambda pair: (pair[0].rank, id(pair[1]) in back))
-            for work, seat in self._excess(node, present, bool(hopeless[node])):
+            for work, seat in self._excess(node, present, overfull is not None and overfull[node]):
                 lifts.setdefault(work, []).append(seat)
         for work, seats in lifts.items():
             self._lift(work, seats)
 
     def _excess(
-        self, node: int, present: list[tuple[Workload, Seat]], hopeless: bool
+        self, node: int, present: list[tuple[Workload, Seat]], overfull: bool
     ) -> list[tuple[Workload, Seat]]:
         """Keeps each worker that fits beside those before it."""
         # A node that was found over capacity keeps its ordinary work until somebody needs the room.
@@ -148,11 +153,11 @@ class _Pass:
         for work, seat in present:
             needs = charges(self.grid, work, seat, paid.setdefault(work, set()))
             after = {cell: left.get(cell, self.firm.item(cell)) - amount for cell, amount in needs}
-            overdraws = hopeless or min(after.values()) < 0
+            overdraws = overfull or min(after.values()) < 0
             if overdraws and (work.best_effort or not lenient):
                 excess.append((work, seat))
             else:
-                hopeless = overdraws
+                overfull = overdraws
                 left |= after
                 paid[work].update((node, name) for name in seat.shape.regions)
         return excess

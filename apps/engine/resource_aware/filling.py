@@ -5,9 +5,28 @@ from itertools import islice
 
 from apps.engine.resource_aware.grouping import WINDOW, gather
 from apps.engine.resource_aware.site import Draft, Site
-from apps.engine.resource_aware.workload import Counts, Shape, take, times_within
+from apps.engine.resource_aware.workload import Counts, Shape, executors_of, take, times_within
 
 Filler = Callable[[Site, Counts], list[Shape]]
+
+# A topology that has had this many nodes worked out weighs only a few components for each further one.
+CAREFUL_NODES = 500
+FEW_COMPONENTS = 6
+
+
+class CloseFiller:
+    """Fills nodes closely. Over thousands of nodes, care gains almost no pairs, so it takes less."""
+
+    def __init__(self) -> None:
+        self.nodes = 0
+
+    def __call__(self, site: Site, missing: Counts) -> list[Shape]:
+        self.nodes += 1
+        if self.nodes <= CAREFUL_NODES or len(missing) <= WINDOW:
+            return fill_closely(site, missing)
+        shapes = fill_closely(site, dict(islice(missing.items(), FEW_COMPONENTS)))
+        take(missing, executors_of(shapes))
+        return shapes
 
 
 def fill_closely(site: Site, missing: Counts) -> list[Shape]:

@@ -76,6 +76,7 @@ class Grid:
         lent_memory = _thousandths([s.revocable.get("memory", 0) for s in self.supervisors])
         slots = ints(len(s.ports) for s in self.supervisors)
         rows = [cpu + lent_cpu, memory + lent_memory, slots, cpu, memory, np.zeros_like(cpu)]
+        self.largest = int(rows[CPU].max(initial=0)), int(rows[MEMORY].max(initial=0))
         nodes = [np.arange(self.size, dtype=np.int64)] * ROWS
         offers: dict[str, dict[int, int]] = {}
         for node, supervisor in enumerate(self.supervisors):

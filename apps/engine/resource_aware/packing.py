@@ -4,20 +4,23 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from apps.engine.resource_aware.filling import Filler, fill_closely, fill_largest_first, split
+from apps.engine.resource_aware.filling import CloseFiller, Filler, fill_largest_first, split
 from apps.engine.resource_aware.grid import Ints, Mask
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.site import Site
-from apps.engine.resource_aware.siting import nearest_first, tiers
-from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Shape, take, times_within
+from apps.engine.resource_aware.siting import SUSPECT, nearest_first, tiers
+from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Shape, executors_of, take, times_within
 
 Packed = tuple[list[Seat], Counts]  # the new workers, and the executors that found no place
 # A topology of more workers than this is not worth trying on a single node first.
 FEW_WORKERS = 16
+BLOCK = 4096
 
 
 def place(room: Room, missing: Counts, trusted: Mask | None = None) -> list[Seat] | None:
     """All of the executors or none. Nodes outside `trusted` are tried last."""
+    if room.work.outgrows(room.grid.largest, missing):
+        return None
     tier = tiers(room, trusted)
     if seats := _on_one_node(room, missing, tier):
         return seats
@@ -51,7 +54,7 @@ def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed
 def _closely(room: Room, missing: Counts, tier: Ints | None) -> Packed:
     if not room.usable.any():
         return [], missing
-    return _pour(room, room.work.along_streams(missing), nearest_first(room, missing, tier), fill_closely)
+    return _pour(room, room.work.along_streams(missing), nearest_first(room, missing, tier), CloseFiller())
 
 
 def _on_one_node(room: Room, missing: Counts, tier: Ints | None) -> list[Seat] | None:
@@ -62,19 +65,32 @@ def _on_one_node(room: Room, missing: Counts, tier: Ints | None) -> list[Seat] |
     cpu, memory, slots = work.least_charge(missing)
     if slots > FEW_WORKERS or max(cpu, memory) >= CEILING:
         return None
-    usable = room.usable
-    if tier is not None and usable.any():
-        usable = usable & (tier == tier[usable].min())
-    if not (usable & (room.cpu >= cpu) & (room.memory >= memory)).any():
-        return None
-    left = missing.copy() if slots == 1 else work.along_streams(missing)
-    shapes = split(Site(work, CEILING, CEILING, 2 * FEW_WORKERS), left)
-    cpu = sum(shape.cpu for shape in shapes)
-    nodes = np.flatnonzero(usable & (room.cpu >= cpu) & (room.memory >= memory) & (room.slots >= len(shapes)))
-    if left or not nodes.size:
-        return None
-    node = int(nodes[room.cpu[nodes].argmin()])
-    return [Seat(node, shape) for shape in shapes]
+    best_tier = None if tier is None else tier.min(where=room.usable, initial=SUSPECT)
+    shapes: list[Shape] = []
+    for block in _blocks(room):
+        cpus = room.cpu[block]
+        fits = (cpus >= cpu) & (room.memory[block] >= memory) & ~room.shut[block]
+        if tier is not None:
+            fits &= tier[block] == best_tier
+        if not shapes and fits.any():
+            left = missing.copy() if slots == 1 else work.along_streams(missing)
+            shapes = split(Site(work, CEILING, CEILING, 2 * FEW_WORKERS), left)
+            if left:
+                return None
+            cpu = sum(shape.cpu for shape in shapes)
+        nodes = (fits & (cpus >= cpu) & (room.slots[block] >= len(shapes))).nonzero()[0]
+        if nodes.size:
+            node = block.start + int(nodes[cpus[nodes].argmin()])
+            return [Seat(node, shape) for shape in shapes]
+    return None
+
+
+def _blocks(room: Room) -> Iterator[slice]:
+    """A small topology searches a huge cluster a part at a time, each from another part onwards."""
+    count = -(-room.grid.size // BLOCK)
+    for turn in range(count):
+        start = (room.work.rank + turn) % count * BLOCK
+        yield slice(start, start + BLOCK)
 
 
 def _pour(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Packed:
@@ -87,7 +103,7 @@ def _pour(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Pa
         shapes, counts = patterns.get(key, (None, {}))
         if shapes is None or (counts and not times_within(missing, counts)):
             shapes = fill(site, missing)
-            patterns[key] = shapes, _sum(shapes)
+            patterns[key] = shapes, executors_of(shapes)
         else:
             take(missing, counts)
         seats += [Seat(node, shape) for shape in shapes]
@@ -125,11 +141,3 @@ def _holds_any(room: Room, missing: Counts) -> Mask:
             least_memory = memory
             holds |= (room.cpu >= cpu) & (room.memory >= memory)
     return holds
-
-
-def _sum(shapes: list[Shape]) -> Counts:
-    total: Counts = {}
-    for shape in shapes:
-        for c, n in shape.counts.items():
-            total[c] = total.get(c, 0) + n
-    return total

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from apps.engine import wording
 from apps.engine.plans import NEVER_FITS, Cause, Eviction, Obstacle, Outcome, Stuck
@@ -20,17 +21,20 @@ Test = tuple[str, Mask, int | None, Ints | None]
 def outcomes(cluster: Occupancy) -> dict[str, Outcome]:
     firm = cluster.grid.capacity.copy()
     results = {}
+    alike: dict[bytes, Outcome] = {}  # by signature, since the firm room last changed
     for work in cluster.order:
         if work not in cluster.incomplete:
             outcome = Outcome("running")
         elif work.entry.invalid:
             outcome = Outcome("invalid", *work.entry.invalid)
+        elif not cluster.seats[work] and work.signature in alike:
+            outcome = alike[work.signature]
         else:
-            outcome = _never(cluster, work) or _not_now(cluster, work, firm)
-        outcome.score = work.entry.score
-        results[work.topology.id] = outcome
+            outcome = alike[work.signature] = _never(cluster, work) or _not_now(cluster, work, firm)
+        results[work.topology.id] = replace(outcome, score=work.entry.score)
         if cluster.incomplete and cluster.seats[work]:
             np.subtract.at(firm, *cluster.loads[work])
+            alike.clear()
     return results
 
 

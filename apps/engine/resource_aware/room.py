@@ -28,7 +28,11 @@ class Room:
         if grid.lends and not work.best_effort:
             self.cpu = np.minimum(self.cpu, grid.row(free, ORDINARY_CPU))
             self.memory = np.minimum(self.memory, grid.row(free, ORDINARY_MEMORY))
-        self.usable: Mask = (self.slots > 0) & (self.cpu >= work.min_cpu) & ~shut
+
+    @cached_property
+    def usable(self) -> Mask:
+        """The nodes on which a worker could start."""
+        return (self.slots > 0) & (self.cpu >= self.work.min_cpu) & ~self.shut
 
     @cached_property
     def neighbours(self) -> dict[int, list[Seat]]:
@@ -77,7 +81,7 @@ class Room:
 
     def shortfall(self, missing: Counts, *, stranded: bool = False) -> dict[str, int]:
         """What the nodes lack in total. With `stranded`, those that cannot start a worker count too."""
-        nodes = ~self.shut if stranded else self.usable
+        nodes = (~self.shut if stranded else self.usable).astype(np.int64)
         cpu, memory, slots = self.work.least_charge(missing)
         lacks = {
             "cpu": cpu - int(self.cpu @ nodes),
@@ -99,7 +103,11 @@ class Room:
 
     def might_hold(self, missing: Counts) -> bool:
         """False only if no packing exists. It costs a few array operations, where packing costs many."""
-        return not self.shortfall(missing) and self.cramped(missing) is None
+        return (
+            not self.work.outgrows(self.grid.largest, missing)
+            and not self.shortfall(missing)
+            and self.cramped(missing) is None
+        )
 
     def _regions(self, c: int) -> Ints:
         """The shared memory that the first executor of a component brings to each node."""

@@ -44,7 +44,11 @@ def portions(room: Room, missing: Counts) -> Floats:
     for name, amount in room.work.generic_total(missing).items():
         if name not in room.grid.rare:  # a node without a rare resource can still hold other components
             portion = np.minimum(portion, room.grid.generic(room.free, name) / float(amount))
-    return np.where(room.usable, np.maximum(portion, 1e-12), 0)
+    least_cpu, least_memory = (
+        min(map(needs.__getitem__, missing)) for needs in (room.work.cpu, room.work.memory)
+    )
+    holds_one = room.usable & (room.cpu >= least_cpu) & (room.memory >= least_memory)
+    return np.where(holds_one, np.maximum(portion, 1e-12), 0)
 
 
 def nearest_first(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Ints]:
@@ -74,7 +78,7 @@ def _by_rack(room: Room, portion: Floats) -> Iterator[Ints]:
 
 
 def _roomiest(room: Room, portion: Floats, start: int, end: int) -> Ints:
-    nodes = np.flatnonzero(portion[start:end]) + start
+    nodes = portion[start:end].nonzero()[0] + start
     if not room.grid.shares_hosts:
         return nodes[np.argsort(-portion[nodes], kind="stable")]
     _, host = np.unique(room.grid.host[nodes], return_inverse=True)

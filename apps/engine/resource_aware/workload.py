@@ -5,6 +5,7 @@ from functools import cached_property
 from operator import mul
 
 from msgspec import Struct
+from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from apps.engine.order import Ranked
@@ -82,6 +83,12 @@ class Workload:
                 self.incompatible.setdefault(self.index[name], set()).add(c)
 
     @cached_property
+    def signature(self) -> bytes:
+        """Equal for topologies that fit exactly the same places, so that one failure speaks for all."""
+        anonymous = replace(self.topology, id="-", name="-", owner="-", priority=0, uptime=0, workers=1)
+        return encode(anonymous)
+
+    @cached_property
     def links(self) -> list[Counts]:
         """Each component's neighbours, with the number of streams between them."""
         links: list[Counts] = [{} for _ in self.components]
@@ -140,6 +147,10 @@ class Workload:
         heap = self.max_heap - sum(self.regions[name].heap for name in self.shares.get(c, ()))
         return max(1, heap // self.heap[c]) if self.heap[c] else self.executors[c]
 
+    def outgrows(self, largest: tuple[int, int], counts: Counts) -> bool:
+        """Whether one of these executors needs more CPU or memory than the largest node has."""
+        return any(self.cpu[c] > largest[0] or self.memory[c] > largest[1] for c in counts)
+
     def least_charge(self, counts: Counts) -> tuple[int, int, int]:
         """CPU, memory and slots that no placement of these executors can go below."""
         cpu, memory, heap = self.totals(counts)
@@ -183,6 +194,14 @@ class Workload:
             return False
         regions = {name for c in counts for name in self.shares.get(c, ())}
         return self.totals(counts)[2] + sum(self.regions[name].heap for name in regions) <= self.max_heap
+
+
+def executors_of(shapes: list[Shape]) -> Counts:
+    total: Counts = {}
+    for shape in shapes:
+        for c, n in shape.counts.items():
+            total[c] = total.get(c, 0) + n
+    return total
 
 
 def take(counts: Counts, part: Counts, times: int = 1) -> None:
