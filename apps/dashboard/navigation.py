@@ -4,12 +4,17 @@ from dataclasses import dataclass
 
 from django.urls import NoReverseMatch, reverse
 
+from apps.accounts.models import Account, Role
+from apps.clusters.models import Cluster
+
 
 @dataclass(frozen=True)
 class Page:
     name: str  # of a URL in the `dashboard` namespace that takes only the cluster
     label: str
     modes: tuple[str, ...] = ()  # the kinds of cluster that have it; empty for all
+    role: Role = Role.VIEWER
+    also: tuple[str, ...] = ()  # other folders of the cluster's URLs that belong to it
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,9 @@ class Link:
 
 SIDEBAR = (
     Page("overview", "Overview"),
-    Page("tenants", "Tenants"),
-    Page("queues", "Queues"),
-    Page("hosts", "Hosts"),
+    Page("tenants", "Tenants", also=("guarantees",)),
+    Page("queues", "Queues", also=("topologies",)),
+    Page("hosts", "Hosts", also=("blacklist", "fragmentation", "supervisors")),
     Page("revocable", "Revocable"),
     Page("rounds", "Rounds"),
     Page("resilience", "Resilience"),
@@ -43,14 +48,16 @@ TABS = {
 }
 
 
-def links(pages: tuple[Page, ...], *, cluster: str, mode: str, path: str) -> list[Link]:
-    """The current link is the one with the longest URL that the path starts with."""
+def links(pages: tuple[Page, ...], *, cluster: Cluster, account: Account, path: str) -> list[Link]:
     urls = {}
     for page in pages:
-        if not page.modes or mode in page.modes:
+        if account.has_role(page.role) and (not page.modes or cluster.mode in page.modes):
             try:
-                urls[page] = reverse(f"dashboard:{page.name}", args=[cluster])
+                urls[page] = reverse(f"dashboard:{page.name}", args=[cluster.name])
             except NoReverseMatch:
                 continue
-    current = max((url for url in urls.values() if path.startswith(url)), key=len, default=None)
-    return [Link(page.name, page.label, url, url == current) for page, url in urls.items()]
+    # The longest folder that holds the path decides which link is current.
+    folders = {url: page for page, url in urls.items() if page.name != "overview" or url == path}
+    folders |= {f"/clusters/{cluster.name}/{folder}/": page for page in urls for folder in page.also}
+    current = folders.get(max((url for url in folders if path.startswith(url)), key=len, default=""))
+    return [Link(page.name, page.label, url, page == current) for page, url in urls.items()]

@@ -5,11 +5,16 @@ from decimal import Decimal
 
 from django.utils import timezone
 
+from apps.engine import units
+
 Figure = float | Decimal | None
 
 UNKNOWN = "–"
 CPU_PER_CORE = 100
 MB_PER_GIB = 1024
+PER_UNIT = {"cpu": CPU_PER_CORE, "memory": MB_PER_GIB}
+UNITS = {"cpu": "Cores", "memory": "GiB"}
+RESOURCES = {"cpu": "CPU", "memory": "Memory"}
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -31,6 +36,15 @@ def cores(cpu: float | None) -> str:
 
 def gib(memory: float | None) -> str:
     return UNKNOWN if memory is None else number(memory / MB_PER_GIB)
+
+
+def amount(resource: str, value: float) -> str:
+    """With its unit."""
+    return units.cores(value) if resource == "cpu" else units.gib(value)
+
+
+def count(value: int, noun: str, plural: str = "") -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(ratio: float | None) -> str:

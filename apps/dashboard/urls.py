@@ -4,6 +4,20 @@ from django.urls import include, path
 
 app_name = "dashboard"
 
-PAGES: list[str] = []
+# A name may hold slashes, so a page below a name goes before the page of the name itself.
+PAGES = [
+    "sign_in",
+    "accounts",
+    "clusters",
+    "overview",
+    "queues",
+    "closed_hosts",
+    "fragmentation",
+    "rounds",
+    "audit",
+    "hosts",
+    "tenants",
+    "topologies",
+]
 
 urlpatterns = [path("", include(f"apps.dashboard.pages.{page}")) for page in PAGES]

@@ -1,34 +1,31 @@
 """Filters and tags for every page. docs/dashboard.md lists them."""
 
-from datetime import datetime
 from typing import Any
 
 from django import template
 from django.core.paginator import Page
 from django.template import RequestContext
 from django.templatetags.static import static
-from django.urls import reverse
 from django.utils.html import format_html
 
-from apps.dashboard import navigation, text
+from apps.clusters.models import Cluster
+from apps.dashboard import markup, navigation, text
+from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest
 from apps.dashboard.charts.figures import Chart
+from apps.scheduling.selectors import history
 
 register = template.Library()
 
 for _format in (text.number, text.cores, text.gib, text.percent, text.duration):
     register.filter(_format)
-
-
-@register.filter
-def age(moment: datetime | None) -> str:
-    if not moment:
-        return "never"
-    return format_html(
-        '<time datetime="{}" title="{}" data-age>{}</time>',
-        moment.isoformat(),
-        f"{moment:%Y-%m-%d %H:%M:%S %Z}",
-        text.age(moment),
-    )
+register.filter("counted", text.count)
+register.filter(markup.event_badge)
+register.filter("event_summary", history.summary)
+register.filter(markup.age)
+register.filter(markup.state_badge)
+register.filter(markup.status_badge)
+register.simple_tag(markup.meter)
+register.simple_tag(markup.utilization)
 
 
 @register.simple_tag
@@ -38,24 +35,9 @@ def icon(name: str) -> str:
     )
 
 
-@register.simple_tag
-def meter(used: float, total: float) -> str:
-    """A bar to go beside a figure, which it only illustrates."""
-    share = min(used / total, 1) if total else float(used > 0)
-    return format_html(
-        '<span class="meter"><span class="{}" style="width: {}%"></span></span>',
-        "over" if used > total else "",
-        f"{share * 100:.1f}",
-    )
-
-
 @register.simple_tag(takes_context=True)
 def link(context: RequestContext, page: str, name: str, label: str = "") -> str:
-    """A link to the page of a tenant, topology or host in the current cluster."""
-    if not name:
-        return text.UNKNOWN
-    url = reverse(f"dashboard:{page}", args=[context["cluster"].name, name])
-    return format_html('<a href="{}">{}</a>', url, label or name)
+    return markup.link(context["cluster"], page, name, label)
 
 
 @register.inclusion_tag("parts/chart.html")
@@ -75,16 +57,21 @@ def pager(context: RequestContext, page: "Page[Any]", field: str = "page") -> di
 
 @register.inclusion_tag("parts/sidebar.html", takes_context=True)
 def sidebar(context: RequestContext) -> dict[str, Any]:
-    return {"links": _links(context, navigation.SIDEBAR)}
+    request = context["request"]
+    clusters = list(Cluster.objects.only("name", "mode"))
+    # A page of no cluster keeps the links of the last one visited.
+    last = next((one for one in clusters if one.name == request.COOKIES.get(LAST_CLUSTER_COOKIE)), None)
+    cluster = context.get("cluster") or last
+    links = _links(request, cluster, navigation.SIDEBAR) if cluster else []
+    return {"cluster": cluster, "clusters": clusters, "links": links, "user": request.user}
 
 
 @register.inclusion_tag("parts/tabs.html", takes_context=True)
 def tabs(context: RequestContext, section: str) -> dict[str, Any]:
-    return {"links": _links(context, navigation.TABS[section])}
+    return {"links": _links(context["request"], context["cluster"], navigation.TABS[section])}
 
 
-def _links(context: RequestContext, pages: tuple[navigation.Page, ...]) -> list[navigation.Link]:
-    cluster = context.get("cluster")
-    if cluster is None:
-        return []
-    return navigation.links(pages, cluster=cluster.name, mode=cluster.mode, path=context["request"].path)
+def _links(
+    request: PageRequest, cluster: Cluster, pages: tuple[navigation.Page, ...]
+) -> list[navigation.Link]:
+    return navigation.links(pages, cluster=cluster, account=request.user, path=request.path)

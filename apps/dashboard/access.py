@@ -1,0 +1,126 @@
+"""Who may see a page, and what it may offer them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.cache import add_never_cache_headers
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.middleware import HtmxDetails
+
+from apps.accounts.models import Account, Role
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster, Mode
+from apps.clusters.modes import refusal
+from apps.engine.changes import CloseHost
+from apps.engine.validation import InputError
+
+View = Callable[..., HttpResponseBase]
+
+REDRAW_SECONDS = 30  # some of what a page shows depends on the clock alone
+LAST_CLUSTER_COOKIE = "cluster"
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What both the account's role and the cluster's mode allow. Pages hide the rest."""
+
+    account: Account
+    cluster: Cluster
+
+    @property
+    def operate(self) -> bool:
+        return self.account.has_role(Role.OPERATOR)
+
+    @property
+    def administer(self) -> bool:
+        return self.account.has_role(Role.ADMIN)
+
+    @property
+    def close_hosts(self) -> bool:
+        return self.operate and not refusal(self.cluster, CloseHost("any", "blacklist"))
+
+    @property
+    def edit_supervisors(self) -> bool:
+        return self.operate and self.cluster.mode == Mode.SANDBOX
+
+    @property
+    def submit(self) -> bool:
+        return (self.operate or bool(self.account.tenant)) and self.cluster.mode == Mode.SANDBOX
+
+
+class PageRequest(HttpRequest):
+    user: Account
+    htmx: HtmxDetails
+    may: Abilities
+    stamp: str  # what the page was drawn from; a page without one does not refresh
+
+
+def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
+    """For a page that belongs to no cluster."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
+            if not request.user.has_role(role):
+                raise PermissionDenied(f"This needs the {role} role.")
+            if any("\0" in key + value for key, value in request.GET.items() if isinstance(value, str)):
+                raise BadRequest("The address holds a null character.")
+            response = view(request, **kwargs)
+            add_never_cache_headers(response)
+            return response
+
+        return checked
+
+    return decorate
+
+
+def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
+    """Calls the view with the Cluster that the URL names, unless the reader's copy is still current.
+
+    A refused edit that the view does not catch becomes a message on the page that it came from.
+    """
+
+    def decorate(view: View) -> View:
+        @page(role)
+        @wraps(view)
+        def in_cluster(request: PageRequest, cluster: str, **kwargs: Any) -> HttpResponseBase:
+            found = get_object_or_404(Cluster, name=cluster)
+            request.may = Abilities(request.user, found)
+            if request.method == "GET":
+                request.stamp = _stamp(found)
+                if request.headers.get("X-Stamp") == request.stamp:
+                    return HttpResponse(status=204)
+            try:
+                response = view(request, found, **kwargs)
+            except (Conflict, InputError) as error:
+                if request.method != "POST":
+                    raise
+                messages.error(request, str(error))
+                return redirect(previous_url(request, default=f"/clusters/{cluster}/"))
+            if not request.htmx and request.COOKIES.get(LAST_CLUSTER_COOKIE) != cluster:
+                response.set_cookie(
+                    LAST_CLUSTER_COOKIE, cluster, httponly=True, samesite="Lax", secure=request.is_secure()
+                )
+            return response
+
+        return in_cluster
+
+    return decorate
+
+
+def previous_url(request: HttpRequest, *, default: str) -> str:
+    url = request.headers.get("Referer", "")
+    return url if url_has_allowed_host_and_scheme(url, {request.get_host()}) else default
+
+
+def _stamp(cluster: Cluster) -> str:
+    seen = int(cluster.seen_at.timestamp()) if cluster.seen_at else 0
+    return f"{cluster.stamp.hex}-{seen}-{int(time.time() // REDRAW_SECONDS)}"

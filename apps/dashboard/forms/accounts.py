@@ -1,0 +1,43 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+
+from apps.accounts.models import Account, Role
+
+ROLE_HELP = (
+    "Viewers read. Operators also act on topologies and hosts. "
+    "Admins also change guarantees, clusters and accounts."
+)
+TENANT_HELP = "Optional. Lets a viewer submit, reprioritize and kill this tenant’s topologies."
+
+
+class AccountForm(forms.ModelForm[Account]):
+    new_password = forms.CharField(
+        label="Password", strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+    )
+
+    class Meta:
+        model = Account
+        fields = ["username", "role", "tenant", "is_active"]
+        labels = {"is_active": "May sign in"}
+        help_texts = {"role": ROLE_HELP, "tenant": TENANT_HELP}
+
+    def __init__(self, data: Any, instance: Account | None) -> None:
+        super().__init__(data, instance=instance)
+        if instance:
+            self.fields["username"].disabled = True  # the audit knows an account by its name
+            self.fields["new_password"].required = False
+            self.fields["new_password"].help_text = "Leave it empty to keep the present one."
+
+    def clean_new_password(self) -> str:
+        password: str = self.cleaned_data["new_password"]
+        if password:
+            validate_password(password)
+        return password
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=150, help_text="Who or what will use it. The audit shows this name.")
+    role = forms.ChoiceField(choices=Role.choices, help_text=ROLE_HELP)
+    tenant = forms.CharField(max_length=255, required=False, help_text=TENANT_HELP)

@@ -1,0 +1,86 @@
+"""Forms that come to a list of changes, and the page that shows one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster
+from apps.dashboard.access import PageRequest
+from apps.dashboard.editing import apply_changes
+from apps.engine import units
+from apps.engine.changes import Change
+from apps.engine.validation import InputError
+
+
+class AmountField(forms.CharField):
+    parse: Callable[[str], float]
+
+    def clean(self, value: Any) -> float | None:
+        text = super().clean(value)
+        try:
+            return type(self).parse(text) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class CpuField(AmountField):
+    parse = units.parse_cpu
+
+
+class MemoryField(AmountField):
+    parse = units.parse_memory
+
+
+class ChangeForm(forms.Form):
+    def __init__(self, request: HttpRequest, cluster: Cluster, initial: dict[str, Any] | None = None) -> None:
+        super().__init__(posted(request), initial=initial)
+        self.cluster = cluster
+
+    def changes(self) -> Sequence[Change]:
+        raise NotImplementedError
+
+    def summary(self) -> str:
+        """What to tell the reader once the changes are made."""
+        raise NotImplementedError
+
+
+def posted(request: HttpRequest) -> Any:
+    """What binds a form: even an empty POST, but no GET."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusals_shown_on(form: forms.BaseForm) -> Iterator[None]:
+    """Ends the block early, with the cause beside its field and everything typed still there."""
+    try:
+        yield
+    except InputError as error:
+        field = error.path.rpartition(".")[2]
+        if field in form.fields:
+            form.add_error(field, error.cause[:1].upper() + error.cause[1:])
+        else:
+            form.add_error(None, str(error).removeprefix("changes[0]."))
+    except Conflict as error:
+        form.add_error(None, str(error))
+
+
+def submit(request: PageRequest, form: ChangeForm, *, next_url: str) -> HttpResponse | None:
+    """The answer to a good POST. Otherwise None, and the form is to be shown."""
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return apply_changes(
+                request, form.cluster, form.changes(), done=form.summary(), next_url=next_url
+            )
+    return None
+
+
+def form_page(
+    request: HttpRequest, form: forms.BaseForm, *, title: str, button: str, back: str, **context: Any
+) -> HttpResponse:
+    context |= {"form": form, "title": title, "button": button, "back": back}
+    return render(request, context.get("template", "form_page.html"), context)

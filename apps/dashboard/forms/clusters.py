@@ -1,0 +1,89 @@
+from typing import Any
+
+from django import forms
+from msgspec.structs import replace
+
+from apps.accounts.permissions import denial
+from apps.clusters.models import Cluster
+from apps.clusters.modes import refusal
+from apps.dashboard.access import PageRequest
+from apps.dashboard.forms.base import ChangeForm, CpuField
+from apps.engine.changes import SetSettings
+from apps.engine.snapshot import MAX_BYTES, MAX_EXECUTORS, Snapshot
+from apps.engine.validation import InputError, parse_snapshot
+
+NAME_HELP = "Letters, digits, hyphens and underscores."
+
+
+class UploadForm(forms.Form):
+    snapshot = forms.FileField(help_text="A JSON snapshot of up to 64 MB, such as one exported here.")
+    name = forms.SlugField(
+        max_length=64, required=False, help_text="Leave it empty to use the snapshot’s own."
+    )
+
+    def clean_snapshot(self) -> Snapshot:
+        try:
+            return parse_snapshot(self.cleaned_data["snapshot"].read(MAX_BYTES + 1))
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def named_snapshot(self) -> Snapshot:
+        snapshot: Snapshot = self.cleaned_data["snapshot"]
+        return replace(snapshot, name=self.cleaned_data["name"] or snapshot.name)
+
+
+class CopyForm(forms.Form):
+    name = forms.SlugField(label="Name of the sandbox", max_length=64, help_text=NAME_HELP)
+
+
+class DeleteForm(forms.Form):
+    name = forms.CharField(label="Type the cluster’s name to confirm")
+
+    def __init__(self, data: Any, cluster: Cluster) -> None:
+        super().__init__(data)
+        self.cluster = cluster
+
+    def clean_name(self) -> str:
+        if self.cleaned_data["name"] != self.cluster.name:
+            raise forms.ValidationError(f"This cluster is named {self.cluster.name}.")
+        return self.cluster.name
+
+
+class SettingsForm(ChangeForm):
+    scheduler = forms.ChoiceField(
+        choices=[("resource-aware", "Resource-aware"), ("multitenant", "Multitenant")],
+        help_text="Resource-aware shares CPU and memory by guarantee. "
+        "Multitenant counts only slots, and gives tenants isolated pools of supervisors.",
+    )
+    priority_strategy = forms.ChoiceField(
+        choices=[("default", "Default"), ("fifo", "FIFO"), ("generic", "Generic resources")],
+        help_text="Default puts first the tenant furthest under its guarantee. FIFO orders work above a "
+        "guarantee by age instead. Generic also weighs resources such as GPUs.",
+    )
+    min_worker_cpu = CpuField(
+        label="Least CPU charged for a worker", help_text="In percent of a core, or such as 0.5 cores."
+    )
+    drain_batch = forms.IntegerField(
+        label="Workers that a drain moves in one round",
+        required=False,
+        min_value=1,
+        max_value=MAX_EXECUTORS,
+        help_text="Leave it empty to move them all at once.",
+    )
+
+    def __init__(self, request: PageRequest, cluster: Cluster) -> None:
+        self.stored = {name: getattr(cluster, name) for name in self.base_fields}
+        super().__init__(request, cluster, self.stored | {"min_worker_cpu": f"{cluster.min_worker_cpu:.12g}"})
+        for name, field in self.fields.items():
+            change = SetSettings(**{name: self.stored[name]})
+            field.disabled = bool(refusal(cluster, change) or denial(request.user, cluster, [change]))
+
+    @property
+    def editable(self) -> bool:
+        return not all(field.disabled for field in self.fields.values())
+
+    def changes(self) -> list[SetSettings]:
+        return [SetSettings(**{k: v for k, v in self.cleaned_data.items() if v != self.stored[k]})]
+
+    def summary(self) -> str:
+        return "Saved the settings."

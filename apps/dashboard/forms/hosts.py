@@ -1,0 +1,125 @@
+import itertools
+import re
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+from apps.dashboard import text
+from apps.dashboard.access import PageRequest
+from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField
+from apps.engine.changes import CloseHost, PutSupervisor
+from apps.engine.snapshot import Supervisor
+
+FIRST_PORT = 6700
+EXPIRIES = {"": "Never", 1: "In 1 hour", 8: "In 8 hours", 24: "In 1 day", 168: "In 1 week", 720: "In 30 days"}
+
+
+class CloseHostForm(ChangeForm):
+    """Blacklists or drains the host whose page it is on."""
+
+    kind = forms.ChoiceField(
+        label="Action",
+        choices=[("blacklist", "Blacklist: no new work"), ("drain", "Drain: also move its workers away")],
+        initial="blacklist",
+        widget=forms.RadioSelect,
+    )
+    reason = forms.CharField(max_length=500)
+    hours = forms.TypedChoiceField(
+        label="Open again", choices=EXPIRIES.items(), coerce=int, empty_value=None, required=False
+    )
+
+    def __init__(self, request: PageRequest, cluster: Cluster, host: str = "", **initial: Any) -> None:
+        super().__init__(request, cluster, initial)
+        self.named = [host]
+
+    def changes(self) -> list[CloseHost]:
+        values = self.cleaned_data
+        expires = timezone.now() + timedelta(hours=values["hours"]) if values["hours"] else None
+        return [CloseHost(host, values["kind"], values["reason"], expires) for host in self.named]
+
+    def summary(self) -> str:
+        hosts = self.named[0] if len(self.named) == 1 else text.count(len(self.named), "host")
+        return f"{'Draining' if self.cleaned_data['kind'] == 'drain' else 'Blacklisted'} {hosts}."
+
+
+class CloseHostsForm(CloseHostForm):
+    """Many hosts at once, or a whole rack."""
+
+    hosts = forms.CharField(
+        required=False,
+        max_length=1_000_000,
+        widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        help_text="One on each line, or with commas or spaces between.",
+    )
+    rack = forms.ChoiceField(label="Or every host of a rack", required=False)
+    absent = forms.BooleanField(label="Allow hosts that are not in the cluster now", required=False)
+    field_order = ["hosts", "rack", "kind", "reason", "hours", "absent"]
+
+    def __init__(self, request: PageRequest, cluster: Cluster) -> None:
+        super().__init__(request, cluster, rack=request.GET.get("rack"))
+        racks = cluster.supervisors.values_list("rack", flat=True).distinct()
+        self.fields["rack"].choices = [("", "No rack"), *((rack, rack) for rack in sorted(racks))]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        if self.has_error("hosts") or self.has_error("rack"):
+            return
+        racks = set(self.cluster.supervisors.values_list("host", "rack"))
+        known = {host for host, _ in racks}
+        typed = _hosts_in(self.cleaned_data["hosts"], known)
+        self.named = sorted(typed | {host for host, rack in racks if rack == self.cleaned_data["rack"]})
+        if not self.named:
+            self.add_error("hosts", "Name at least one host, or choose a rack.")
+        elif (unknown := sorted(typed - known)) and not self.cleaned_data["absent"]:
+            more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
+            self.add_error("hosts", f"Not in the cluster: {', '.join(unknown[:5])}{more}.")
+
+
+def _hosts_in(typed: str, known: set[str]) -> set[str]:
+    """Host names ignore case, and one may hold a space or a comma."""
+    spellings = {host.casefold(): host for host in known}
+    names: set[str] = set()
+    for line in map(str.strip, typed.splitlines()):
+        names.update([line] if line.casefold() in spellings else re.findall(r"[^\s,;]+", line))
+    return {name if name in known else spellings.get(name.casefold(), name) for name in names}
+
+
+class SupervisorsForm(ChangeForm):
+    """Identical supervisors, each on a new host."""
+
+    stem = forms.CharField(
+        label="Name",
+        max_length=200,
+        initial="extra",
+        help_text="They are numbered: extra-1, extra-2 and so on.",
+    )
+    count = forms.IntegerField(label="How many", min_value=1, max_value=1000, initial=1)
+    rack = forms.CharField(max_length=255, initial="default")
+    cpu = CpuField(label="CPU of each", initial="16 cores")
+    memory = MemoryField(label="Memory of each", initial="64 GiB")
+    slots = forms.IntegerField(label="Slots of each", min_value=1, max_value=1000, initial=8)
+
+    def changes(self) -> list[PutSupervisor]:
+        values = self.cleaned_data
+        taken = {name for names in self.cluster.supervisors.values_list("key", "host") for name in names}
+        numbered = (f"{values['stem']}-{number}" for number in itertools.count(1))
+        ports = list(range(FIRST_PORT, FIRST_PORT + values["slots"]))
+        return [
+            PutSupervisor(Supervisor(name, name, ports, values["cpu"], values["memory"], values["rack"]))
+            for name in itertools.islice((name for name in numbered if name not in taken), values["count"])
+        ]
+
+    def summary(self) -> str:
+        return f"Added {text.count(self.cleaned_data['count'], 'supervisor')}."
+
+
+class SlotForm(forms.Form):
+    supervisor = forms.CharField(max_length=255, strip=False)
+    port = forms.IntegerField(min_value=1, max_value=65535)
+
+
+class ExecutorForm(forms.Form):
+    cpu = CpuField(label="An executor’s CPU", required=False)
+    memory = MemoryField(label="Its memory", required=False)

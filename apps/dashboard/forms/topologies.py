@@ -1,0 +1,134 @@
+from typing import Any
+
+import msgspec
+from django import forms
+
+from apps.clusters.models import Cluster, Topology
+from apps.dashboard.access import PageRequest
+from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField, posted
+from apps.engine import snapshot as formats
+from apps.engine.changes import EditTopology, Submit
+from apps.engine.validation import InputError, check_topology, decode
+
+PRIORITY_HELP = "Lower is more important. It orders one tenant’s topologies."
+BEST_EFFORT_HELP = "May use revocable capacity, and goes first when room is needed."
+COMPONENT_ROWS = 5
+
+
+def _priority() -> forms.IntegerField:
+    return forms.IntegerField(min_value=0, max_value=formats.MAX_INTEGER, initial=29, help_text=PRIORITY_HELP)
+
+
+class PriorityForm(ChangeForm):
+    priority = _priority()
+    best_effort = forms.BooleanField(required=False, help_text=BEST_EFFORT_HELP)
+
+    def __init__(self, request: PageRequest, cluster: Cluster, topology: Topology) -> None:
+        super().__init__(
+            request, cluster, {"priority": topology.priority, "best_effort": topology.best_effort}
+        )
+        self.topology = topology
+
+    def changes(self) -> list[EditTopology]:
+        return [
+            EditTopology(self.topology.key, **{name: self.cleaned_data[name] for name in self.changed_data})
+        ]
+
+    def summary(self) -> str:
+        return f"Saved the priority of {self.topology.name}."
+
+
+class ComponentForm(forms.Form):
+    id = forms.CharField(label="Component", max_length=255)
+    executors = forms.IntegerField(min_value=1, max_value=formats.MAX_EXECUTORS)
+    cpu = CpuField(label="CPU each", required=False, widget=forms.TextInput({"placeholder": "0.1 cores"}))
+    on_heap = MemoryField(
+        label="Heap each", required=False, widget=forms.TextInput({"placeholder": "128 MB"})
+    )
+
+
+class PipelineForm(ChangeForm):
+    """A topology whose components each feed the next."""
+
+    id = forms.CharField(label="Name", max_length=255)
+    owner = forms.CharField(label="Tenant", max_length=255)
+    priority = _priority()
+    max_heap = MemoryField(label="Most heap in one worker", initial="768 MB")
+    workers = forms.IntegerField(min_value=1, max_value=formats.MAX_EXECUTORS, initial=1)
+    isolated_nodes = forms.IntegerField(min_value=1, max_value=formats.MAX_SUPERVISORS, required=False)
+    best_effort = forms.BooleanField(required=False, help_text=BEST_EFFORT_HELP)
+
+    def __init__(self, request: PageRequest, cluster: Cluster) -> None:
+        super().__init__(request, cluster, {"owner": request.GET.get("owner", request.user.tenant)})
+        self.account = request.user
+        self.components = [
+            ComponentForm(
+                posted(request), prefix=f"c{row}", empty_permitted=row > 0, use_required_attribute=False
+            )
+            for row in range(COMPONENT_ROWS)
+        ]
+        if cluster.scheduler != "multitenant":
+            del self.fields["workers"], self.fields["isolated_nodes"]
+
+    def clean_owner(self) -> str:
+        owner: str = self.cleaned_data["owner"]
+        if not self.account.may_act_for(owner):
+            raise forms.ValidationError("Your account may submit only for the tenant that it is tied to.")
+        return owner
+
+    def is_valid(self) -> bool:
+        return all([super().is_valid(), *(row.is_valid() for row in self.components)])
+
+    def changes(self) -> list[Submit]:
+        components: list[formats.Component] = []
+        for row in (row for row in self.components if row.has_changed()):
+            given = {name: value for name, value in row.cleaned_data.items() if value is not None}
+            components.append(formats.Component(**given, inputs=[c.id for c in components[-1:]]))
+        return [Submit(formats.Topology(components=components, **self.cleaned_data))]
+
+    def summary(self) -> str:
+        return f"Submitted {self.cleaned_data['id']}."
+
+
+class DefinitionForm(ChangeForm):
+    """A topology as a snapshot writes it: a new one, or an edit of `topology`."""
+
+    definition = forms.CharField(
+        widget=forms.Textarea({"rows": 22, "spellcheck": "false"}),
+        help_text="JSON, as in a snapshot. CPU is in percent of a core, and memory in MB.",
+    )
+
+    def __init__(self, request: PageRequest, cluster: Cluster, topology: Topology | None = None) -> None:
+        self.stored = topology.definition if topology else None
+        shown = self.stored or _example(request.user.tenant or "ads")
+        super().__init__(
+            request, cluster, {"definition": msgspec.json.format(msgspec.json.encode(shown)).decode()}
+        )
+
+    def clean_definition(self) -> formats.Topology:
+        try:
+            definition = decode(self.cleaned_data["definition"].encode(), formats.Topology)
+            check_topology(definition, "")
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+        if self.stored and definition.id != self.stored.id:
+            raise forms.ValidationError("id: cannot change; submit a new topology instead")
+        return definition
+
+    def changes(self) -> list[Submit | EditTopology]:
+        definition = self.cleaned_data["definition"]
+        if not self.stored:
+            return [Submit(definition)]
+        fields = msgspec.structs.asdict(definition)
+        return [
+            EditTopology(definition.id, **{k: v for k, v in fields.items() if v != getattr(self.stored, k)})
+        ]
+
+    def summary(self) -> str:
+        return f"{'Saved' if self.stored else 'Submitted'} {self.cleaned_data['definition'].name}."
+
+
+def _example(owner: str) -> dict[str, Any]:
+    read = {"id": "read", "executors": 2}
+    count = {"id": "count", "executors": 4, "cpu": 25, "on_heap": 256, "inputs": ["read"]}
+    return {"id": "clicks", "owner": owner, "components": [read, count]}

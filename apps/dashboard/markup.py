@@ -1,0 +1,96 @@
+"""Small pieces of HTML that templates and tables share."""
+
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import quote
+
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+
+from apps.clusters.models import Cluster, Supervisor, Tenant, Topology
+from apps.clusters.names import NameConverter
+from apps.dashboard import text
+
+_STATUS_TONES = {"open": "", "suspect": "warn", "blacklisted": "bad", "draining": "info"}
+_EVENT_TONES = {
+    "started": "good",
+    "repaired": "good",
+    "moved": "info",
+    "waiting": "warn",
+    "evicted": "bad",
+    "revoked": "bad",
+}
+
+
+def url_of(cluster: Cluster, page: str, name: str) -> str:
+    """The page of a tenant, topology or host. A map has thousands of these, too many for `reverse`."""
+    return f"{_folder(cluster.name, page)}{quote(NameConverter().to_url(name))}/"
+
+
+@lru_cache(maxsize=256)
+def _folder(cluster: str, page: str) -> str:
+    return reverse(f"dashboard:{page}", args=[cluster, "name"]).removesuffix("name/")
+
+
+def link(cluster: Cluster, page: str, name: str | None, label: str = "") -> str:
+    if not name:
+        return text.UNKNOWN
+    return format_html('<a href="{}">{}</a>', url_of(cluster, page, name), label or name)
+
+
+def age(moment: datetime | None) -> str:
+    if not moment:
+        return "never"
+    return format_html(
+        '<time datetime="{}" title="{}" data-age>{}</time>',
+        moment.isoformat(),
+        f"{moment:%Y-%m-%d %H:%M:%S %Z}",
+        text.age(moment),
+    )
+
+
+def badge(label: str, tone: str = "") -> str:
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+def state_badge(topology: Topology) -> str:
+    state = "degraded" if topology.degraded else topology.state
+    return badge(state.capitalize(), state)
+
+
+def status_badge(status: str) -> str:
+    return badge(Supervisor.Status(status).label, _STATUS_TONES[status])
+
+
+def event_badge(kind: str) -> str:
+    return badge(kind.capitalize(), _EVENT_TONES.get(kind, ""))
+
+
+def meter(used: float, total: float) -> str:
+    """A bar to go beside a figure, which it only illustrates."""
+    share = min(used / total, 1) if total else float(used > 0)
+    return _bar(("over" if used > total else "", share))
+
+
+def gauge(label: str, bar: str) -> str:
+    return format_html('<span class="gauge"><span>{}</span>{}</span>', label, bar)
+
+
+def utilization(tenant: Tenant, resource: str) -> str:
+    """Used ÷ guarantee, over a bar whose part above the guarantee has the colour of borrowing."""
+    ratio, used = getattr(tenant.utilization, resource), getattr(tenant.used, resource)
+    if ratio is None:
+        amount = text.amount(resource, used)
+        return gauge(f"borrowing {amount}", _bar(("borrowed", 1))) if used else text.UNKNOWN
+    within = "isolated" if tenant.isolated_nodes else "guaranteed"
+    parts = [(within, 1 / ratio), ("borrowed", 1 - 1 / ratio)] if ratio > 1 else [(within, ratio)]
+    return gauge(text.percent(ratio), _bar(*parts))
+
+
+def _bar(*parts: tuple[str, float]) -> str:
+    spans = format_html_join(
+        "",
+        '<span class="{}" style="width: {}%"></span>',
+        ((name, f"{share * 100:.1f}") for name, share in parts),
+    )
+    return format_html('<span class="meter">{}</span>', spans)

@@ -1,0 +1,65 @@
+"""Accounts and API tokens."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Account, Role, Token
+from apps.accounts.services import save_account
+from apps.accounts.tokens import create_token, revoke_token
+from apps.dashboard.access import PageRequest, page
+from apps.dashboard.forms.accounts import AccountForm, TokenForm
+from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
+
+
+@page(Role.ADMIN)
+def accounts(request: PageRequest) -> HttpResponse:
+    found = Paginator(Account.objects.all(), 50).get_page(request.GET.get("page"))
+    return render(request, "accounts/accounts.html", {"accounts": found})
+
+
+@page(Role.ADMIN)
+def account(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    stored = None if pk is None else get_object_or_404(Account, pk=pk)
+    form = AccountForm(posted(request), stored)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            password = form.cleaned_data["new_password"]
+            saved = save_account(account=form.instance, actor=request.user.actor, password=password)
+            messages.success(request, f"Saved the account {saved.username}.")
+            return redirect("dashboard:accounts")
+    title = f"Edit {stored.username}" if stored else "Add an account"
+    return form_page(request, form, title=title, button="Save", back=reverse("dashboard:accounts"))
+
+
+@page(Role.ADMIN)
+def tokens(request: PageRequest) -> HttpResponse:
+    form, secret = TokenForm(posted(request)), None
+    if form.is_valid():
+        with refusals_shown_on(form):
+            # Shown in this answer alone: a redirect would have to store it.
+            secret = create_token(actor=request.user.actor, **form.cleaned_data)
+            form = TokenForm()
+    found = Paginator(Token.objects.select_related("cluster"), 50).get_page(request.GET.get("page"))
+    return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})
+
+
+@require_POST
+@page(Role.ADMIN)
+def revoke(request: PageRequest, pk: int) -> HttpResponse:
+    token = get_object_or_404(Token, pk=pk)
+    revoke_token(token=token, actor=request.user.actor)
+    messages.success(request, f"Revoked the token {token.name}.")
+    return redirect("dashboard:tokens")
+
+
+urlpatterns = [
+    path("accounts/", accounts, name="accounts"),
+    path("accounts/new/", account, name="new-account"),
+    path("accounts/<int:pk>/", account, name="account"),
+    path("tokens/", tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", revoke, name="revoke-token"),
+]

@@ -1,0 +1,23 @@
+"""Filters that a page and its API route share."""
+
+import django_filters as filters
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from apps.scheduling.models import Event, Round
+
+
+class RoundFilter(filters.FilterSet):  # type: ignore[misc]
+    """Rounds with an event that matches every filter."""
+
+    kind = filters.ChoiceFilter(choices=Event.Kind.choices, label="Event")
+    tenant = filters.CharFilter(label="Tenant")
+    topology = filters.CharFilter(label="Topology name contains")
+
+    def filter_queryset(self, queryset: QuerySet[Round]) -> QuerySet[Round]:
+        lookups = {"kind": "kind", "tenant": "tenant", "topology": "topology_name__icontains"}
+        wanted = Q(**{lookups[name]: value for name, value in self.form.cleaned_data.items() if value})
+        return (
+            queryset.filter(Exists(Event.objects.filter(wanted, round=OuterRef("pk"))))
+            if wanted
+            else queryset
+        )

@@ -1,0 +1,100 @@
+"""What rounds did to a cluster, and what happened to one topology."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from apps.clusters.models import AuditEntry, Cluster
+from apps.engine.wording import counted
+from apps.scheduling.models import Event, Round
+
+TIMELINE_DEPTH = 500
+EDIT_KINDS = {"submit": "submitted", "edit_topology": "edited", "kill": "killed"}
+
+
+@dataclass
+class Moment:
+    """One thing that happened to a topology, perhaps several times running."""
+
+    at: datetime  # of the latest
+    first_at: datetime
+    kind: str
+    summary: str
+    cause: str
+    code: str = ""
+    for_topology: str = ""
+    repeats: int = 1
+
+
+def rounds(cluster: Cluster, *, events_each: int) -> QuerySet[Round, Any]:
+    """Newest first, with `event_count` and `first_events`. Evictions are recorded first."""
+    counts = Event.objects.filter(round=OuterRef("pk")).values("round").annotate(total=Count("pk"))
+    return cluster.rounds.annotate(
+        event_count=Coalesce(Subquery(counts.values("total")), 0)
+    ).prefetch_related(Prefetch("events", Event.objects.all()[:events_each], to_attr="first_events"))
+
+
+def timeline(cluster: Cluster, topology: str) -> list[Moment]:
+    """Newest first: what rounds did to it, and what people did."""
+    events = Event.objects.filter(round__cluster=cluster, topology=topology).select_related("round")
+    edits = cluster.audit.filter(action__in=EDIT_KINDS, target=topology)
+    moments = [_from_event(event) for event in events.order_by("-id")[:TIMELINE_DEPTH]]
+    moments += [_from_edit(entry) for entry in edits[:TIMELINE_DEPTH]]
+    merged: list[Moment] = []
+    for moment in sorted(moments, key=lambda moment: moment.at, reverse=True)[:TIMELINE_DEPTH]:
+        if merged and _gist(merged[-1]) == _gist(moment):
+            merged[-1].repeats += 1
+            merged[-1].first_at = moment.at
+        else:
+            merged.append(moment)
+    return merged
+
+
+def summary(event: Event) -> str:
+    stopped, new = counted(event.stopped_workers, "worker"), counted(event.new_workers, "worker")
+    match event.kind:
+        case Event.Kind.STARTED:
+            return f"Started on {new}"
+        case Event.Kind.REPAIRED:
+            return f"Whole again, with {new} started" + (
+                f" and {stopped} stopped" if event.stopped_workers else ""
+            )
+        case Event.Kind.MOVED:
+            return f"Kept running: {stopped} stopped, and {new} started elsewhere"
+    return event.reason or f"Lost {stopped}"
+
+
+def _from_event(event: Event) -> Moment:
+    at, cause = event.round.at, f"Round after {event.round.trigger}"
+    return Moment(at, at, event.kind, summary(event), cause, event.code, event.for_topology)
+
+
+def _from_edit(entry: AuditEntry) -> Moment:
+    kind = EDIT_KINDS[entry.action]
+    text = kind.capitalize()
+    if entry.before and entry.after:
+        changed = sorted(
+            k for k in entry.before.keys() | entry.after.keys() if entry.before.get(k) != entry.after.get(k)
+        )
+        text = (
+            "; ".join(_edit_of(name, entry.before.get(name), entry.after.get(name)) for name in changed)
+            or text
+        )
+    cause = f"By {entry.actor}" + (f": {entry.note}" if entry.note else "")
+    return Moment(entry.at, entry.at, kind, text, cause)
+
+
+def _edit_of(field: str, before: object, after: object) -> str:
+    if field == "priority":
+        return f"Priority went from {before} to {after}"
+    if field == "best_effort":
+        return "Marked best effort" if after else "No longer best effort"
+    return f"Changed {field.replace('_', ' ')}"
+
+
+def _gist(moment: Moment) -> tuple[str, ...]:
+    """A reason's figures drift from round to round, so its code decides whether it is a repeat."""
+    return moment.kind, moment.for_topology, moment.code or moment.summary
