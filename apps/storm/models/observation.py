@@ -3,7 +3,6 @@ from django.utils import timezone
 
 from apps.clusters.models import Cluster
 from apps.storm.observe.client import Access
-from apps.storm.observe.gaps import Gap
 
 DEFAULT_INTERVAL = 10
 
@@ -27,7 +26,10 @@ class Connection(models.Model):
     version = models.CharField(max_length=40, blank=True)
     scheduler = models.CharField(max_length=100, blank=True)
     gaps = models.JSONField(default=list)
-    loads = models.JSONField(default=dict)  # supervisor id: the CPU and memory in use
+    memory = models.JSONField(default=dict)  # a survey's Memory
+    stored = models.CharField(
+        max_length=128, blank=True
+    )  # the last facts' digest, and the state that they made
 
     @property
     def access(self) -> Access:
@@ -62,11 +64,7 @@ class TopologyReport(models.Model):
     status = models.CharField(max_length=40, blank=True)
     scheduler_info = models.TextField(blank=True)
     gaps = models.JSONField(default=list)
-    reading = models.JSONField()
+    reading = models.TextField()  # a Reading, as JSON that only a poll decodes
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["connection", "key"], name="one_report_per_topology")]
-
-    @property
-    def missing_inputs(self) -> list[str]:
-        return [Gap(gap).sentence for gap in self.gaps]

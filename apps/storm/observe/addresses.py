@@ -37,6 +37,12 @@ def parse_address(text: str) -> Access:
     return Access(base, url.username, url.password)
 
 
+def without_credentials(text: str) -> str:
+    """For text that may be no address at all."""
+    scheme, slashes, rest = text.partition("://")
+    return scheme + slashes + rest.rpartition("@")[2] if slashes else text.rpartition("@")[2]
+
+
 def same_server(one: str, other: str) -> bool:
     return one.split("/")[:3] == other.split("/")[:3]
 

@@ -18,6 +18,7 @@ from apps.storm.observe.client import Access
 from apps.storm.observe.polls import request_poll
 
 MIN_INTERVAL, MAX_INTERVAL = 1, 3600
+CREDENTIALS = ("username", "password", "header_name", "header_value", "ca_certificate")
 MAX_CREDENTIAL, MAX_CERTIFICATE = 8_000, 500_000
 
 
@@ -66,6 +67,7 @@ def configure(
         for name, value in values.items():
             setattr(connection, name, value)
         connection.interval = interval or connection.interval
+        connection.memory = {}  # new credentials may open what was refused
         connection.lease = None  # a poll that is under way has the old address
         connection.save()
         if (after := _audited(connection)) != before or access != old:

@@ -1,5 +1,6 @@
 """A poll of an observed cluster: claim, ask, store."""
 
+import hashlib
 import time
 import uuid
 from datetime import datetime, timedelta
@@ -7,10 +8,11 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.facts import mark_stale, replace_facts
+from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue, refresh_pages
 from apps.clusters.store.locking import locked
@@ -22,7 +24,7 @@ from apps.scheduling.services.records import record_round
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
 from apps.storm.observe.readings import Reading
-from apps.storm.observe.survey import Survey, take_survey
+from apps.storm.observe.survey import Memory, Survey, take_survey
 from apps.storm.observe.translation import cluster_gaps, scheduler_name, to_snapshot
 
 # Renewed as each topology is read.
@@ -45,6 +47,7 @@ def enqueue_due(now: datetime) -> None:
 
 
 def request_poll(*, cluster: Cluster) -> None:
+    """A poll that is already under way counts as the one asked for."""
     Connection.objects.filter(cluster=cluster).update(next_poll_at=timezone.now())
     enqueue("storm.poll", cluster.pk)
 
@@ -98,7 +101,7 @@ def _poll(connection: Connection) -> None:
     except InputError as error:
         _fail(connection, f"Storm's figures do not make a valid snapshot: {error}")
     else:
-        _store(connection, survey, facts)
+        _store(connection, survey, facts, resolution=connection.interval + int(time.perf_counter() - started))
         record_timing(cluster=connection.cluster, kind="poll", seconds=time.perf_counter() - started)
 
 
@@ -106,17 +109,18 @@ def _ask(connection: Connection) -> Survey:
     def keep(reading: Reading) -> None:
         values = {
             "name": reading.topology.name,
-            "reading": msgspec.to_builtins(reading),
+            "reading": msgspec.json.encode(reading).decode(),
             "gaps": reading.gaps,
         }
         with locked(connection.cluster):
             _renew(connection)
             connection.reports.update_or_create(key=reading.topology.id, defaults=values)
 
-    readings = msgspec.convert(dict(connection.reports.values_list("key", "reading")), dict[str, Reading])
-    loads = {supervisor: (cpu, memory) for supervisor, (cpu, memory) in connection.loads.items()}
+    stored = connection.reports.values_list("key", "reading")
+    readings = {key: msgspec.json.decode(reading, type=Reading) for key, reading in stored}
+    memory = msgspec.convert(connection.memory, Memory)
     with StormUi(connection.access) as ui:
-        return take_survey(ui, readings=readings, loads=loads, now=time.time(), on_read=keep)
+        return take_survey(ui, readings=readings, memory=memory, now=time.time(), on_read=keep)
 
 
 def _fail(connection: Connection, cause: str) -> None:
@@ -125,22 +129,32 @@ def _fail(connection: Connection, cause: str) -> None:
             mark_stale(cluster=connection.cluster, cause=cause)
 
 
-def _store(connection: Connection, survey: Survey, facts: Snapshot) -> None:
-    cluster = connection.cluster
+def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolution: float) -> None:
+    cluster, digest = connection.cluster, _digest(facts)
     with locked(cluster):
         _renew(connection)
-        before = read_snapshot(cluster) if cluster.seen_at else None
         said = _store_words(connection, survey)
-        if replace_facts(cluster=cluster, facts=facts, resolution=connection.interval) and before:
-            _record_what_storm_did(cluster, before, said)
+        if connection.stored == f"{digest} {cluster.state_id}":
+            mark_seen(cluster=cluster, now=timezone.now(), resolution=resolution)
+        else:
+            before = read_snapshot(cluster) if cluster.seen_at else None
+            if replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before:
+                _record_what_storm_did(cluster, before, said)
         if survey.unread:
             mark_stale(cluster=cluster, cause=_unread_cause(survey))
         _mine(connection).update(
+            stored=f"{digest} {cluster.state_id}",
             version=survey.version,
             scheduler=scheduler_name(survey),
             gaps=cluster_gaps(survey),
-            loads=survey.loads,
+            memory=msgspec.to_builtins(survey.memory),
         )
+
+
+def _digest(facts: Snapshot) -> str:
+    """Equal for polls that differ only in uptime, which spares a large cluster's write lock."""
+    timeless = replace(facts, topologies=[replace(topology, uptime=0) for topology in facts.topologies])
+    return hashlib.sha256(msgspec.json.encode(timeless, order="deterministic")).hexdigest()
 
 
 def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
@@ -174,7 +188,7 @@ def _record_what_storm_did(cluster: Cluster, before: Snapshot, said: dict[str, s
 
 
 def _unread_cause(survey: Survey) -> str:
-    key, cause = min(survey.unread.items())
+    key, (_, cause) = min(survey.unread.items())
     others = f" and {len(survey.unread) - 1} more" if len(survey.unread) > 1 else ""
     return _plain(f"Topology {key[:255]}{others} could not be read; the rest is current. {cause}", 1000)
 

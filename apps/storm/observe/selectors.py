@@ -15,7 +15,7 @@ HAS_ROOM = "Storm has not started it, though Fairweather's plan finds room for i
 
 
 def connection_of(*, cluster: Cluster) -> Connection | None:
-    return Connection.objects.filter(cluster=cluster).defer("loads").first()
+    return Connection.objects.filter(cluster=cluster).defer("memory").first()
 
 
 def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) -> QuerySet[Topology, Any]:
@@ -46,6 +46,13 @@ def missing_inputs(*, cluster: Cluster) -> list[str]:
         for gap in gaps:
             concerned[gap].append(name)
     return sentences + [f"{gap.sentence} ({_some(concerned[gap])})" for gap in Gap if gap in concerned]
+
+
+def missing_inputs_of(*, topology: Topology) -> list[str]:
+    reports = TopologyReport.objects.filter(
+        connection__cluster=topology.cluster_id, connection__cluster__mode=Mode.OBSERVED, key=topology.key
+    )
+    return [Gap(gap).sentence for gaps in reports.values_list("gaps", flat=True) for gap in gaps]
 
 
 def mapped_tenants(*, cluster: Cluster) -> set[str]:

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from apps.engine.validation import InputError
 from apps.storm.observe import replies
@@ -16,8 +18,22 @@ REREAD_SECONDS = 300
 REREAD_UNSETTLED_SECONDS = 30
 # Topologies first read together would otherwise all fall due together.
 MAX_TIMED_REREADS = 20
+# Under an authorizer, every topology may be refused in every poll.
+MAX_RETRIES = 10
 
-Loads = dict[str, tuple[float, float]]
+Loads = dict[str, tuple[float, float]]  # supervisor id: the CPU and memory in use
+
+
+class Failure(NamedTuple):
+    at: float
+    cause: str
+
+
+class Memory(Struct):
+    """What one poll leaves for the next, besides its readings."""
+
+    loads: Loads = {}
+    unread: dict[str, Failure] = {}
 
 
 @dataclass
@@ -30,37 +46,42 @@ class Survey:
     supervisors: list[replies.SupervisorRow]
     topologies: list[replies.TopologyRow]
     readings: dict[str, Reading] = field(default_factory=dict)
-    unread: dict[str, str] = field(default_factory=dict)  # topology id -> why
+    unread: dict[str, Failure] = field(default_factory=dict)
 
     @property
-    def loads(self) -> Loads:
-        return {row.id: (row.used_cpu, row.used_mem) for row in self.supervisors}
+    def memory(self) -> Memory:
+        return Memory({row.id: (row.used_cpu, row.used_mem) for row in self.supervisors}, self.unread)
 
 
 def take_survey(
-    ui: StormUi, *, readings: dict[str, Reading], loads: Loads, now: float, on_read: Callable[[Reading], None]
+    ui: StormUi,
+    *,
+    readings: dict[str, Reading],
+    memory: Memory,
+    now: float,
+    on_read: Callable[[Reading], None],
 ) -> Survey:
-    """`readings` and `loads` are the last poll's. `on_read` keeps a reading even if this poll then fails."""
+    """`readings` and `memory` are the last poll's. `on_read` keeps a reading even if this poll then fails."""
     survey = _summaries(ui)
     survey.readings = {row.id: readings[row.id] for row in survey.topologies if row.id in readings}
-    asked: set[str] = set()
+    failed = sorted((memory.unread[row.id], row.id) for row in survey.topologies if row.id in memory.unread)
+    survey.unread = {name: failure for failure, name in failed[MAX_RETRIES:]}
+    done = set(survey.unread)
 
     def read(wanted: set[str]) -> None:
-        for row in survey.topologies:
-            if row.id in wanted and row.id not in asked:
-                asked.add(row.id)
-                try:
-                    reading = _read(ui, row, survey.readings.get(row.id), now)
-                except UiUnavailable:
-                    raise
-                except (UiError, InputError) as error:
-                    survey.unread[row.id] = str(error)
-                else:
-                    survey.readings[row.id] = reading
-                    on_read(reading)
+        for row in (row for row in survey.topologies if row.id in wanted and row.id not in done):
+            done.add(row.id)
+            try:
+                survey.readings[row.id] = _read(ui, row, survey.readings.get(row.id), now)
+            except UiUnavailable:
+                raise
+            except (UiError, InputError) as error:
+                survey.unread[row.id] = Failure(now, str(error))
+            else:
+                on_read(survey.readings[row.id])
 
-    read(_changed(survey) | _due(survey, now))
-    read(_contradicted(survey, loads))
+    read(_changed(survey) | _due(survey, now) | {name for _, name in failed})
+    read(_contradicted(survey, memory.loads))
     if survey.unread:
         _forget_killed(ui, survey)
     return survey
@@ -135,7 +156,7 @@ def _contradicted(survey: Survey, earlier: Loads) -> set[str]:
         for worker in reading.workers:
             claims[worker.supervisor, worker.port].add(name)
             charged[worker.supervisor] += (worker.cpu or 0) + (worker.memory or 0)
-    loads = survey.loads
+    loads = survey.memory.loads
     odd = {
         supervisor
         for supervisor, amount in charged.items()

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.storm.observe.client import Access, StormUi
-from apps.storm.observe.survey import take_survey
+from apps.storm.observe.survey import Memory, take_survey
 from apps.storm.observe.translation import to_snapshot
 from tests.support.storm_ui import FakeUi
 
@@ -20,10 +20,10 @@ class Watcher:
 
     def poll(self, after=1):
         self.now += after
-        readings, loads = (self.survey.readings, self.survey.loads) if self.survey else ({}, {})
+        readings, memory = (self.survey.readings, self.survey.memory) if self.survey else ({}, Memory())
         with StormUi(Access(self.url)) as ui:
             self.survey = take_survey(
-                ui, readings=readings, loads=loads, now=self.now, on_read=lambda _: None
+                ui, readings=readings, memory=memory, now=self.now, on_read=lambda _: None
             )
         self.snapshot = to_snapshot(self.survey, "east")
         return self.snapshot

@@ -86,6 +86,17 @@ def test_a_live_topology_that_cannot_be_read_keeps_its_last_reading(ui, known, r
     assert list(known.survey.unread) == [ui.row("clicks")["id"]]
 
 
+def test_refused_topologies_are_retried_in_turn(ui, watcher, monkeypatch):
+    monkeypatch.setattr(survey, "MAX_RETRIES", 1)
+    ui.replies |= {ui.route(name): Raw(403) for name in ALL}
+    watcher.poll()
+    assert ui.topologies_read() == ALL
+    ui.play("full")
+    for left in (2, 1, 0):
+        watcher.poll()
+        assert (len(ui.topologies_read()), len(watcher.survey.unread)) == (1, left)
+
+
 def test_a_nimbus_that_does_not_lead_yet_is_not_believed(ui, known):
     ui.play("no-leader")
     assert not any(row["workersTotal"] for row in ui.replies["topology/summary"]["topologies"])

@@ -5,11 +5,14 @@ import msgspec
 import pytest
 
 from apps.engine.charges import charge_workers, invalid_cause, requested
+from apps.engine.planner import plan
 from apps.engine.snapshot import Tenant
+from apps.engine.validation import parse_snapshot
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import generic_resources
 from apps.storm.observe.translation import cluster_gaps
 from tests.support.needs import shared
+from tests.support.storm_replies import replies_for
 from tests.support.storm_ui import Raw
 
 
@@ -236,3 +239,21 @@ def test_replies_that_lack_many_fields_still_make_a_snapshot(ui, watcher, source
     assert watcher.survey.unread == {}
     assert [topology.id for topology in snapshot.topologies] == sorted(row["id"] for row in rows)
     assert {Gap.GUARANTEES, Gap.BLACKLIST, Gap.CONFIGURATION} <= set(cluster_gaps(watcher.survey))
+
+
+def test_a_production_cluster_comes_back_as_it_was(ui, watcher):
+    cluster = parse_snapshot(shared("clusters/production-3.json").read_bytes())
+    cluster = msgspec.structs.replace(cluster, workers=plan(cluster).workers)
+    ui.replies = replies_for(cluster)
+    seen = watcher.poll()
+
+    def layout(snapshot):
+        return {(w.supervisor, w.port): (w.topology, w.executors) for w in snapshot.workers}
+
+    def components(snapshot):
+        return {
+            (t.id, c.id): (c.executors, c.cpu, c.on_heap) for t in snapshot.topologies for c in t.components
+        }
+
+    assert layout(seen) == layout(cluster)
+    assert components(seen) == components(cluster)
