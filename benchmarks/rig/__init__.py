@@ -1,0 +1,1 @@
+"""Runs the product as real processes on loopback, for benchmarks and system tests."""

@@ -1,0 +1,9 @@
+"""gunicorn -c python:scheduler_site.gunicorn_conf; its own flags override these."""
+
+import os
+
+wsgi_app = "scheduler_site.wsgi"
+workers = int(os.environ.get("WEB_CONCURRENCY", 2))
+threads = 8  # a request for a preview or a remedy waits for a worker, and must not hold up the pages
+secure_scheme_headers: dict[str, str] = {}  # FAIRWEATHER_TRUSTED_PROXIES decides whom to believe
+control_socket_disable = True

@@ -1,0 +1,20 @@
+"""A short run of `python -m benchmarks.faults`: each kind of fault once or twice."""
+
+import pytest
+
+from benchmarks.faults.trial import run_trial
+
+pytestmark = pytest.mark.system
+
+
+@pytest.mark.usefixtures("_servers")
+def test_gunicorn_workers_and_beat_survive_every_kind_of_fault(tmp_path):
+    result = run_trial("postgres", tmp_path, faults=6, seed=1)
+    assert (result.faults, len(result.injected)) == ([], 6)
+    assert result.acknowledged >= 6
+
+
+def test_the_one_process_set_up_survives_being_killed(tmp_path):
+    result = run_trial("sqlite", tmp_path, faults=4, seed=1)
+    assert result.faults == []
+    assert result.acknowledged >= 4
