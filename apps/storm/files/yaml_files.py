@@ -102,7 +102,8 @@ class _Includes:
         wanted, is_resource = entry["file"].name(), entry["resource"].flag()
         if given := self._among_given(parent, entry["file"]):
             self.used.add(given)
-            self.warnings.add(given.name, f"read as an include of {parent.name}, not on its own")
+            if {"name", "spouts"} <= _keys(self.roots[given]):
+                self.warnings.add(given.name, f"read as an include of {parent.name}, not as a topology")
             return given
         if self.find and (found := self.find(parent, wanted, is_resource)):
             return found
