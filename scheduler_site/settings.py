@@ -22,6 +22,7 @@ INSTALLED = (PACKAGE / "templates").is_dir()
 BASE_DIR = PACKAGE if INSTALLED else PACKAGE.parent
 DEFAULT_DATA = Path.home() / ".local/share/fairweather" if INSTALLED else BASE_DIR / ".data"
 DATA_DIR = Path(env.str("FAIRWEATHER_DATA", "") or DEFAULT_DATA).resolve()
+PUBLISH_DIR = Path(env.str("FAIRWEATHER_PUBLISH_DIR", "") or DATA_DIR / "published").resolve()
 
 SECRET_KEY = env.str("FAIRWEATHER_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
 DEBUG = False

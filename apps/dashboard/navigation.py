@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.urls import NoReverseMatch, reverse
 
 from apps.accounts.models import Account, Role
-from apps.clusters.models import Cluster
+from apps.clusters.models import Cluster, Mode
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,11 @@ TABS = {
         Page("closed-hosts", "Blacklist and drains"),
         Page("fragmentation", "Fragmentation"),
     ),
-    "settings": (Page("settings", "General"),),
+    "settings": (
+        Page("settings", "General"),
+        Page("import", "Import", role=Role.OPERATOR),
+        Page("publishing", "Publishing", modes=(Mode.OBSERVED, Mode.SHADOW)),
+    ),
 }
 
 

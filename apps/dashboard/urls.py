@@ -15,6 +15,8 @@ PAGES = [
     "fragmentation",
     "rounds",
     "audit",
+    "imports",
+    "publishing",
     "hosts",
     "tenants",
     "topologies",

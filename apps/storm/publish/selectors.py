@@ -31,16 +31,17 @@ class Status:
     def enabled(self) -> bool:
         return self.publication is not None
 
+    @property
+    def overdue(self) -> bool:
+        return any(row.overdue for row in self.rows)
+
     def having(self, state: State) -> list[Row]:
         return [row for row in self.rows if row.state == state]
 
 
 def guarantee_path(*, cluster: Cluster) -> Path:
     """Only settings choose the folder. The suffix keeps a cluster named `storm` off storm.yaml."""
-    return (
-        Path(getattr(settings, "PUBLISH_DIR", settings.DATA_DIR / "published"))
-        / f"{cluster.name}-guarantees.yaml"
-    )
+    return Path(settings.PUBLISH_DIR) / f"{cluster.name}-guarantees.yaml"
 
 
 def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Status:

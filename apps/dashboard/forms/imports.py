@@ -1,0 +1,35 @@
+from typing import Any
+
+from django import forms
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    widget = FilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        clean_one = super().clean
+        return [clean_one(file, initial) for file in data or [None]]
+
+
+class ImportForm(forms.Form):
+    files = FilesField(
+        allow_empty_file=True,
+        help_text="Choose a Flux file together with its includes and its .properties file.",
+    )
+    owner = forms.CharField(
+        label="Tenant for Flux topologies",
+        required=False,
+        max_length=255,
+        help_text="If empty: topology.submitter.user, or the topology’s present owner.",
+    )
+
+
+class NewClusterImportForm(ImportForm):
+    name = forms.SlugField(
+        label="Cluster name", required=False, max_length=64, help_text="If empty: the snapshot’s."
+    )
+    field_order = ["files", "name", "owner"]

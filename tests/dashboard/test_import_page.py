@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from apps.clusters.models import Cluster
+from tests.support.builders import document
+
+URL = "/clusters/east/settings/import/"
+TABLE = {"g.csv": "tenant,cpu\nbo,4 cores"}
+
+
+def send(client, files, url=URL, **fields):
+    uploads = [SimpleUploadedFile(name, text.encode()) for name, text in files.items()]
+    return client.post(url, {"files": uploads, **fields})
+
+
+def test_only_the_previewed_import_is_applied(signed_in, cluster):
+    preview = send(signed_in(), TABLE)
+    assert "CPU 0 cores → 4 cores" in preview.text
+    digest = preview.context["plan"].digest
+    assert (
+        "changed since the preview" in send(signed_in(), {"g.csv": "tenant,cpu\nbo,9"}, expected=digest).text
+    )
+    assert cluster.guarantees.get(tenant="bo").cpu == 0
+    assert send(signed_in(), TABLE, expected=digest)["HX-Redirect"] == "/clusters/east/"
+    assert cluster.guarantees.get(tenant="bo").cpu == 400
+
+
+def test_an_operator_sees_a_guarantee_but_cannot_import_it(signed_in, cluster):
+    preview = send(signed_in("operator"), TABLE)
+    assert "needs the admin role" in preview.text
+    send(signed_in("operator"), TABLE, expected=preview.context["plan"].digest)
+    assert cluster.guarantees.get(tenant="bo").cpu == 0
+
+
+@pytest.mark.parametrize(
+    ("role", "statuses"), [("viewer", [403, 403]), ("operator", [200, 403]), ("admin", [200, 200])]
+)
+def test_who_may_open_the_pages(signed_in, cluster, role, statuses):
+    assert [signed_in(role).get(url).status_code for url in (URL, "/import/")] == statuses
+
+
+def test_a_files_text_stays_text(signed_in, cluster):
+    assert "&lt;b&gt;x" in send(signed_in(), {"g.csv": "tenant,cpu\n<b>x,1"}).text
+    assert (
+        "line 2: cpu &#x27;&lt;b&gt;&#x27; is not a number"
+        in send(signed_in(), {"g.csv": "tenant,cpu\nx,<b>"}).text
+    )
+
+
+def test_a_new_cluster_needs_a_free_name(signed_in, cluster):
+    files = {"a.json": json.dumps(document())}
+    assert "already a cluster named east" in send(signed_in(), files, "/import/").text
+    assert "Give the new cluster a name" in send(signed_in(), TABLE, "/import/").text
+    assert "Files: This field is required" in send(signed_in(), {}, "/import/").text
+    digest = send(signed_in(), files, "/import/", name="west").context["plan"].digest
+    send(signed_in(), files, "/import/", name="west", expected=digest)
+    assert Cluster.objects.get(name="west").supervisors.count() == 2
