@@ -13,6 +13,8 @@ from apps.clusters.models import AuditEntry
 
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     url = UrlField("api:audit-entry", pk="pk")
+    before = serializers.JSONField()
+    after = serializers.JSONField()
 
     class Meta:
         model = AuditEntry
