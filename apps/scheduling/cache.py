@@ -1,0 +1,42 @@
+"""The cache that analysis shares between processes. While Redis is down it behaves as an empty one."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.cache import cache
+from redis import RedisError
+
+logger = logging.getLogger(__name__)
+
+
+def get(key: str) -> Any:
+    with _tolerant():
+        return cache.get(key)
+    return None
+
+
+def put(key: str, value: object, seconds: float) -> None:
+    with _tolerant():
+        cache.set(key, value, seconds)
+
+
+def claim(key: str, seconds: float) -> bool:
+    """Whether the caller is the first to ask for this key in that long."""
+    with _tolerant():
+        return cache.add(key, True, seconds)
+    return False
+
+
+def drop(key: str) -> None:
+    with _tolerant():
+        cache.delete(key)
+
+
+@contextmanager
+def _tolerant() -> Iterator[None]:
+    try:
+        yield
+    except RedisError as error:
+        logger.warning("The cache is not answering: %s", error)

@@ -1,0 +1,50 @@
+"""What changes would do, worked out in the caller's own thread."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+
+from apps.clusters.models import Cluster
+from apps.clusters.selectors.snapshots import read_policy, read_snapshot
+from apps.engine import changes as ops
+from apps.scheduling import cache
+from apps.scheduling.analysis.effects import Effects
+from apps.scheduling.analysis.forecast import Forecaster, Preview
+from apps.scheduling.selectors.brake import allowance_of, brake_of
+
+KEPT_SECONDS = 120
+
+
+def forecaster_for(*, cluster: Cluster) -> Forecaster:
+    """`cluster` is refreshed to the moment that was read."""
+    snapshot = read_snapshot(cluster)
+    return Forecaster(snapshot, read_policy(cluster), allowance_of(brake_of(cluster=cluster)))
+
+
+def basis_of(*, cluster: Cluster) -> str:
+    """A key for all that a forecast depends on. While it stays the same, so does the forecast."""
+    return digest(cluster.state_id, allowance_of(brake_of(cluster=cluster)))
+
+
+def preview(*, cluster: Cluster, changes: Sequence[ops.Change]) -> Preview:
+    """Any change, in any mode. Raises InputError. `cluster` is refreshed to the moment previewed."""
+    # Changes built in code have skipped the bounds that reading JSON checks.
+    changes = ops.parse_changes(msgspec.to_builtins(list(changes)))
+    cluster.refresh_from_db()
+    found: Preview | None = cache.get(f"preview:{digest(basis_of(cluster=cluster), changes)}")
+    if not found:
+        forecaster = forecaster_for(cluster=cluster)
+        found = forecaster.preview(changes)
+        basis = digest(cluster.state_id, forecaster.allowance)
+        cache.put(f"preview:{digest(basis, changes)}", found, KEPT_SECONDS)
+    return found
+
+
+def held_back(*, cluster: Cluster) -> Effects | None:
+    """What the first round would do if the hold were lifted. None if there is no hold."""
+    return preview(cluster=cluster, changes=[]).after_hold if cluster.hold else None
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]

@@ -1,0 +1,127 @@
+"""Long analyses: Celery runs them, and readers watch their progress in the cache.
+
+Nothing is due unless somebody is looking. Each look sends the task again if the answer is out of date
+and no worker holds its lease, so a lost message or a dead worker costs only a delay.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from django.conf import settings
+
+from apps.clusters.models import Cluster
+from apps.clusters.services.wakeups import enqueue
+from apps.scheduling import cache
+from apps.scheduling.analysis.forecast import Forecaster
+from apps.scheduling.analysis.losses import Loss, find_losses
+from apps.scheduling.analysis.progress import Step
+from apps.scheduling.analysis.remedies.search import Remedy, find_remedies
+from apps.scheduling.selectors.previews import basis_of, digest, forecaster_for
+
+T = TypeVar("T")
+
+KINDS: dict[str, Callable[[Forecaster, str], Iterator[Step[Any]]]] = {
+    "remedies": find_remedies,
+    "resilience": lambda forecaster, _: find_losses(forecaster),
+}
+KEPT_SECONDS = 3600
+RESEND_SECONDS = 3
+POLL_SECONDS = 0.1
+# A request that waits holds a web thread, and the pages need most of them.
+_waiters = threading.BoundedSemaphore(4)
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[T]):
+    basis: str = ""  # of the cluster that it is about
+    done: int = 0
+    total: int = 0
+    complete: bool = False
+    results: list[T] = field(default_factory=list)
+    earlier: list[T] | None = None  # until it is complete: the last complete results, now out of date
+
+
+def remedies(*, cluster: Cluster, topology: str, wait: float = 0) -> Analysis[Remedy]:
+    """What has been found so far, after up to `wait` seconds."""
+    return _watch(cluster, "remedies", topology, wait)
+
+
+def resilience(*, cluster: Cluster, wait: float = 0) -> Analysis[Loss]:
+    return _watch(cluster, "resilience", "", wait)
+
+
+def run_analysis(cluster_id: int, kind: str, subject: str) -> None:
+    """After a failure the lease is left to run out, which spaces the retries."""
+    key = _key(cluster_id, kind, subject)
+    cluster = Cluster.objects.filter(pk=cluster_id).first()
+    if not cluster or not cache.claim(f"{key}:lease", settings.ROUND_LEASE_SECONDS):
+        return
+    # It starts over only once, or a cluster that never stops changing would never get an answer.
+    if not _analyse(cluster, kind, subject, yields_to_edits=True):
+        _analyse(cluster, kind, subject, yields_to_edits=False)
+    cache.drop(f"{key}:lease")
+    cache.drop(f"{key}:sent")
+
+
+def _analyse(cluster: Cluster, kind: str, subject: str, *, yields_to_edits: bool) -> bool:
+    key = _key(cluster.pk, kind, subject)
+    try:
+        forecaster = forecaster_for(cluster=cluster)
+    except Cluster.DoesNotExist:
+        return True
+    analysis = _as_of(cache.get(key), {digest(cluster.state_id, forecaster.allowance)})
+    if analysis.complete:
+        return True
+    analysis = Analysis(digest(cluster.state_id, forecaster.allowance), earlier=analysis.earlier)
+    unchanged = Cluster.objects.filter(pk=cluster.pk, state_id=cluster.state_id)
+    for step in KINDS[kind](forecaster, subject):
+        if yields_to_edits and not unchanged.exists():
+            return False
+        cache.put(f"{key}:lease", True, settings.ROUND_LEASE_SECONDS)
+        if step.found or (step.done, step.total) != (analysis.done, analysis.total):
+            results = [*analysis.results, step.found] if step.found else analysis.results
+            analysis = replace(analysis, done=step.done, total=step.total, results=results)
+            cache.put(key, analysis, KEPT_SECONDS)
+    cache.put(key, replace(analysis, done=analysis.total, complete=True, earlier=None), KEPT_SECONDS)
+    return True
+
+
+def _watch(cluster: Cluster, kind: str, subject: str, wait: float) -> Analysis[Any]:
+    # An answer is good if the cluster was as it says at any time during the request.
+    bases: set[str] = set()
+    analysis = _look(cluster, kind, subject, bases)
+    if analysis.complete or not wait or not _waiters.acquire(blocking=False):
+        return analysis
+    try:
+        deadline = time.monotonic() + wait
+        while not analysis.complete and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            cluster.refresh_from_db()
+            analysis = _look(cluster, kind, subject, bases)
+    finally:
+        _waiters.release()
+    return analysis
+
+
+def _look(cluster: Cluster, kind: str, subject: str, bases: set[str]) -> Analysis[Any]:
+    key = _key(cluster.pk, kind, subject)
+    bases.add(basis_of(cluster=cluster))
+    analysis = _as_of(cache.get(key), bases)
+    if not analysis.complete and not cache.get(f"{key}:lease") and cache.claim(f"{key}:sent", RESEND_SECONDS):
+        enqueue("scheduling.analyse", cluster.pk, kind, subject)
+    return analysis
+
+
+def _as_of(stored: Analysis[T] | None, bases: set[str]) -> Analysis[T]:
+    if stored is None:
+        return Analysis()
+    if stored.basis in bases:
+        return stored
+    return Analysis(earlier=stored.results if stored.complete else stored.earlier)
+
+
+def _key(cluster_id: int, kind: str, subject: str) -> str:
+    return f"analysis:{digest(cluster_id, kind, subject)}"
