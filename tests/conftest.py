@@ -8,6 +8,7 @@ from rest_framework.test import APIClient
 from apps.accounts.models import Account
 from apps.accounts.tokens import create_token
 from apps.clusters.services.lifecycle import create_sandbox
+from apps.scheduling.services import analyses
 from apps.scheduling.services.rounds import run_round
 from tests.support import builders
 
@@ -73,3 +74,9 @@ def signed_in(db):
         return client
 
     return make
+
+
+@pytest.fixture(autouse=True)
+def _analysis_at_once(monkeypatch):
+    """No worker runs in these tests, so a request for remedies would wait in vain."""
+    monkeypatch.setattr(analyses, "enqueue", lambda task, *args: analyses.run_analysis(*args))

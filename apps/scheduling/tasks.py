@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from apps.scheduling.services import records, rounds, ticks
+from apps.scheduling.services import analyses, records, rounds, ticks
 
 
 @shared_task(name="scheduling.run_round")
@@ -17,3 +17,8 @@ def tick() -> None:
 @shared_task(name="scheduling.prune_rounds")
 def prune_rounds() -> None:
     records.prune_rounds()
+
+
+@shared_task(name="scheduling.analyse")
+def analyse(cluster_id: int, kind: str, subject: str) -> None:
+    analyses.run_analysis(cluster_id, kind, subject)

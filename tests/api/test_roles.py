@@ -29,6 +29,9 @@ NEEDS = {
     "post rounds/": "operator",
     "post storm/polls/": "operator",
     "patch settings/": "operator",
+    "post previews/": "viewer",
+    "post changes/": "tenant",
+    "post brake/approval/": "operator",
 }
 
 

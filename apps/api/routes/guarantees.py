@@ -63,7 +63,23 @@ class GuaranteeEditSerializer(StrictSerializer):
     version = serializers.IntegerField(read_only=True)
 
 
-class OneGuarantee(ClusterView):
+class GuaranteeView(ClusterView):
+    def existing(self, tenant: str) -> Guarantee:
+        guarantee = lists.guarantee(self.cluster, tenant)
+        if not (guarantee.pk or self.cluster.tenants.filter(name=tenant).exists()):
+            raise Http404(f"There is no tenant {tenant!r}.")
+        return guarantee
+
+    def check_version(self, tenant: str) -> None:
+        if (header := self.request.headers.get("If-Match")) is None:
+            return
+        version = lists.guarantee(self.cluster, tenant).version
+        # A compressing proxy weakens an ETag, though the version is the same.
+        if not {tag.removeprefix("W/") for tag in parse_etags(header)} & {"*", f'"{version}"'}:
+            raise Stale(f'The guarantee has changed: its ETag is now "{version}". Read it again.')
+
+
+class OneGuarantee(GuaranteeView):
     serializer_class = GuaranteeSerializer
 
     def get(self, request: Request, cluster: str, tenant: str) -> Response:
@@ -92,20 +108,6 @@ class OneGuarantee(ClusterView):
             self.check_version(tenant)
             self.change(RemoveGuarantee(tenant))
         return Response(status=204)
-
-    def existing(self, tenant: str) -> Guarantee:
-        guarantee = lists.guarantee(self.cluster, tenant)
-        if not (guarantee.pk or self.cluster.tenants.filter(name=tenant).exists()):
-            raise Http404(f"There is no tenant {tenant!r}.")
-        return guarantee
-
-    def check_version(self, tenant: str) -> None:
-        if (header := self.request.headers.get("If-Match")) is None:
-            return
-        version = lists.guarantee(self.cluster, tenant).version
-        # A compressing proxy weakens an ETag, though the version is the same.
-        if not {tag.removeprefix("W/") for tag in parse_etags(header)} & {"*", f'"{version}"'}:
-            raise Stale(f'The guarantee has changed: its ETag is now "{version}". Read it again.')
 
 
 urlpatterns = [path(C + "tenants/<name:tenant>/guarantee/", OneGuarantee.as_view(), name="guarantee")]

@@ -1,14 +1,17 @@
 """Guarantees side by side, and how each came to be."""
 
-from django.db.models import Max
+from typing import Any
+
+from django.db.models import Max, OuterRef, QuerySet, Subquery
 from msgspec import Struct
 from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
-from apps.clusters.models.policy import GuaranteeValues
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.engine.changes import SetGuarantee
 from apps.scheduling.analysis.promises import overpromises
+
+AMOUNTS = ("cpu", "memory", "isolated_nodes")
 
 
 class FieldChange(Struct):
@@ -34,22 +37,18 @@ def warnings(*, cluster: Cluster) -> list[str]:
     return overpromises(replace(read_snapshot(cluster), tenants=ours))
 
 
-def diffs(*, cluster: Cluster, versions: list[GuaranteeVersion]) -> dict[int, list[FieldChange]]:
-    """For each version, by primary key: how it differs from the one before."""
-    candidates = cluster.guarantee_versions.filter(
-        tenant__in={version.tenant for version in versions},
-        version__in={version.version - 1 for version in versions},
-    )
-    earlier = {(version.tenant, version.version + 1): version for version in candidates}
-    return {v.pk: diff(earlier.get((v.tenant, v.version), GuaranteeVersion()), v) for v in versions}
+def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
+    """Newest first, each with the `previous` values that `diff` reads."""
+    before = cluster.guarantee_versions.filter(tenant=OuterRef("tenant"), version=OuterRef("version") - 1)
+    previous = {f"previous_{name}": Subquery(before.values(name)) for name in (*AMOUNTS, "resources")}
+    return cluster.guarantee_versions.annotate(**previous).order_by("-id")
 
 
-def diff(before: GuaranteeValues, after: GuaranteeValues) -> list[FieldChange]:
-    fields = [
-        (name, getattr(before, name), getattr(after, name)) for name in ("cpu", "memory", "isolated_nodes")
-    ]
-    generic = sorted(before.resources.keys() | after.resources.keys())
-    fields += [(name, before.resources.get(name, 0), after.resources.get(name, 0)) for name in generic]
+def diff(version: Any) -> list[FieldChange]:
+    """How one of `versions` differs from the version before it."""
+    old, new = version.previous_resources or {}, version.resources
+    fields = [(name, getattr(version, f"previous_{name}") or 0, getattr(version, name)) for name in AMOUNTS]
+    fields += [(name, old.get(name, 0), new.get(name, 0)) for name in sorted(old.keys() | new.keys())]
     return [FieldChange(*field) for field in fields if field[1] != field[2]]
 
 

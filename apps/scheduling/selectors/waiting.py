@@ -22,7 +22,7 @@ class Place(Struct):
 
 
 class Explanation(Struct, kw_only=True):
-    """Until a round has seen the topology, `rank` is null. `code` is null unless the plan leaves it waiting."""
+    """`rank` is null until a round has seen the topology, and `code` unless the plan leaves it waiting."""
 
     state: str
     estimate: bool

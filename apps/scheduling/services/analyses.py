@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from django.conf import settings
 
-from apps.clusters.models import Cluster
+from apps.clusters.models import Cluster, Topology
 from apps.clusters.services.wakeups import enqueue
 from apps.scheduling import cache
 from apps.scheduling.analysis.forecast import Forecaster
@@ -44,9 +44,11 @@ class Analysis(Generic[T]):
     earlier: list[T] | None = None  # until it is complete: the last complete results, now out of date
 
 
-def remedies(*, cluster: Cluster, topology: str, wait: float = 0) -> Analysis[Remedy]:
+def remedies(*, cluster: Cluster, topology: Topology, wait: float = 0) -> Analysis[Remedy]:
     """What has been found so far, after up to `wait` seconds."""
-    return _watch(cluster, "remedies", topology, wait)
+    if topology.state == Topology.State.RUNNING:
+        return Analysis(complete=True)
+    return _watch(cluster, "remedies", topology.key, wait)
 
 
 def resilience(*, cluster: Cluster, wait: float = 0) -> Analysis[Loss]:

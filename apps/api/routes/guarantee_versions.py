@@ -1,0 +1,117 @@
+"""Every tenant's guarantee at once, and the history of each."""
+
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field, inline_serializer
+from msgspec import Struct
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.routes.guarantees import IF_MATCH, GuaranteeSerializer, GuaranteeView
+from apps.api.schema import format_schema, json_body
+from apps.clusters.models import GuaranteeVersion
+from apps.clusters.selectors import lists
+from apps.engine.changes import Reason
+from apps.engine.snapshot import Resources
+from apps.engine.validation import decode
+from apps.scheduling.selectors import guarantees
+from apps.scheduling.services.changes import commit
+
+
+class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
+    url = UrlField("api:guarantee-version", tenant="tenant", version="version")
+    resources = format_field(Resources)
+    diff = serializers.SerializerMethodField(help_text="From the version before.")
+
+    class Meta:
+        model = GuaranteeVersion
+        fields = (*GuaranteeSerializer.Meta.fields, "author", "note", "created_at", "diff")
+
+    @extend_schema_field(format_schema(list[guarantees.FieldChange]))
+    def get_diff(self, version: GuaranteeVersion) -> Any:
+        return msgspec.to_builtins(guarantees.diff(version))
+
+
+class Rollback(Struct, forbid_unknown_fields=True):
+    note: Reason = ""
+    expected_evictions: list[str] | None = None
+
+
+class Guarantees(ClusterView):
+    serializer_class = GuaranteeSerializer
+    filter_backends = []
+
+    @extend_schema(responses=GuaranteeSerializer(many=True))
+    def get(self, request: Request, cluster: str) -> Response:
+        """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
+        page = self.paginate_queryset(guarantees.guarantees(cluster=self.cluster))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
+class GuaranteeWarnings(ClusterView):
+    @extend_schema(responses=inline_serializer("Warnings", {"warnings": format_field(list[str])}))
+    def get(self, request: Request, cluster: str) -> Response:
+        """A sentence for each resource of which more is guaranteed than the cluster has."""
+        return Response({"warnings": guarantees.warnings(cluster=self.cluster)})
+
+
+class VersionView(GuaranteeView):
+    serializer_class = GuaranteeVersionSerializer
+    filter_backends = []
+    lookup_field = "version"
+
+    def get_queryset(self) -> QuerySet[GuaranteeVersion]:
+        return guarantees.versions(cluster=self.cluster).filter(tenant=self.kwargs.get("tenant"))
+
+
+class Versions(VersionView, generics.ListAPIView[Any]):
+    """Newest first. A removal is a version of zeros."""
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        if not self.get_queryset().exists():
+            self.existing(self.kwargs["tenant"])
+        return super().list(request)
+
+
+class OneVersion(VersionView, generics.RetrieveAPIView[Any]):
+    pass
+
+
+class RollBack(VersionView):
+    @extend_schema(
+        request=json_body(Rollback),
+        parameters=[IF_MATCH],
+        responses=GuaranteeSerializer,
+        examples=[OpenApiExample("If it evicts nothing", {"expected_evictions": []}, request_only=True)],
+    )
+    def post(self, request: Request, cluster: str, tenant: str, version: int) -> Response:
+        """Saves this version's values as a new version."""
+        body, old = decode(dict(request.data), Rollback), self.get_object()
+        seen = lists.guarantee(self.cluster, tenant).version
+        self.check_version(tenant)
+        commit(
+            self.principal,
+            cluster=self.cluster,
+            changes=[guarantees.restoring(old)],
+            note=body.note or f"Rolled back to version {version}",
+            expected_evictions=body.expected_evictions,
+            expected_versions={tenant: seen},
+        )
+        return Response(
+            GuaranteeSerializer(self.existing(tenant), context=self.get_serializer_context()).data
+        )
+
+
+VERSIONS = C + "tenants/<name:tenant>/guarantee/versions/"
+urlpatterns = [
+    path(C + "guarantees/", Guarantees.as_view(), name="guarantees"),
+    path(C + "guarantees/warnings/", GuaranteeWarnings.as_view(), name="guarantee-warnings"),
+    path(VERSIONS, Versions.as_view(), name="guarantee-versions"),
+    path(VERSIONS + "<int:version>/", OneVersion.as_view(), name="guarantee-version"),
+    path(VERSIONS + "<int:version>/rollback/", RollBack.as_view(), name="guarantee-rollback"),
+]
