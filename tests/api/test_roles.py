@@ -26,6 +26,7 @@ NEEDS = {
     "delete blacklist/{host}/": "operator",
     "post drains/": "operator",
     "delete drains/{host}/": "operator",
+    "post imports/": "operator",
     "post rounds/": "operator",
     "post storm/polls/": "operator",
     "patch settings/": "operator",

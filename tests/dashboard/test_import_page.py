@@ -12,7 +12,7 @@ TABLE = {"g.csv": "tenant,cpu\nbo,4 cores"}
 
 def send(client, files, url=URL, **fields):
     uploads = [SimpleUploadedFile(name, text.encode()) for name, text in files.items()]
-    return client.post(url, {"files": uploads, **fields})
+    return client.post(url, {"uploads": uploads, **fields})
 
 
 def test_only_the_previewed_import_is_applied(signed_in, cluster):

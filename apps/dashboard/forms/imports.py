@@ -16,7 +16,8 @@ class FilesField(forms.FileField):
 
 
 class ImportForm(forms.Form):
-    files = FilesField(
+    uploads = FilesField(
+        label="Files",
         allow_empty_file=True,
         help_text="Choose a Flux file together with its includes and its .properties file.",
     )
@@ -32,4 +33,4 @@ class NewClusterImportForm(ImportForm):
     name = forms.SlugField(
         label="Cluster name", required=False, max_length=64, help_text="If empty: the snapshot’s."
     )
-    field_order = ["files", "name", "owner"]
+    field_order = ["uploads", "name", "owner"]

@@ -31,7 +31,7 @@ def import_files(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form = ImportForm()
     if cluster.mode != Mode.SANDBOX:
         del form.fields["owner"]
-        form.fields["files"].help_text = ""
+        form.fields["uploads"].help_text = ""
     return render(request, "imports/index.html", {"cluster": cluster, "form": form})
 
 
@@ -48,7 +48,7 @@ def _upload(request: PageRequest, form: ImportForm, cluster: Cluster | None) -> 
             request, errors=[f"{field.label}: {error}" for field in form for error in field.errors]
         )
     try:
-        contents = read_uploads(form.cleaned_data["files"])
+        contents = read_uploads(form.cleaned_data["uploads"])
         name = cluster.name if cluster else _new_name(form.cleaned_data["name"], contents)
         owner, expected = form.cleaned_data["owner"], request.POST.get("expected")
         if not expected:

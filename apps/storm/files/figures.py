@@ -14,7 +14,7 @@ _SPELLINGS = {
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the cells show to be the decimal one, if they agree."""
-    shown = set()
+    shown: set[str] = set()
     for cell in cells:
         if (figure := _match(cell)) and len(readings := _readings(figure)) == 1:
             shown.update(readings)

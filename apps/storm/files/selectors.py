@@ -50,7 +50,7 @@ class ImportPlan:
 
     @property
     def summary(self) -> str:
-        counts = Counter("add" if self.is_new else step.action for step in self.steps)
+        counts = Counter[str]("add" if self.is_new else step.action for step in self.steps)
         words = {"add": "added", "change": "changed", "remove": "removed"}
         parts = [f"{counts[action]:,} {word}" for action, word in words.items() if counts[action]]
         return ", ".join(parts) or "nothing changed"

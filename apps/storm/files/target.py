@@ -103,7 +103,8 @@ def _with_topologies(cluster: Snapshot, contents: Contents, owner: str | None) -
             else {}
         )
         fields = {"id": name, "owner": DEFAULT_OWNER} | kept | fields | ({"owner": owner} if owner else {})
-        topologies[fields["id"]] = _decoded(fields, Topology, flux.file)
+        topology = _decoded(fields, Topology, flux.file)
+        topologies[topology.id] = topology
     return replace(cluster, topologies=list(topologies.values()))
 
 
