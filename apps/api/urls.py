@@ -20,6 +20,7 @@ ROUTES = [
     "imports",
     "publication",
     "closed_hosts",
+    "host_reports",
     "supervisors",
     "previews",
     "analyses",

@@ -13,6 +13,10 @@ class RoundFilter(filters.FilterSet):  # type: ignore[misc]
     tenant = filters.CharFilter(label="Tenant")
     topology = filters.CharFilter(label="Topology name contains")
 
+    class Meta:
+        model = Round
+        fields: list[str] = []
+
     def filter_queryset(self, queryset: QuerySet[Round]) -> QuerySet[Round]:
         lookups = {"kind": "kind", "tenant": "tenant", "topology": "topology_name__icontains"}
         wanted = Q(**{lookups[name]: value for name, value in self.form.cleaned_data.items() if value})

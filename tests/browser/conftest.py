@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.rig.product import one_process
 from tests.support import needs
 from tests.support.site import Site
 
@@ -20,8 +21,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """One server for all tests. It holds the demo; a test that edits makes a cluster of its own."""
-    with Site(tmp_path_factory.mktemp("site")) as running:
-        yield running
+    with one_process(tmp_path_factory.mktemp("site")) as product:
+        yield Site(product)
 
 
 # Playwright leaves an event loop running, under which Django refuses queries, so it ends with each module.

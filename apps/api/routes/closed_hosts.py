@@ -10,19 +10,37 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField
+from apps.accounts.permissions import edit_as
+from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
 from apps.clusters.filters import ClosedHostFilter
 from apps.clusters.models import ClosedHost
+from apps.clusters.selectors.closures import closed_hosts
+from apps.clusters.selectors.hosts import hosts_in_rack
 from apps.clusters.store.locking import locked
 from apps.engine.changes import CloseHost, OpenHost
+from apps.engine.snapshot import MAX_SUPERVISORS
+from apps.engine.validation import InputError
 
 
 class ClosedHostSerializer(serializers.ModelSerializer[ClosedHost]):
     url = UrlField(lambda entry: f"api:{entry.kind}-entry", host="host")
+    workers = serializers.IntegerField(
+        allow_null=True,
+        help_text="Still on the host; null if it is not in the cluster. A drain is done at 0.",
+    )
 
     class Meta:
         model = ClosedHost
-        fields = ("url", "host", "reason", "author", "created_at", "expires")
+        fields = (
+            "url",
+            "host",
+            "reason",
+            "author",
+            "created_at",
+            "expires",
+            "workers",
+            "workers_when_closed",
+        )
 
 
 class ClosureSerializer(StrictSerializer):
@@ -33,13 +51,29 @@ class ClosureSerializer(StrictSerializer):
     )
 
 
+class ManyClosuresSerializer(StrictSerializer):
+    hosts = serializers.ListField(
+        child=serializers.CharField(max_length=255), default=list, max_length=MAX_SUPERVISORS
+    )
+    rack = serializers.CharField(
+        required=False, max_length=255, help_text="Adds every host now in this rack."
+    )
+    kind = format_field(Literal["blacklist", "drain"], default="blacklist")
+    reason = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    expires = serializers.DateTimeField(required=False, allow_null=True)
+
+
+class ClosedNamesSerializer(serializers.Serializer[Any]):
+    hosts = serializers.ListField(child=serializers.CharField())
+
+
 class ClosedHostView(ClusterView):
     kind: Literal["blacklist", "drain"] = "blacklist"
     serializer_class = ClosedHostSerializer
     write_role = Role.OPERATOR
 
-    def get_queryset(self) -> QuerySet[ClosedHost]:
-        return self.cluster.closed_hosts.filter(kind=self.kind).order_by("host")
+    def get_queryset(self) -> QuerySet[ClosedHost, Any]:
+        return closed_hosts(self.cluster).filter(kind=self.kind)
 
 
 class ClosedHosts(ClosedHostView, generics.ListAPIView[Any]):
@@ -70,7 +104,36 @@ class OneClosedHost(ClosedHostView, generics.RetrieveAPIView[Any]):
         return Response(status=204)
 
 
+class Closures(ClusterView):
+    write_role = Role.OPERATOR
+
+    @extend_schema(
+        request=ManyClosuresSerializer,
+        responses=ClosedNamesSerializer,
+        examples=[
+            OpenApiExample(
+                "A rack", {"rack": "r1", "kind": "drain", "reason": "New switch"}, request_only=True
+            )
+        ],
+    )
+    def post(self, request: Request, cluster: str) -> Response:
+        """Blacklists or drains many hosts, or a whole rack, in one change."""
+        given = self.valid(ManyClosuresSerializer)
+        hosts = set(given.pop("hosts"))
+        if rack := given.pop("rack", None):
+            if not (members := hosts_in_rack(self.cluster, rack)):
+                raise InputError("rack", f"there is no rack {rack!r}")
+            hosts |= members
+        if not hosts:
+            raise InputError("hosts", "name at least one host, or a rack")
+        edit_as(
+            self.principal, cluster=self.cluster, changes=[CloseHost(host, **given) for host in sorted(hosts)]
+        )
+        return Response({"hosts": sorted(hosts)})
+
+
 urlpatterns = [
+    path(C + "closures/", Closures.as_view(), name="closures"),
     path(C + "blacklist/", ClosedHosts.as_view(kind="blacklist"), name="blacklist"),
     path(C + "blacklist/<name:host>/", OneClosedHost.as_view(kind="blacklist"), name="blacklist-entry"),
     path(C + "drains/", ClosedHosts.as_view(kind="drain"), name="drains"),

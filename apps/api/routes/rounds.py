@@ -1,7 +1,9 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import Http404
 from django.urls import path
+from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
@@ -11,7 +13,9 @@ from apps.accounts.models import Role
 from apps.api.base import C, ClusterView, UrlField
 from apps.api.paging import NewestFirst
 from apps.clusters.services.wakeups import request_round
+from apps.scheduling.filters import RoundFilter
 from apps.scheduling.models import Event, Round
+from apps.scheduling.selectors import history
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):
@@ -52,10 +56,21 @@ class RequestedRoundSerializer(serializers.Serializer[Any]):
     revision = serializers.IntegerField(help_text="Done once the cluster's `planned_revision` reaches this.")
 
 
+class MomentSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField(help_text="Of the latest repeat.")
+    first_at = serializers.DateTimeField()
+    repeats = serializers.IntegerField()
+    kind = serializers.CharField(help_text="An event's kind, or submitted, edited or killed.")
+    summary = serializers.CharField()
+    cause = serializers.CharField()
+    code = serializers.CharField(allow_blank=True)
+    for_topology = serializers.CharField(allow_blank=True)
+
+
 class RoundView(ClusterView):
     serializer_class = RoundSerializer
     write_role = Role.OPERATOR
-    filter_backends = []
+    filter_backends = [DjangoFilterBackend]
 
     def get_queryset(self) -> QuerySet[Round]:
         return self.cluster.rounds.prefetch_related("events")
@@ -65,6 +80,7 @@ class Rounds(RoundView, generics.ListAPIView[Any]):
     """Newest first."""
 
     pagination_class = NewestFirst
+    filterset_class = RoundFilter
 
     @extend_schema(description="Asks for a round.", request=None, responses={202: RequestedRoundSerializer})
     def post(self, request: Request, cluster: str) -> Response:
@@ -76,7 +92,23 @@ class OneRound(RoundView, generics.RetrieveAPIView[Any]):
     pass
 
 
+class Timeline(ClusterView, generics.ListAPIView[Any]):
+    """What happened to a topology and why, newest first, with repeats merged. It outlives the topology."""
+
+    serializer_class = MomentSerializer
+    filter_backends = []
+    queryset = Event.objects.none()
+
+    def get_queryset(self) -> Any:
+        key = self.kwargs["topology"]
+        moments = history.timeline(self.cluster, key)
+        if not (moments or self.cluster.topologies.filter(key=key).exists()):
+            raise Http404
+        return moments
+
+
 urlpatterns = [
+    path(C + "topologies/<name:topology>/timeline/", Timeline.as_view(), name="timeline"),
     path(C + "rounds/", Rounds.as_view(), name="rounds"),
     path(C + "rounds/<int:pk>/", OneRound.as_view(), name="round"),
 ]

@@ -1,5 +1,6 @@
 from apps.clusters.models.advice import Advice, Outcome
 from apps.clusters.models.audit import AuditEntry
+from apps.clusters.models.closures import ClosedCount
 from apps.clusters.models.cluster import Cluster, Mode
 from apps.clusters.models.facts import Supervisor, Tenant, Topology, Worker
 from apps.clusters.models.history import History, Series, Step
@@ -17,6 +18,7 @@ from apps.clusters.models.timings import Timing
 __all__ = [
     "Advice",
     "AuditEntry",
+    "ClosedCount",
     "ClosedHost",
     "Cluster",
     "FreedSlot",

@@ -1,15 +1,12 @@
-"""Closed hosts: how far each drain has come, which hosts are suspect, and how many were closed when."""
+"""Closed hosts: how far each drain has come, what it cannot move, and which hosts are suspect."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, F, IntegerField, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import F, IntegerField, OuterRef, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce, Greatest
 
 from apps.clusters.models import Advice, ClosedHost, Cluster, Supervisor
-
-MOST_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,6 @@ class Suspect:
     host: str
     workers: int | None  # None for a host that is not in the cluster
     released: bool
-
-
-@dataclass(frozen=True)
-class ClosedCount:
-    at: datetime
-    blacklisted: int
-    draining: int
 
 
 def closed_hosts(cluster: Cluster) -> QuerySet[ClosedHost, Any]:
@@ -66,33 +56,13 @@ def stuck_workers(cluster: Cluster) -> list[StuckWorker]:
 
 
 def suspects(cluster: Cluster) -> list[Suspect]:
-    """Hosts that Storm blacklisted. One is released when the latest plan had to give it work."""
+    """Hosts that Storm blacklisted. One is released when a round has had to give it work."""
     if not cluster.suspect:
         return []
     released = set(_advice(cluster, "released"))
     closed = cluster.supervisors.exclude(status=Supervisor.Status.OPEN)
     workers = dict(closed.values_list("host").annotate(Sum("used_slots")))
     return [Suspect(host, workers.get(host), host in released) for host in cluster.suspect]
-
-
-def closed_counts(cluster: Cluster, *, since: datetime, now: datetime) -> list[ClosedCount]:
-    """Each count holds until the next. They come from today's entries, by undoing the audit step by step."""
-    kinds = (ClosedHost.Kind.BLACKLIST.value, ClosedHost.Kind.DRAIN.value)
-    counts = cluster.closed_hosts.aggregate(**{kind: Count("pk", filter=Q(kind=kind)) for kind in kinds})
-    gains = {
-        f"{kind}_gain": Count("pk", filter=Q(after__as=kind)) - Count("pk", filter=Q(before__as=kind))
-        for kind in kinds
-    }
-    entries = cluster.audit.filter(action__in=["close_host", "open_host"], at__gt=since)
-    steps = list(entries.values_list("at").annotate(**gains).order_by("-at")[:MOST_STEPS])
-    blacklisted, draining = (counts[kind] for kind in kinds)
-    found = [ClosedCount(now, blacklisted, draining)]
-    for at, blacklist_gain, drain_gain in steps:
-        found.append(ClosedCount(at, blacklisted, draining))
-        blacklisted, draining = blacklisted - blacklist_gain, draining - drain_gain
-    if len(steps) < MOST_STEPS:
-        found.append(ClosedCount(max(since, cluster.created_at), blacklisted, draining))
-    return found[::-1]
 
 
 def _advice(cluster: Cluster, part: str) -> list[Any]:

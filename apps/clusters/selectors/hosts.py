@@ -1,6 +1,6 @@
 """Supervisors, summed by host, rack and pool."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Count, F, Min, QuerySet, Sum
 
@@ -19,6 +19,13 @@ class Load(NamedTuple):
     used_memory: float
     slots: int
     used_slots: int
+
+
+class PoolSize(NamedTuple):
+    pool: str
+    supervisors: int = 0
+    slots: int = 0
+    used_slots: int = 0
 
 
 def loads(supervisors: QuerySet[Supervisor], *, by: str) -> list[Load]:
@@ -40,13 +47,16 @@ def loads(supervisors: QuerySet[Supervisor], *, by: str) -> list[Load]:
     return sorted(map(Load._make, sums), key=lambda load: (load.rack, load.name))
 
 
-def pool_sizes(cluster: Cluster) -> list[dict[str, Any]]:
+def hosts_in_rack(cluster: Cluster, rack: str) -> set[str]:
+    return set(cluster.supervisors.filter(rack=rack).values_list("host", flat=True))
+
+
+def pool_sizes(cluster: Cluster) -> list[PoolSize]:
     """Empty unless the scheduler is multitenant."""
     if cluster.scheduler != "multitenant":
         return []
-    sums = cluster.supervisors.values("pool").annotate(
-        supervisors=Count("pk"), slots=Sum("total_slots"), used=Sum("used_slots")
+    sums = cluster.supervisors.values_list("pool").annotate(
+        Count("pk"), Sum("total_slots"), Sum("used_slots")
     )
-    found = {row["pool"]: dict(row) for row in sums}
-    empty = {"supervisors": 0, "slots": 0, "used": 0}
-    return [found.get(pool, {"pool": pool, **empty}) for pool in ("isolated", "default", "free")]
+    found = {row[0]: PoolSize(*row) for row in sums}
+    return [found.get(pool, PoolSize(pool)) for pool in ("isolated", "default", "free")]

@@ -16,6 +16,10 @@ def store_advice(*, cluster: Cluster, plan: Plan, difference: Difference, now: d
     """Call it under the cluster's lock. Topologies that are not stored are passed over."""
     parts = {name: msgspec.to_builtins(getattr(plan, name)) for name in ("evictions", "released", "stuck")}
     parts |= {"planned_at": now, "difference": msgspec.to_builtins(difference)}
+    if cluster.suspect and not cluster.storm_schedules:
+        # A plan names a host only in the round that releases it, but it stays released while it is suspect.
+        earlier = Advice.objects.filter(cluster=cluster).values_list("released", flat=True).first() or []
+        parts["released"] = sorted({*earlier, *plan.released}.intersection(cluster.suspect))
     Advice.objects.update_or_create(cluster=cluster, defaults=parts)
     pks = dict(cluster.topologies.values_list("key", "pk"))
     found = Outcome.objects.filter(topology__cluster=cluster).values_list("topology_id", *OUTCOME_FIELDS)

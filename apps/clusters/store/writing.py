@@ -9,6 +9,7 @@ from datetime import datetime
 import msgspec
 from django.utils import timezone
 
+from apps.clusters.history.closures import record_closed_counts
 from apps.clusters.history.recording import record_usage
 from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
@@ -73,6 +74,7 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     cluster.save(update_fields=columns)
     remember(cluster, rows)
     record_usage(cluster, stored, rows, draft.now)
+    record_closed_counts(cluster, merged, draft.now)
     return True
 
 

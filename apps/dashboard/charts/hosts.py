@@ -1,23 +1,32 @@
-from apps.clusters.selectors.closures import ClosedCount
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
 from apps.clusters.selectors.fragmentation import RackRoom
 from apps.dashboard import text
 from apps.dashboard.charts.figures import Chart, Series, bar_chart, time_chart
 from apps.dashboard.charts.usage import MOST_BARS
 
+CLOSED_COLOURS = {"blacklisted": "closed", "draining": "series-5", "suspect": "series-4"}
 
-def closed_hosts_chart(counts: list[ClosedCount]) -> Chart:
+
+def closed_hosts_chart(cluster: Cluster) -> Chart:
+    counts = list(cluster.closed_counts.all())[::-1]
+    times = [count.at for count in counts]
+    if counts:
+        counts.append(counts[-1])
+        times.append(timezone.now())
     chart = time_chart(
         id="closed-over-time",
         title="Closed hosts over time",
-        times=[count.at for count in counts],
+        times=times,
         series=[
-            Series("Blacklisted", [count.blacklisted for count in counts], "closed"),
-            Series("Draining", [count.draining for count in counts], "series-5"),
+            Series(name.capitalize(), [getattr(count, name) for count in counts], colour)
+            for name, colour in CLOSED_COLOURS.items()
         ],
         value_title="Hosts",
         stacked=True,
     )
-    if max(count.blacklisted + count.draining for count in counts) < 5:
+    if all(count.blacklisted + count.draining + count.suspect < 5 for count in counts):
         chart.figure["layout"]["yaxis"] |= {"dtick": 1, "range": [0, 4]}  # no half hosts
     return chart
 

@@ -7,6 +7,7 @@ from django import forms
 from django.utils import timezone
 
 from apps.clusters.models import Cluster
+from apps.clusters.selectors.hosts import hosts_in_rack
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField
@@ -66,10 +67,9 @@ class CloseHostsForm(CloseHostForm):
     def clean(self) -> None:
         if self.has_error("hosts") or self.has_error("rack"):
             return
-        racks = set(self.cluster.supervisors.values_list("host", "rack"))
-        known = {host for host, _ in racks}
+        known = set(self.cluster.supervisors.values_list("host", flat=True))
         typed = _hosts_in(self.cleaned_data["hosts"], known)
-        self.named = sorted(typed | {host for host, rack in racks if rack == self.cleaned_data["rack"]})
+        self.named = sorted(typed | hosts_in_rack(self.cluster, self.cleaned_data["rack"]))
         if not self.named:
             self.add_error("hosts", "Name at least one host, or choose a rack.")
         elif (unknown := sorted(typed - known)) and not self.cleaned_data["absent"]:

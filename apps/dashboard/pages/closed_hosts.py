@@ -1,12 +1,10 @@
 """The blacklist, drains and suspect hosts."""
 
-from datetime import timedelta
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
@@ -20,7 +18,6 @@ from apps.dashboard.forms.base import submit
 from apps.dashboard.forms.hosts import CloseHostsForm
 from apps.engine.changes import OpenHost
 
-CHARTED = timedelta(days=30)
 ROWS = 25
 
 
@@ -29,7 +26,7 @@ def closed_hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form = CloseHostsForm(request, cluster)
     if response := submit(request, form, next_url=request.path):
         return response
-    entries, now = closures.closed_hosts(cluster), timezone.now()
+    entries = closures.closed_hosts(cluster)
     lists = {
         "blacklist": entries.filter(kind="blacklist"),
         "drains": entries.filter(kind="drain"),
@@ -39,7 +36,7 @@ def closed_hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     context = {
         "cluster": cluster,
         "form": form,
-        "over_time": closed_hosts_chart(closures.closed_counts(cluster, since=now - CHARTED, now=now)),
+        "over_time": closed_hosts_chart(cluster),
         **{
             name: Paginator(rows, ROWS).get_page(request.GET.get(f"{name}-page"))
             for name, rows in lists.items()

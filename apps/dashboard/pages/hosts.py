@@ -28,7 +28,7 @@ from apps.engine.changes import FreeSlot, RemoveSupervisor
 def hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     pools = pool_sizes(cluster)
     racks = cluster.supervisors.values_list("rack", flat=True).distinct()
-    by_pool = {"pool": [pool["pool"] for pool in pools]} if pools else {}
+    by_pool = {"pool": [pool.pool for pool in pools]} if pools else {}
     supervisors = lists.supervisors(cluster)
     bar = filter_bar(SupervisorFilter, request, supervisors, search=None, rack=racks, status=None, **by_pool)
     found, totals = bar.qs, cluster.totals

@@ -57,7 +57,7 @@ def summary(event: Event) -> str:
     stopped, new = counted(event.stopped_workers, "worker"), counted(event.new_workers, "worker")
     match event.kind:
         case Event.Kind.STARTED:
-            return f"Started on {new}"
+            return f"Placed on {new}"
         case Event.Kind.REPAIRED:
             return f"Whole again, with {new} started" + (
                 f" and {stopped} stopped" if event.stopped_workers else ""

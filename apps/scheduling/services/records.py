@@ -5,10 +5,12 @@ from datetime import datetime
 
 from apps.clusters.history.recording import record_evictions
 from apps.clusters.models import Cluster, Outcome
+from apps.engine.accounting import account
 from apps.engine.difference import Difference
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.scheduling.models import Event, Round
+from apps.scheduling.services.entitlement import eviction_reason
 
 ROUNDS_KEPT = 5000
 
@@ -53,6 +55,7 @@ def _events(
 ) -> Iterator[Event]:
     topologies = {topology.id: topology for topology in snapshot.topologies}
     evictions = {eviction.topology: eviction for eviction in plan.evictions} if plan else {}
+    before = account(snapshot) if evictions else None
 
     def event(kind: str, key: str, **why: str) -> Event:
         return Event(
@@ -66,9 +69,10 @@ def _events(
         )
 
     for key in difference.evicted:
-        if found := evictions.get(key):
+        if before and (found := evictions.get(key)):
             kind = Event.Kind.EVICTED if found.for_ else Event.Kind.REVOKED
-            yield event(kind, key, for_topology=found.for_ or "", code=found.code, reason=found.reason)
+            reason = eviction_reason(found, before)
+            yield event(kind, key, for_topology=found.for_ or "", code=found.code, reason=reason)
         else:
             yield event(Event.Kind.EVICTED, key)
     for kind in (Event.Kind.STARTED, Event.Kind.REPAIRED, Event.Kind.MOVED):
