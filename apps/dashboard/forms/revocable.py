@@ -68,8 +68,10 @@ class EstimatorForm(forms.Form):
         typed = self.cleaned_data
         estimator = base.estimator
         if typed["kind"]:
-            thresholds = typed["cpu_threshold"] / 100, typed["memory_threshold"] / 100
-            estimator = EstimatorConfig(typed["kind"], typed["resources"] or None, *thresholds, typed["warmup"])
+            thresholds = round(typed["cpu_threshold"] / 100, 8), round(typed["memory_threshold"] / 100, 8)
+            # An empty pool is valid in Mesos, but in a form it is a slip, unless it was so already.
+            resources = typed["resources"] or ("" if self.initial["resources"] == "" else None)
+            estimator = EstimatorConfig(typed["kind"], resources, *thresholds, typed["warmup"])
         config = replace(base, estimator=estimator, qos=Qos(typed["load_5min"], typed["load_15min"], typed["recovery"]))
         return with_modules(config, typed["modules"]) if typed["modules"] else config
 
