@@ -5,11 +5,13 @@ python -m benchmarks.mesos_polls [AGENTS]
 Each agent runs 20 tasks, and has a supervisor on its host. The agents answer from another process.
 """
 
+import json
 import multiprocessing
 import os
 import sys
 import tempfile
 import time
+from functools import lru_cache
 from multiprocessing.connection import Connection
 
 import django
@@ -25,15 +27,23 @@ HANGS_EVERY = 20
 POLLS = 5
 
 
+@lru_cache(maxsize=4096)
+def answer(host: str, call: str, now: int) -> bytes:
+    labels = {"team": "search", "tier": "production"}
+    tasks = [
+        SimulatedTask(f"task-{n}", "marathon", 1, 2048, n == 0, labels, 1, now * 0.3, 900)
+        for n in range(TASKS)
+    ]
+    return json.dumps(SimulatedAgent(host, cpus=32, tasks=tasks).answer(call, now)).encode()
+
+
 def serve_agents(address: Connection) -> None:
     def respond(handler: CallHandler, host: str, call: str) -> None:
         if int(host.removeprefix("n")) % HANGS_EVERY == 0:
             time.sleep(60)
-        now, labels = time.time(), {"team": "search", "tier": "production"}
-        tasks = [
-            SimulatedTask(f"task-{n}", "marathon", 1, 2048, n == 0, labels, 1, now * 0.3, 900) for n in range(TASKS)
-        ]
-        handler.reply_json(SimulatedAgent(host, cpus=32, tasks=tasks).answer(call, now))
+        # One process stands in for many machines, so answers that can be the same are built once.
+        now = int(time.time()) if call == "GET_CONTAINERS" else 0
+        handler.reply(200, answer(host if call == "GET_AGENT" else "", call, now))
 
     server = LoopbackServer(respond)
     address.send(server.url)

@@ -23,7 +23,7 @@ from apps.mesos.usage import LARGEST_FIGURE
 # Few agents are asked at a time, so that none runs out of time while we parse the others' answers.
 # One that is slow to answer gives up its turn, and waits on the side.
 TURNS = 16
-TURN_SECONDS = 0.3
+TURN_TICKS, TICK_SECONDS = 6, 0.05
 MOST_CONNECTIONS = 400
 BATCH_SECONDS = 1.0
 MOST_CONTAINERS = 5000
@@ -100,7 +100,7 @@ class Fetcher:
             async with connections:
                 async with turns:
                     reading = asyncio.create_task(self._read_or_fail(target))
-                    await asyncio.wait([reading], timeout=TURN_SECONDS)
+                    await _hold_turn(reading)
                 deliver((target, await reading))
 
         await asyncio.gather(*map(visit, targets))
@@ -122,6 +122,15 @@ class Fetcher:
             return await asyncio.wait_for(calls, self._timeout)
         except TimeoutError:
             raise CallError(f"No full answer within {self._timeout} s.") from None
+
+
+async def _hold_turn(reading: asyncio.Task[T]) -> None:
+    """A tick that comes late does not count: we were busy, and more requests would only make us slower."""
+    ticks = 0
+    while ticks < TURN_TICKS and not reading.done():
+        began = time.monotonic()
+        await asyncio.wait([reading], timeout=TICK_SECONDS)
+        ticks += time.monotonic() - began < 1.5 * TICK_SECONDS
 
 
 async def _read(client: Client, target: Target) -> Reading:

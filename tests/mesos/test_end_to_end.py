@@ -1,36 +1,35 @@
 """Through `serve`: beat, a real Celery worker, HTTP to the agent, and only the API to look with."""
 
-import time
+from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks.rig.processes import wait_for
+from benchmarks.rig.product import one_process
 from tests.support.builders import document, topology, worker
 from tests.support.mesos import LOOPBACK, revocable
-from tests.support.site import Site
 
 pytestmark = pytest.mark.system
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("site")) as running:
+def product(tmp_path_factory):
+    with one_process(tmp_path_factory.mktemp("product")) as running:
         yield running
 
 
-def until(check):
-    deadline = time.monotonic() + 120
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
-
-
-def test_best_effort_work_starts_on_the_estimate_and_alone_is_revoked_under_load(site, start_agent):
+def test_best_effort_work_starts_on_the_estimate_and_alone_is_revoked_under_load(product, start_agent):
     def get(route):
-        return site.api.get(f"clusters/east/{route}").json()
+        return product.get(f"clusters/east/{route}")
 
-    topologies = [topology("first"), topology("second"), topology("spare", "bo", executors=2, best_effort=True)]
-    site.create_cluster(document(topologies=topologies, workers=[worker("first", "n1"), worker("second", "n2")]))
+    topologies = [
+        topology("first"),
+        topology("second"),
+        topology("spare", "bo", executors=2, best_effort=True),
+    ]
+    workers = [worker("first", "n1"), worker("second", "n2")]
+    product.api.post("clusters/", json=document(topologies=topologies, workers=workers)).raise_for_status()
+    product.wait_for_round("east")
     ordinary = get("snapshot/")["workers"]
     assert get("topologies/spare/")["state"] == "pending"
 
@@ -44,13 +43,13 @@ def test_best_effort_work_starts_on_the_estimate_and_alone_is_revoked_under_load
         "interval": 1,
         "timeout": 2,
     }
-    assert site.api.put("clusters/east/mesos/", json=settings).status_code == 200
-    until(lambda: get("topologies/spare/")["state"] == "running")
+    assert product.api.put("clusters/east/mesos/", json=settings).status_code == 200
+    wait_for(lambda: get("topologies/spare/")["state"] == "running", "spare to start")
     assert get("agents/?host=n1.example")["results"][0]["estimate"] == {"cpu": 200, "memory": 0}
-    until(lambda: get("agents/?host=n2.example&state=stale")["results"])
+    wait_for(lambda: get("agents/?host=n2.example&state=stale")["results"], "the hanging agent to go stale")
 
     agent.agent.load = 6.5
-    until(lambda: get("topologies/spare/")["state"] == "pending")
+    wait_for(lambda: get("topologies/spare/")["state"] == "pending", "spare to be revoked")
     assert get("snapshot/")["workers"] == ordinary
     [revocation] = get("mesos/revocations/")["results"]
     assert (revocation["host"], revocation["cause"]) == ("n1.example", "load")
@@ -59,8 +58,15 @@ def test_best_effort_work_starts_on_the_estimate_and_alone_is_revoked_under_load
     assert all(call.startswith("GET_") for call in agent.calls)
 
 
-def test_the_demos_agents_are_polled_and_labelled_as_simulated(site):
-    until(lambda: site.api.get("clusters/demo/mesos/").json()["polled_at"])
-    agents = site.api.get("clusters/demo/agents/").json()["results"]
-    assert len(agents) == 9
+def test_the_demos_simulated_agents_are_polled_again_after_a_restart(product):
+    product.processes["serve"].kill()
+    restarted = datetime.now(UTC)
+    product.processes["serve"].start()
+    product.wait_until_healthy()
+
+    def polled_agents():
+        agents = product.get("clusters/demo/agents/")["results"]
+        return all(datetime.fromisoformat(each["seen_at"]) > restarted for each in agents) and agents
+
+    agents = wait_for(polled_agents, "a poll of the demo")
     assert all(each["simulated"] and each["containers"] and each["lent"]["cpu"] for each in agents)

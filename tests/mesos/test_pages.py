@@ -34,7 +34,9 @@ def test_everyone_reads_and_only_an_admin_sets_up(full, agent, watch, signed_in,
     for url in (PAGE, f"{PAGE}agents/{full.agents.get().pk}/"):
         assert (client.get(url).status_code, reader.get(url).status_code) == (302, 200)
     for url in (f"{PAGE}setup/", f"{PAGE}setup/n1.example/"):
-        assert {reader.get(url).status_code, reader.post(url).status_code} == {200 if role == "admin" else 403}
+        assert {reader.get(url).status_code, reader.post(url).status_code} == {
+            200 if role == "admin" else 403
+        }
 
 
 def test_the_page_charts_the_figures_and_says_why_work_was_revoked(full, agent, watch, poll, signed_in):
@@ -62,7 +64,9 @@ def test_every_column_sorts_and_nonsense_in_the_url_is_harmless(full, agent, wat
     watch(agent)
     reader = signed_in()
     page = reader.get(PAGE)
-    queries = [{f"{t}-sort": name} for t in ("agents", "containers") for name in page.context[t].columns.names()]
+    queries = [
+        {f"{t}-sort": name} for t in ("agents", "containers") for name in page.context[t].columns.names()
+    ]
     for query in [*queries, {"span": "x", "sla": "x", "state": "x", "revocations-page": "x"}]:
         assert reader.get(PAGE, query).status_code == 200
 
@@ -79,7 +83,11 @@ def test_queries_do_not_grow_with_the_agents(full, agent, start_agent, watch, si
 
 def test_setting_up_with_a_modules_file(full, signed_in):
     modules = json.dumps(recorded("modules_fixed_and_load"), indent=3).replace("\n", "\r\n")
-    typed = {"agents": "127.0.0.1:1,\r\n\r\n127.0.0.1:2\r\n", "allowed_networks": "127.0.0.1", "modules": modules}
+    typed = {
+        "agents": "127.0.0.1:1,\r\n\r\n127.0.0.1:2\r\n",
+        "allowed_networks": "127.0.0.1",
+        "modules": modules,
+    }
     assert submit(signed_in(), f"{PAGE}setup/", **typed).status_code == 302
     assert saved().agents == ("http://127.0.0.1:1", "http://127.0.0.1:2")
     assert (saved().estimator, saved().qos) == (EstimatorConfig("fixed", "cpus:4"), Qos(6, 4))
@@ -89,11 +97,17 @@ def test_a_refusal_shows_beside_its_field_and_keeps_what_was_typed(full, signed_
     typed = {"master": "127.0.0.1", "allowed_networks": "127.0.0.1", "kind": "fixed", "resources": "cpus:4GB"}
     page = submit(signed_in(), f"{PAGE}setup/", **typed, username="warden", password="hunter2")
     assert "expected a number" in page.context["form"].errors["resources"][0]
-    assert ("cpus:4GB</textarea>" in page.text, "hunter2" in page.text, "warden" in page.text) == (True, False, False)
+    assert ("cpus:4GB</textarea>" in page.text, "hunter2" in page.text, "warden" in page.text) == (
+        True,
+        False,
+        False,
+    )
     assert not Source.objects.exists()
 
 
-@pytest.mark.parametrize("estimator", [EstimatorConfig("fixed", ""), EstimatorConfig("usage", cpu_threshold=0.07)])
+@pytest.mark.parametrize(
+    "estimator", [EstimatorConfig("fixed", ""), EstimatorConfig("usage", cpu_threshold=0.07)]
+)
 def test_saving_an_untouched_form_changes_nothing(full, agent, watch, signed_in, estimator):
     watch(agent, estimator=estimator, username="warden", password="hunter2")
     before = Source.objects.values("stored_config", "password").get()

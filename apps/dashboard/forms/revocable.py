@@ -72,7 +72,9 @@ class EstimatorForm(forms.Form):
             # An empty pool is valid in Mesos, but in a form it is a slip, unless it was so already.
             resources = typed["resources"] or ("" if self.initial["resources"] == "" else None)
             estimator = EstimatorConfig(typed["kind"], resources, *thresholds, typed["warmup"])
-        config = replace(base, estimator=estimator, qos=Qos(typed["load_5min"], typed["load_15min"], typed["recovery"]))
+        config = replace(
+            base, estimator=estimator, qos=Qos(typed["load_5min"], typed["load_15min"], typed["recovery"])
+        )
         return with_modules(config, typed["modules"]) if typed["modules"] else config
 
     def refuse(self, error: ConfigError) -> None:
@@ -100,7 +102,10 @@ class SetupForm(EstimatorForm):
     )
     username = forms.CharField(required=False, max_length=255, widget=ForgetfulInput({"autocomplete": "off"}))
     password = forms.CharField(
-        required=False, max_length=1024, strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+        required=False,
+        max_length=1024,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
     forget = forms.BooleanField(label="Remove the stored credentials", required=False)
     framework = forms.CharField(
@@ -153,4 +158,6 @@ class OverrideForm(EstimatorForm):
             own.qos if own.qos != cluster.qos else None,
         )
         others = tuple(each for each in cluster.overrides if each.agent.lower() != self.hostname.lower())
-        return replace(cluster, overrides=others if override == Override(self.hostname) else (*others, override))
+        return replace(
+            cluster, overrides=others if override == Override(self.hostname) else (*others, override)
+        )

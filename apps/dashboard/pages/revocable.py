@@ -31,7 +31,9 @@ REVOCATIONS_PER_PAGE = 8
 @cluster_page()
 def revocable(request: PageRequest, cluster: Cluster) -> HttpResponse:
     found = AgentFilter(request.GET, selectors.agents(cluster=cluster)).qs
-    table = AgentTable(request, cluster, found, per_page=20, prefix="agents-", empty_text="No agents here yet.")
+    table = AgentTable(
+        request, cluster, found, per_page=20, prefix="agents-", empty_text="No agents here yet."
+    )
     return render(request, "revocable/index.html", _capacity(request, cluster) | {"agents": table})
 
 
@@ -93,7 +95,12 @@ def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
         else:
             messages.success(request, "The Mesos settings are saved.")
             return redirect("dashboard:revocable", cluster.name)
-    context = {"cluster": cluster, "form": form, "has_credentials": bool(source.credentials), "config": source.config}
+    context = {
+        "cluster": cluster,
+        "form": form,
+        "has_credentials": bool(source.credentials),
+        "config": source.config,
+    }
     return render(request, "revocable/setup.html", context)
 
 
@@ -108,7 +115,9 @@ def override(request: PageRequest, cluster: Cluster, hostname: str) -> HttpRespo
         else:
             messages.success(request, f"The settings for {hostname} are saved.")
             return redirect("dashboard:revocable", cluster.name)
-    return render(request, "revocable/override.html", {"cluster": cluster, "form": form, "hostname": hostname})
+    return render(
+        request, "revocable/override.html", {"cluster": cluster, "form": form, "hostname": hostname}
+    )
 
 
 urlpatterns = [

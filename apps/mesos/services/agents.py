@@ -54,7 +54,8 @@ def register_agents(
             agent.delete()
         else:
             targets[address] = Target(address, problem=UNLISTED)
-    return list(targets.values())
+    # Those that failed last time go first, so that their time limit runs out while the others are read.
+    return sorted(targets.values(), key=lambda each: not (each.url in known and known[each.url].stale_since))
 
 
 def _new_agent(cluster: Cluster, target: Target) -> Agent:
