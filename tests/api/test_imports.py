@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from apps.clusters.models import Cluster
 from tests.support.builders import document
 
-TABLE = {"g.csv": "tenant,cpu\nbo,4 cores"}
+TABLE = {"g.csv": "tenant,cpu,memory\nbo,4 cores,1 GiB"}
 FLUX = {"t.yaml": "name: clicks\nspouts: [{id: read}]"}
 
 
@@ -18,8 +18,9 @@ def send(client, files, **fields):
 def test_a_dry_run_lists_the_changes_that_the_import_then_makes(api, cluster):
     preview = send(api(), TABLE, dry_run=True).json()
     assert [step["change"] for step in preview["steps"]] == [
-        {"op": "set_guarantee", "tenant": "bo", "cpu": 400}
+        {"op": "set_guarantee", "tenant": "bo", "cpu": 400, "memory": 1024}
     ]
+    assert (preview["effects"]["started"], preview["effects"]["evicted"]) == (["owed"], ["second"])
     assert cluster.guarantees.get(tenant="bo").cpu == 0
     assert send(api(), TABLE, expected=preview["digest"]).json() == preview
     assert cluster.guarantees.get(tenant="bo").cpu == 400

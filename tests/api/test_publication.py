@@ -32,6 +32,11 @@ def test_an_edit_reaches_the_file_once_the_difference_is_confirmed(api, observed
     assert admin.get(URL + "file/").status_code == 409
 
 
+def test_a_guarantee_never_set_here_reads_as_storms(api, observed):
+    guarantee = api().get("/api/v1/clusters/east/tenants/ana/guarantee/").json()
+    assert (guarantee["version"], guarantee["cpu"], guarantee["memory"]) == (0, 400, 1024)
+
+
 def test_no_request_chooses_the_path(api, observed, tmp_path):
     body = {"confirmed": api().get(URL).json()["digest"], "path": str(tmp_path / "other")}
     assert api().put(URL, body).json()["field"] == "path"

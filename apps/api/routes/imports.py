@@ -10,6 +10,7 @@ from apps.accounts.models import Role
 from apps.api.base import StrictSerializer, View, format_field
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
+from apps.scheduling.analysis.forecast import Preview
 from apps.storm.files.selectors import ImportPlan, choose_cluster, plan_import
 from apps.storm.files.services import run_import
 from apps.storm.files.source import MAX_FILES, BadFileError
@@ -31,6 +32,7 @@ EXAMPLE = {
         }
     ],
     "warnings": ["pools.yaml, line 7: 'ads' is also on line 2; the last value counts, as in Storm"],
+    "effects": None,
 }
 
 
@@ -66,6 +68,7 @@ class ImportSerializer(serializers.Serializer[ImportPlan]):
     digest = serializers.CharField()
     steps = ImportStepSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
+    effects = format_field(Preview | None, allow_null=True, help_text="What the next round would do.")
 
 
 class Imports(View):

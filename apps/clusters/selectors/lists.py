@@ -42,8 +42,11 @@ def supervisors(cluster: Cluster) -> QuerySet[Supervisor]:
 
 
 def guarantee(cluster: Cluster, tenant: str) -> Guarantee:
-    """Our guarantee for a tenant. Without one: zeros, unsaved, at the version that removed it or 0."""
+    """Our guarantee for a tenant. Without one it is unsaved: zeros if it was removed, else Storm's own."""
     if found := cluster.guarantees.filter(tenant=tenant).first():
         return found
     version = cluster.guarantee_versions.filter(tenant=tenant).aggregate(last=Max("version"))["last"]
-    return Guarantee(cluster=cluster, tenant=tenant, version=version or 0)
+    storms = cluster.source_guarantees if cluster.storm_schedules and not version else []
+    values = next((row for row in storms if row["name"] == tenant), {})
+    amounts = {field: amount for field, amount in values.items() if field != "name"}
+    return Guarantee(cluster=cluster, tenant=tenant, version=version or 0, **amounts)

@@ -8,7 +8,12 @@ from apps.accounts.models import Role
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page
-from apps.storm.publish.selectors import guarantee_path, publication_status, published_file
+from apps.storm.publish.selectors import (
+    guarantee_path,
+    publication_status,
+    published_file,
+    publishing_effects,
+)
 from apps.storm.publish.services import disable_publishing, enable_publishing
 
 URGENCY = ["drift", "waiting", "unpublished", "confirmed", "reports_only"]
@@ -25,6 +30,7 @@ def publishing(request: PageRequest, cluster: Cluster) -> HttpResponse:
         "status": status,
         "rows": sorted(status.rows, key=lambda row: URGENCY.index(row.state)),
         "adopted": {tenant.name for tenant in status.adopted},
+        "effects": publishing_effects(cluster=cluster, status=status),
         "drift": status.having("drift"),
         "file_url": request.build_absolute_uri(reverse("api:publication-file", args=[cluster.name])),
     }

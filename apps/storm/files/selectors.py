@@ -18,6 +18,8 @@ from apps.clusters.store.reading import read_rows
 from apps.engine.changes import Change
 from apps.engine.snapshot import Snapshot, Tenant
 from apps.engine.validation import check_cluster_name, check_limits, check_name
+from apps.scheduling.analysis.forecast import Preview
+from apps.scheduling.selectors.previews import preview
 from apps.storm.files.contents import Contents
 from apps.storm.files.source import some
 from apps.storm.files.steps import Step, steps_between
@@ -33,6 +35,7 @@ class ImportPlan:
     target: Snapshot
     steps: list[Step]
     warnings: list[str]
+    effects: Preview | None  # on the topologies of a stored cluster
 
     @property
     def is_new(self) -> bool:
@@ -44,8 +47,9 @@ class ImportPlan:
 
     @property
     def digest(self) -> str:
-        """Tells whether what is applied is what was previewed."""
+        """Tells whether the changes, and the topologies that they evict, are those previewed."""
         described = [self.name, self.is_new, [(step.detail, step.change) for step in self.steps]]
+        described.append(self.effects.evicted if self.effects else [])
         return hashlib.sha256(msgspec.json.encode(described, order="deterministic")).hexdigest()
 
     @property
@@ -82,7 +86,9 @@ def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> I
         check_limits(target)
     if cluster and contents.snapshot and _slots(contents.snapshot) - _slots(current):
         contents.warnings.add(name, "a snapshot's workers are taken only when it makes a new cluster")
-    return ImportPlan(name, cluster, target, steps_between(current, target), contents.warnings.as_list())
+    steps = steps_between(current, target)
+    effects = preview(cluster=cluster, changes=[step.change for step in steps]) if cluster and steps else None
+    return ImportPlan(name, cluster, target, steps, contents.warnings.as_list(), effects)
 
 
 def _as_edited(cluster: Cluster) -> Snapshot:

@@ -12,7 +12,10 @@ from django.utils import timezone
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mapping
+from apps.engine.changes import SetGuarantee
 from apps.engine.snapshot import Tenant
+from apps.scheduling.analysis.forecast import Preview
+from apps.scheduling.selectors.previews import preview
 from apps.storm.models import Publication
 from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
 from apps.storm.publish.document import render
@@ -65,6 +68,13 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
     rows += [Row(tenant.name, "reports_only", tenant, None) for tenant in reports_only]
     digest = hashlib.sha256(msgspec.json.encode([storms, guarantees], order="deterministic")).hexdigest()
     return Status(publication, guarantee_path(cluster=cluster), rows, guarantees, adopted, digest)
+
+
+def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
+    """An estimate of what confirming would start and evict, if there is a difference to confirm."""
+    ours = [row.ours or Tenant(row.tenant) for row in status.having("unpublished") + status.having("drift")]
+    changes = [SetGuarantee(t.name, t.cpu, t.memory, t.resources, t.isolated_nodes) for t in ours]
+    return preview(cluster=cluster, changes=changes) if changes else None
 
 
 def published_file(*, cluster: Cluster) -> str:

@@ -12,7 +12,7 @@ from apps.storm.files import disk
 from apps.storm.files.contents import Contents, is_snapshot, read_contents
 from apps.storm.files.selectors import DEFAULT_CLUSTER, ImportPlan, choose_cluster, plan_import
 from apps.storm.files.services import run_import
-from apps.storm.files.source import BadFileError
+from apps.storm.files.source import BadFileError, some
 
 STEPS_SHOWN = 20
 
@@ -63,6 +63,8 @@ class Command(BaseCommand):
             self.stderr.write(f"Warning: {warning}", style_func=self.style.WARNING)
         shown = plan.steps if dry_run or len(plan.steps) <= STEPS_SHOWN else []
         lines = [f"  {step.action} {step.kind} {step.name}: {step.detail}" for step in shown]
+        if plan.effects and plan.effects.evicted:
+            lines.append(f"  the round that follows evicts {some(plan.effects.evicted)}")
         cluster = plan.name if plan.cluster else f"{plan.name} (a new sandbox)"
         lines.append(f"{cluster}: {plan.summary}{', were this not a dry run' if dry_run and shown else ''}.")
         # The import is stored by now, so a name that the terminal cannot show must not fail the command.
