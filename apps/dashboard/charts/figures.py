@@ -72,7 +72,7 @@ def bar_chart(
         category_axis |= {"autorange": "reversed", "dtick": 1, "ticklabelstandoff": 6}
     bars = len(categories) * (1 if stacked else len(series))
     layout = {
-        "height": 110 + 26 * bars if horizontal else 280,
+        "height": (110 if len(series) > 1 else 70) + 26 * bars if horizontal else 280,
         "barmode": "stack" if stacked else "group",
         "bargap": 0.35,
         "hovermode": f"{across} unified",
