@@ -38,6 +38,10 @@ class Definition:
             streams=root["streams"].items(),
         )
 
+    @property
+    def size(self) -> int:
+        return len(self.config) + len(self.spouts) + len(self.bolts) + len(self.streams)
+
     def include(self, other: "Definition", *, override: bool) -> None:
         if other.name and (override or not self.name):
             self.name = other.name

@@ -16,6 +16,9 @@ from apps.storm.files.pools import Guarantees
 from apps.storm.files.source import BadFileError, Source, Warnings, quoted, some
 from apps.storm.files.yaml_tree import is_name
 
+MAX_LINES = 20_000
+MAX_COLUMNS = 200
+
 _HEADER_WITHIN_ROWS = 30
 _TENANT_WORDS = ("tenant", "user", "owner", "username", "team", "name")  # the first found is taken
 _FILLER_WORDS = {"guarantee", "guaranteed", "in", "of", "a"}
@@ -94,7 +97,10 @@ def _rows(file: str, text: str, delimiter: str, *, strict: bool = False) -> Iter
     line = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            if line > MAX_LINES or any(row[MAX_COLUMNS:]):
+                cause = f"is past the limit of {MAX_LINES:,} lines and {MAX_COLUMNS} columns"
+                raise BadFileError(file, cause, line)
+            cells = [cell.strip() for cell in row[:MAX_COLUMNS]]
             if any(cells) and not cells[0].startswith("# "):
                 yield line, cells
             line = reader.line_num + 1

@@ -14,6 +14,7 @@ class Properties:
     def __init__(self, sources: list[Source]) -> None:
         self._values: dict[str, str] = {}
         self._lists: dict[str, list[str]] = {}
+        self._filled = 0  # characters, across every file
         for source in sources:
             try:
                 self._values.update(javaproperties.loads(source.text()))
@@ -23,14 +24,12 @@ class Properties:
     def fill(self, source: Source) -> str:
         """The file's text with every known placeholder replaced. Flux does this before it parses."""
         text = source.text()
-        size = len(text)
 
         def value(match: re.Match[str]) -> str:
-            nonlocal size
             found = self._look_up(match[1])
             filled = match[0] if found is None else found
-            size += len(filled) - len(match[0])
-            if size > MAX_TEXT_BYTES:
+            self._filled += len(filled)
+            if self._filled > MAX_TEXT_BYTES:
                 cause = f"grows past {MAX_TEXT_BYTES // 2**20} MB once its placeholders are filled"
                 raise BadFileError(source.name, cause, text.count("\n", 0, match.start()) + 1)
             # A properties file can spell half a surrogate pair, which no parser takes.

@@ -1,6 +1,5 @@
 """A file offered for import, and the two ways to complain about one."""
 
-import textwrap
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
@@ -8,6 +7,7 @@ MAX_FILES = 100
 MAX_TOTAL_BYTES = 64 * 2**20
 MAX_TEXT_BYTES = 2 * 2**20  # of any one file but a snapshot
 MAX_WARNINGS = 50
+NAMES_SHOWN = 8
 
 
 class BadFileError(ValueError):
@@ -28,7 +28,8 @@ def quoted(text: str) -> str:
 
 def some(names: list[str]) -> str:
     """The first few of many names."""
-    return textwrap.shorten(", ".join(names), 200, placeholder=f" ... ({len(names)} in all)")
+    rest = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + rest
 
 
 @dataclass

@@ -8,8 +8,8 @@ from pathlib import PureWindowsPath
 from apps.storm.files.flux import FLUX_KEYS, Definition
 from apps.storm.files.placeholders import Properties
 from apps.storm.files.pools import POOL_KEYS
-from apps.storm.files.source import MAX_FILES, BadFileError, Source, Warnings, quoted
-from apps.storm.files.yaml_tree import Node, read_yaml
+from apps.storm.files.source import BadFileError, Source, Warnings, quoted
+from apps.storm.files.yaml_tree import Budget, Node, read_yaml
 
 # Given the including file, the path it names and whether that is a classpath resource.
 IncludeFinder = Callable[[Source, str, bool], Source | None]
@@ -30,8 +30,13 @@ class YamlFiles:
 def sort_yaml(
     sources: list[Source], *, properties: Properties, find_include: IncludeFinder | None, warnings: Warnings
 ) -> YamlFiles:
-    roots = {source: read_yaml(source.name, properties.fill(source), warnings) for source in sources}
-    includes = _Includes(roots, properties, find_include, warnings)
+    budget = Budget()
+
+    def read(source: Source) -> Node:
+        return read_yaml(source.name, properties.fill(source), warnings, budget)
+
+    roots = {source: read(source) for source in sources}
+    includes = _Includes(roots, read, budget, find_include, warnings)
     flux = {source: includes.fold(source) for source, root in roots.items() if _is_flux(root)}
     files = YamlFiles()
     for source, root in roots.items():
@@ -80,22 +85,22 @@ def _why_unknown(root: Node) -> str:
 @dataclass
 class _Includes:
     roots: dict[Source, Node]
-    properties: Properties
+    read: Callable[[Source], Node]
+    budget: Budget
     find: IncludeFinder | None
     warnings: Warnings
     used: set[Source] = field(default_factory=set)
-    _read: dict[Source, Definition] = field(default_factory=dict)
-    _folded: int = 0
+    _definitions: dict[Source, Definition] = field(default_factory=dict)
 
     def fold(self, source: Source) -> Definition:
         root = self.roots[source]
         definition = Definition.of(root, self.warnings)
         for entry in root["includes"].items():
+            self.budget.spend(len(self.roots), entry.file, entry.line)  # the search among them
             if found := self._locate(source, entry):
-                definition.include(self._definition(found), override=entry["override"].flag())
-            self._folded += 1
-            if self._folded > 5 * MAX_FILES:
-                entry.fail(f"is past the limit of {5 * MAX_FILES} includes in one import")
+                included = self._definition(found)
+                self.budget.spend(included.size, entry.file, entry.line)
+                definition.include(included, override=entry["override"].flag())
         return definition
 
     def _locate(self, parent: Source, entry: Node) -> Source | None:
@@ -122,11 +127,9 @@ class _Includes:
         return next(iter(near or matches), None)
 
     def _definition(self, source: Source) -> Definition:
-        if source not in self._read:
-            root = self.roots.get(source) or read_yaml(
-                source.name, self.properties.fill(source), self.warnings
-            )
+        if source not in self._definitions:
+            root = self.roots[source] if source in self.roots else self.read(source)
             if root["includes"]:
                 root["includes"].warn(self.warnings, "Flux does not follow the includes of an include")
-            self._read[source] = Definition.of(root, self.warnings)
-        return self._read[source]
+            self._definitions[source] = Definition.of(root, self.warnings)
+        return self._definitions[source]

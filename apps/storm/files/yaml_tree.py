@@ -15,7 +15,7 @@ import yaml
 from apps.storm.files.source import BadFileError, Warnings, quoted
 
 MAX_DEPTH = 50
-MAX_VALUES = 200_000  # with every alias expanded
+MAX_VALUES = 200_000  # in one import, with every alias and include expanded
 MAX_AMOUNT = 100_000_000
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -116,10 +116,23 @@ def is_name(text: str) -> bool:
     return 0 < len(text) <= 255 and text.isprintable()
 
 
-def read_yaml(file: str, text: str, warnings: Warnings) -> Node:
+@dataclass
+class Budget:
+    """Counts values across the files of an import, as a few short ones can stand for very many."""
+
+    spent: int = 0
+
+    def spend(self, values: int, file: str, line: int) -> None:
+        self.spent += values
+        if self.spent > MAX_VALUES:
+            cause = f"takes the import past {MAX_VALUES:,} values, once aliases and includes are expanded"
+            raise BadFileError(file, cause, line)
+
+
+def read_yaml(file: str, text: str, warnings: Warnings, budget: Budget) -> Node:
     """The one document of a file."""
     try:
-        return _Composer(file, text, warnings).document()
+        return _Composer(file, text, warnings, budget).document()
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
         raise _not_yaml(file, text, str(error.problem), marks) from None
@@ -163,13 +176,13 @@ def _hint(text: str) -> str:
 
 
 class _Composer:
-    def __init__(self, file: str, text: str, warnings: Warnings) -> None:
+    def __init__(self, file: str, text: str, warnings: Warnings, budget: Budget) -> None:
         self.file = file
         self.text = text
         self.warnings = warnings
         self.events: Iterator[yaml.Event] = yaml.parse(text, Loader=yaml.CSafeLoader)
         self.anchors: dict[str, tuple[Node, int]] = {}
-        self.values = 0
+        self.budget = budget
 
     def document(self) -> Node:
         root = Node(None, self.file, 1)
@@ -187,8 +200,8 @@ class _Composer:
             raise BadFileError(self.file, f"is nested more than {MAX_DEPTH} levels deep", line)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", line)
-        before = self.values
-        self._count(1, line)
+        before = self.budget.spent
+        self.budget.spend(1, self.file, line)
         if isinstance(event, yaml.ScalarEvent):
             is_text = bool(event.style) or event.tag == "tag:yaml.org,2002:str"
             value = None if event.value in _NULLS and not is_text else event.value
@@ -198,7 +211,7 @@ class _Composer:
         else:
             node = Node(self._mapping(depth), self.file, line)
         if isinstance(event, yaml.NodeEvent) and event.anchor:
-            self.anchors[event.anchor] = (node, self.values - before)
+            self.anchors[event.anchor] = (node, self.budget.spent - before)
         return node
 
     def _children(self) -> Iterator[yaml.Event]:
@@ -229,11 +242,5 @@ class _Composer:
         if anchor not in self.anchors:
             raise BadFileError(self.file, f"the alias {quoted(anchor)} names nothing finished above it", line)
         node, size = self.anchors[anchor]
-        self._count(size, line)
+        self.budget.spend(size, self.file, line)
         return node
-
-    def _count(self, values: int, line: int) -> None:
-        self.values += values
-        if self.values > MAX_VALUES:
-            cause = f"has more than {MAX_VALUES:,} values once its aliases are expanded"
-            raise BadFileError(self.file, cause, line)

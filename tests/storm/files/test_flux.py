@@ -132,3 +132,11 @@ def test_what_flux_would_refuse_is_refused(refusal, fields, message):
 def test_files_that_include_each_other_are_refused(refusal):
     files = {"a.yaml": flux(includes=[{"file": "b.yaml"}]), "b.yaml": flux(includes=[{"file": "a.yaml"}])}
     assert "is included by a file that it includes" in refusal(files)
+
+
+def test_includes_cannot_blow_an_import_up(refusal):
+    files = {
+        "t.yaml": "includes:\n" + "- file: more.yaml\n" * 1000,
+        "more.yaml": "streams:\n" + "- {from: a, to: b}\n" * 1000,
+    }
+    assert "takes the import past 200,000 values" in refusal(files)

@@ -39,6 +39,8 @@ def test_what_is_not_read_is_named(upload):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        pytest.param("tenant,cpu\n" + "a,1\n" * 20_000, "line 20001: is past the limit", id="long"),
+        pytest.param("tenant" + ",a.b" * 200, "line 1: is past the limit", id="wide"),
         ("ana,1,2", "has no header row"),
         ("tenant,cpu\n", "has no guarantees below its header"),
         ("tenant;memory\nana;8.192", "line 2: memory '8.192' could be 8.192 or 8192"),

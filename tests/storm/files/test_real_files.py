@@ -4,7 +4,7 @@ import pytest
 
 from apps.engine.snapshot import Snapshot
 from apps.storm.files.source import BadFileError, Warnings
-from apps.storm.files.yaml_tree import read_yaml
+from apps.storm.files.yaml_tree import Budget, read_yaml
 from tests.support.needs import shared
 
 DEFAULT_PORTS = [6700, 6701, 6702, 6703]
@@ -34,7 +34,7 @@ def test_a_storm_yaml_gives_one_supervisor(real, name, cpu, memory, ports):
 )
 def test_every_key_is_read(name, keys):
     text = shared(f"storm/data/config/{name}.yaml").read_text(encoding="utf-8")
-    assert len(read_yaml(name, text, Warnings()).mapping()) == keys
+    assert len(read_yaml(name, text, Warnings(), Budget()).mapping()) == keys
 
 
 @pytest.mark.parametrize(("name", "line"), [("storm-jinja-template", 1), ("storm-percent-template", 6)])

@@ -58,7 +58,7 @@ def alias_bomb():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (alias_bomb(), "line 7: has more than 200,000 values once its aliases are expanded"),
+        (alias_bomb(), "line 7: takes the import past 200,000 values"),
         ("a: " + "[" * 60 + "]" * 60, "line 1: is nested more than 50 levels deep"),
         ("a: " + "[" * 1_000_000, "nest"),
         ("a:\u00a01\nb: 2", "line 1: a no-break space follows the colon"),
