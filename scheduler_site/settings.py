@@ -214,6 +214,7 @@ REST_FRAMEWORK = {
         "apps.api.paging.StableOrdering",
     ],
     "DEFAULT_SCHEMA_CLASS": "apps.api.schema.Schema",
+    "DEFAULT_METADATA_CLASS": None,  # the schema describes the routes; OPTIONS does not
     "EXCEPTION_HANDLER": "apps.api.errors.handle_exception",
 }
 SPECTACULAR_SETTINGS = {
