@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.faults.trial import SETUPS, run_trial
+from benchmarks.faults.trial import run_trial
+from benchmarks.rig.product import SETUPS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.faults")
 parser.add_argument("setup", choices=SETUPS)

@@ -7,9 +7,7 @@ from benchmarks.faults import checks
 from benchmarks.faults.editor import CLUSTER, Editor, starting_snapshot
 from benchmarks.faults.injuries import LEASE_SECONDS, Injuries
 from benchmarks.rig.processes import wait_for
-from benchmarks.rig.product import Product, many_processes, one_process
-
-SETUPS = {"sqlite": one_process, "postgres": many_processes}
+from benchmarks.rig.product import SETUPS, Product
 
 
 @dataclass

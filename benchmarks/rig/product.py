@@ -4,8 +4,8 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,7 +79,7 @@ class Product:
         with self.client() as client:
             wait_for(healthy, "/healthz")
 
-    def wait_for_round(self, cluster: str) -> Any:
+    def wait_for_round(self, cluster: str, *, pause: float = 0.05) -> Any:
         """The cluster, once a round has planned every edit made so far."""
         revision = self.get(f"clusters/{cluster}/")["revision"]
 
@@ -87,7 +87,7 @@ class Product:
             found = self.get(f"clusters/{cluster}/")
             return found if found["planned_revision"] >= revision else None
 
-        return wait_for(planned, f"a round of {cluster}")
+        return wait_for(planned, f"a round of {cluster}", pause=pause)
 
 
 @contextmanager
@@ -126,3 +126,9 @@ def many_processes(folder: Path, **settings: str) -> Iterator[Product]:
             stack.enter_context(product.process(name, *command))
         product.wait_until_healthy()
         yield product
+
+
+SETUPS: dict[str, Callable[..., AbstractContextManager[Product]]] = {
+    "sqlite": one_process,
+    "postgres": many_processes,
+}

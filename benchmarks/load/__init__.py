@@ -1,0 +1,1 @@
+"""How quickly the running product answers, alone and under load."""
