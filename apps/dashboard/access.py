@@ -19,7 +19,7 @@ from apps.accounts.models import Account, Role
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import refusal
-from apps.engine.changes import CloseHost
+from apps.engine.changes import CloseHost, FreeSlot
 from apps.engine.validation import InputError
 
 View = Callable[..., HttpResponseBase]
@@ -52,6 +52,10 @@ class Abilities:
         return self.operate and self.cluster.mode == Mode.SANDBOX
 
     @property
+    def free_slots(self) -> bool:
+        return self.operate and not refusal(self.cluster, FreeSlot("any", 1))
+
+    @property
     def submit(self) -> bool:
         return (self.operate or bool(self.account.tenant)) and self.cluster.mode == Mode.SANDBOX
 
@@ -71,7 +75,7 @@ def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
         def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
             if not request.user.has_role(role):
                 raise PermissionDenied(f"This needs the {role} role.")
-            if any("\0" in key + value for key, value in request.GET.items() if isinstance(value, str)):
+            if "%00" in request.META.get("QUERY_STRING", ""):
                 raise BadRequest("The address holds a null character.")
             response = view(request, **kwargs)
             add_never_cache_headers(response)

@@ -70,7 +70,7 @@ def host(request: PageRequest, cluster: Cluster, name: str) -> HttpResponse:
         "host": True,
         "rack": True,
         "supervisor": len(supervisors) == 1,
-        "free": not request.may.edit_supervisors,
+        "free": not request.may.free_slots,
     }
     context = {
         "cluster": cluster,

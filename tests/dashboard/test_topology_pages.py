@@ -1,0 +1,70 @@
+import json
+
+from tests.support.builders import topology
+from tests.support.pages import settle, url, words
+
+PIPELINE = {
+    "id": "clicks",
+    "owner": "cy",
+    "priority": 5,
+    "max_heap": "2 GiB",
+    "c0-id": "read",
+    "c0-executors": 2,
+    "c2-id": "count",
+    "c2-executors": 3,
+    "c2-cpu": "0.5 cores",
+    "c2-on_heap": "1 GiB",
+}
+
+
+def test_the_form_submits_a_pipeline_and_passes_over_empty_rows(cluster, signed_in):
+    signed_in("operator").post(url("submit"), PIPELINE)
+    read, count = cluster.topologies.get(key="clicks").definition.components
+    assert (read.kind, read.cpu, count.inputs, count.cpu, count.on_heap) == ("spout", 10, ["read"], 50, 1024)
+
+
+def test_a_refused_submission_names_the_cause_and_keeps_what_was_typed(cluster, signed_in):
+    client = signed_in("operator")
+    for wrong, cause in (
+        ({"id": "first"}, "There is already a topology 'first'"),
+        ({"c2-cpu": "lots"}, "'lots' is not an amount"),
+        ({"c2-id": "read"}, "components[1].id: duplicate 'read'"),
+    ):
+        page = client.post(url("submit"), PIPELINE | wrong)
+        assert cause in words(page)
+        assert b'value="2 GiB"' in page.content
+    assert cluster.topologies.count() == 3
+
+
+def test_json_submits_any_shape_and_names_a_bad_field(cluster, signed_in):
+    client, address = signed_in("operator"), url("submit") + "?json"
+    bad = client.post(address, {"definition": json.dumps(topology("new", executors=0))})
+    assert "components[0].executors: expected a whole number >= 1" in words(bad)
+    client.post(address, {"definition": json.dumps(topology("new", one_executor_per_worker=True))})
+    assert cluster.topologies.get(key="new").definition.one_executor_per_worker
+
+
+def test_editing_the_definition_changes_only_what_was_edited(cluster, signed_in):
+    client, before = signed_in("operator"), cluster.topologies.get(key="owed")
+    definition = json.loads(client.get(url("edit-topology", "owed")).context["form"].initial["definition"])
+    definition["components"][0]["executors"] = 2
+    client.post(url("edit-topology", "owed"), {"definition": json.dumps(definition)})
+    after = cluster.topologies.get(key="owed")
+    assert (after.executors, after.submitted_at) == (2, before.submitted_at)
+
+
+def test_a_killed_topology_makes_room_and_keeps_its_timeline(cluster, signed_in):
+    client = signed_in("operator")
+    client.post(url("kill", "second"))
+    settle(cluster)
+    assert cluster.topologies.get(key="owed").state == "running"
+    text = words(client.get(url("topology", "second")))
+    assert "no longer in the cluster" in text
+    assert "By operator" in text
+    assert client.get(url("topology", "never-was")).status_code == 404
+
+
+def test_the_queues_give_each_reason_and_filter_by_tenant(cluster, signed_in):
+    text = words(signed_in("viewer").get(url("queues"), {"owner": "bo"}))
+    assert cluster.topologies.get(key="owed").outcome.reason in text
+    assert "Nothing is running." in text

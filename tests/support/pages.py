@@ -1,0 +1,31 @@
+"""Reading pages in tests."""
+
+import html
+import re
+
+from django.urls import get_resolver, reverse
+from django.utils.html import strip_tags
+
+from apps.scheduling.services.rounds import run_round
+
+
+def url(name, *arguments, cluster="east"):
+    return reverse(f"dashboard:{name}", args=[cluster, *arguments])
+
+
+def words(response):
+    """A page's text, with single spaces."""
+    assert response.status_code == 200
+    spaced = re.sub(r"(</(?:td|th|dt|dd|li|p|h\d|div)>)", r"\1 ", response.content.decode())
+    return " ".join(html.unescape(strip_tags(spaced)).split())
+
+
+def settle(cluster):
+    run_round(cluster.pk)
+    cluster.refresh_from_db()
+
+
+def routes():
+    """The name of every page, and the names of its URL's arguments."""
+    reverses = get_resolver().namespace_dict["dashboard"][1].reverse_dict
+    return {name: reverses[name][0][0][1] for name in reverses if isinstance(name, str)}
