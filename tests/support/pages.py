@@ -16,7 +16,7 @@ def url(name, *arguments, cluster="east"):
 def words(response):
     """A page's text, with single spaces."""
     assert response.status_code == 200
-    spaced = re.sub(r"(</(?:td|th|dt|dd|li|p|h\d|div)>)", r"\1 ", response.content.decode())
+    spaced = re.sub(r"(</?(?:td|th|dt|dd|li|p|h\d|div)\b)", r" \1", response.content.decode())
     return " ".join(html.unescape(strip_tags(spaced)).split())
 
 

@@ -1,5 +1,6 @@
 """Forms that come to a list of changes, and the page that shows one."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,8 @@ from apps.dashboard.editing import apply_changes
 from apps.engine import units
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
+
+CHANGE_PREFIX = re.compile(r"^changes\[\d+\]\.(topology\.|supervisor\.)?")
 
 
 class AmountField(forms.CharField):
@@ -60,11 +63,11 @@ def refusals_shown_on(form: forms.BaseForm) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        field = error.path.rpartition(".")[2]
+        field = CHANGE_PREFIX.sub("", error.path)
         if field in form.fields:
             form.add_error(field, error.cause[:1].upper() + error.cause[1:])
         else:
-            form.add_error(None, str(error).removeprefix("changes[0]."))
+            form.add_error(None, CHANGE_PREFIX.sub("", str(error)))
     except Conflict as error:
         form.add_error(None, str(error))
 
