@@ -93,7 +93,7 @@ class SetupForm(EstimatorForm):
         label="Or agents’ URLs",
         required=False,
         widget=_text_area(3, "http://node1.example:5051"),
-        help_text="One on each line. With no master and no agents, polling stops and every loan is withdrawn.",
+        help_text="One on each line. With no master and no agents, polls stop and all loans end.",
     )
     allowed_networks = ListField(
         required=False,
@@ -112,7 +112,7 @@ class SetupForm(EstimatorForm):
         label="Our framework",
         required=False,
         max_length=255,
-        help_text="Name or id of the framework that runs this cluster’s workers. What it holds is added back.",
+        help_text="Name or id of the framework that runs our workers. What it holds is added back.",
     )
     interval = _seconds("Interval", 1, 3600)
     timeout = _seconds("Time limit", 1, 60)
