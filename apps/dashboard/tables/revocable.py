@@ -28,7 +28,7 @@ def notes(agent: Agent) -> list[str]:
         found.append("It has fallen since, and must stay low for the recovery period.")
     if agent.seen_at and not agent.has_supervisor:
         found.append("No supervisor runs on this host.")
-    return found + agent.warnings
+    return [*found, *agent.warnings]
 
 
 def _pair(cpu: float | None, memory: float | None) -> str:
