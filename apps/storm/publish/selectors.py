@@ -72,9 +72,11 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
 
 def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
     """An estimate of what confirming would start and evict, if there is a difference to confirm."""
-    ours = [row.ours or Tenant(row.tenant) for row in status.having("unpublished") + status.having("drift")]
+    if not (rows := status.having("unpublished") + status.having("drift")):
+        return None
+    ours = [row.ours or Tenant(row.tenant) for row in rows + status.having("waiting")]
     changes = [SetGuarantee(t.name, t.cpu, t.memory, t.resources, t.isolated_nodes) for t in ours]
-    return preview(cluster=cluster, changes=changes) if changes else None
+    return preview(cluster=cluster, changes=changes)
 
 
 def published_file(*, cluster: Cluster) -> str:

@@ -12,9 +12,14 @@ from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.engine.changes import RemoveGuarantee, SetGuarantee
 from apps.storm.files.pools import RESOURCE_POOLS
-from apps.storm.publish.selectors import guarantee_path, publication_status, published_file
+from apps.storm.publish.selectors import (
+    guarantee_path,
+    publication_status,
+    published_file,
+    publishing_effects,
+)
 from apps.storm.publish.services import disable_publishing, enable_publishing, publish_due
-from tests.support.builders import snapshot, tenant, topology
+from tests.support.builders import contended, snapshot, tenant, topology
 from tests.support.publishing import observed_cluster
 
 pytestmark = pytest.mark.django_db
@@ -179,6 +184,14 @@ def test_under_the_multitenant_scheduler_node_counts_confirm(cluster):
         cluster=cluster, facts=snapshot(scheduler="multitenant", tenants=[tenant("ana", isolated_nodes=2)])
     )
     assert states(cluster) == {"ana": "confirmed"}
+
+
+def test_the_difference_comes_with_an_estimate_of_its_evictions(cluster):
+    replace_facts(cluster=cluster, facts=contended())
+    assert publishing_effects(cluster=cluster, status=publication_status(cluster=cluster)) is None
+    guarantee(cluster, "bo", 400)
+    effects = publishing_effects(cluster=cluster, status=publication_status(cluster=cluster))
+    assert (effects.estimate, effects.evicted) == (True, ["second"])
 
 
 def test_a_sandbox_has_nothing_to_publish():
