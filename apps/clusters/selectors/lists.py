@@ -47,6 +47,6 @@ def guarantee(cluster: Cluster, tenant: str) -> Guarantee:
         return found
     version = cluster.guarantee_versions.filter(tenant=tenant).aggregate(last=Max("version"))["last"]
     storms = cluster.source_guarantees if cluster.storm_schedules and not version else []
-    values = next((row for row in storms if row["name"] == tenant), {})
+    values: dict[str, object] = next((row for row in storms if row["name"] == tenant), {})
     amounts = {field: amount for field, amount in values.items() if field != "name"}
     return Guarantee(cluster=cluster, tenant=tenant, version=version or 0, **amounts)
