@@ -3,7 +3,6 @@
 python -m benchmarks.extremes [NAME...]
 """
 
-import resource
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any
 
 from apps.engine.planner import plan
 from apps.engine.validation import parse_snapshot
+from benchmarks.scheduling import peak_megabytes
 
 Json = dict[str, Any]
 
@@ -117,8 +117,8 @@ EXTREMES: dict[str, Callable[[], Json]] = {
 def measure(name: str) -> str:
     result = plan(parse_snapshot({"format": 1, "name": name} | EXTREMES[name]()))
     states = Counter(outcome.state for outcome in result.topologies.values())
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    return f"| {name} | {result.seconds:.2f} | {megabytes} | {states['running']:,} of {states.total():,} |"
+    running = f"{states['running']:,} of {states.total():,}"
+    return f"| {name} | {result.seconds:.2f} | {peak_megabytes()} | {running} |"
 
 
 if __name__ == "__main__":

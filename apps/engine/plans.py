@@ -28,6 +28,7 @@ class Obstacle(Struct, omit_defaults=True, gc=False):
     shortfall: dict[str, float] = {}  # by resource: what it lacks beyond the free capacity
     places: int = 0  # how many of the unplaced executors have room
     with_room: int = 0  # on how many supervisors; `causes` account for all the others
+    max_per_node: int | None = None
     alone: bool = True  # false if the figures are for the room left once its other executors are placed
 
 

@@ -29,9 +29,9 @@ def never_fits(obstacle: Obstacle) -> str:
 
 
 def full(obstacle: Obstacle) -> str:
-    opening = (
-        f"The cluster is full: the topologies ahead of it leave it {_amounts(obstacle.shortfall)} short."
-    )
+    closed = any(cause.cause in ("blacklisted", "draining") for cause in obstacle.causes)
+    where = "The open supervisors are full" if closed else "The cluster is full"
+    opening = f"{where}: it is {_amounts(obstacle.shortfall)} short, even with every later topology gone."
     return _joined(opening, _component(obstacle))
 
 
@@ -129,6 +129,8 @@ def _component(obstacle: Obstacle, room: str = "free") -> str:
         verb = "has" if obstacle.with_room == 1 else "have"
         holders = f"{obstacle.with_room:,}" if parts else counted(obstacle.with_room, "supervisor")
         parts.append(f"{holders} {verb} room for {obstacle.places:,} of its {executors}")
+    if obstacle.max_per_node and obstacle.with_room:
+        parts.append(f"with max_per_node at {obstacle.max_per_node:,}")
     return f"{opening}: {', '.join(parts) or 'there are no supervisors'}"
 
 
@@ -148,7 +150,7 @@ def _amount(resource: str, amount: float) -> str:
 
 
 def _ruled_out(causes: list[Cause], room: str) -> str:
-    parts = []
+    parts: list[str] = []
     for cause in causes:
         who = f"{cause.supervisors:,}" if parts else counted(cause.supervisors, "supervisor")
         has, is_ = ("has", "is") if cause.supervisors == 1 else ("have", "are")

@@ -5,11 +5,16 @@ import msgspec
 from apps.engine.planner import plan
 from apps.engine.validation import parse_snapshot
 from benchmarks.checker.check_plan import check
+from tests.support import builders
 
 
 def planned(document):
     """The plan as JSON values."""
     return msgspec.json.decode(msgspec.json.encode(plan(parse_snapshot(document))))
+
+
+def judged(**fields):
+    return Judged(builders.document(**fields))
 
 
 class Judged:

@@ -1,9 +1,10 @@
 """Spreads workers over hosts, and executors over workers."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from apps.engine.multitenant.slots import Slot, Slots
 from apps.engine.snapshot import Topology, Worker
@@ -61,15 +62,14 @@ def occupy(slots: Slots, topology: Topology, new: list[Slot], wanted: int) -> bo
 
 def deal(counts: Mapping[str, int], hands: int) -> list[dict[str, int]]:
     """Round robin, by arithmetic: the hands between two components' ends are all alike."""
-    starts, position = {}, 0
-    for name in sorted(counts):
-        starts[name] = position % hands
-        position += counts[name]
-    dealt: list[dict[str, int]] = []
-    for first, end in pairwise(sorted({*starts.values(), position % hands, hands})):
-        hand = {
-            name: counts[name] // hands + ((first - start) % hands < counts[name] % hands)
-            for name, start in starts.items()
-        }
-        dealt += [{name: n for name, n in hand.items() if n}] * (end - first)
-    return dealt
+    names = sorted(counts)
+    ends = [position % hands for position in accumulate((counts[name] for name in names), initial=0)]
+    cuts = sorted({*ends, hands})
+    everywhere = {name: counts[name] // hands for name in names if counts[name] >= hands}
+    runs = [everywhere.copy() for _ in cuts[1:]]
+    for name, (start, end) in zip(names, pairwise(ends), strict=True):
+        run = bisect_left(cuts, start)
+        while cuts[run] != end:
+            runs[run][name] = runs[run].get(name, 0) + 1
+            run = (run + 1) % len(runs)
+    return [hand for hand, (first, end) in zip(runs, pairwise(cuts), strict=True) for _ in range(first, end)]

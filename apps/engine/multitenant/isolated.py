@@ -1,7 +1,6 @@
 """Isolated pools: whole supervisors for one topology, up to its tenant's limit."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 
 from apps.engine import wording
@@ -12,18 +11,28 @@ from apps.engine.pools import wanted_slots
 from apps.engine.snapshot import Topology
 
 
+def _lendable(slots: Slots, topologies: list[Topology]) -> dict[str, dict[str, None]]:
+    """By tenant: the supervisors that an earlier topology which asks for some may take, from the end.
+
+    They are those of topologies that asked for none. Each keeps one for as long as possible.
+    """
+    lendable: dict[str, dict[str, None]] = {topology.owner: {} for topology in topologies}
+    lenders = [topology for topology in topologies if not topology.isolated_nodes and not slots.hold]
+    for part in slice(1), slice(1, None):
+        for topology in lenders:
+            lendable[topology.owner] |= dict.fromkeys(list(filter(slots.is_open, slots.held(topology)))[part])
+    return lendable
+
+
 class IsolatedPools:
     def __init__(self, slots: Slots, topologies: list[Topology]) -> None:
         self.slots = slots
         self.limits = {tenant.name: tenant.isolated_nodes for tenant in slots.snapshot.tenants}
         self.held: Counter[str] = Counter()
-        self.lenders: dict[str, dict[str, Topology]] = {}  # by tenant: those that asked for no supervisors
         self.members = {topology.id for topology in topologies}
         for topology in topologies:
             self.held[topology.owner] += len(slots.held(topology))
-            lenders = self.lenders.setdefault(topology.owner, {})
-            if not topology.isolated_nodes and slots.of[topology.id]:
-                lenders[topology.id] = topology
+        self.lendable = _lendable(slots, topologies)
         empty = [s for s in slots.supervisors.values() if not slots.on[s.id]]
         self.free = Spare(s for s in empty if slots.is_open(s.id))
         self.suspect = Spare(s for s in empty if s.id in slots.suspect and not slots.hold)
@@ -51,7 +60,8 @@ class IsolatedPools:
     def place(self, topology: Topology) -> Outcome | None:
         """Starts, repairs or spreads the topology. Gives an outcome only if it does not run."""
         slots = self.slots
-        self.lenders[topology.owner].pop(topology.id, None)
+        for name in slots.held(topology):
+            self.lendable[topology.owner].pop(name, None)
         if slots.is_settled(topology, isolated=True):
             return None
         held, wanted = slots.held(topology), wanted_slots(topology, isolated=True)
@@ -78,7 +88,7 @@ class IsolatedPools:
 
     def _refusal(self, topology: Topology, asked: int) -> Outcome | None:
         """A topology that names its number of supervisors starts on all of them or not at all."""
-        lent = sum(1 for _ in self._lendable(topology.owner))
+        lent = len(self.lendable[topology.owner])
         available = self.free.count + self.suspect.count + self.shared.count
         if asked <= lent + min(self.headroom(topology.owner), available):
             return None
@@ -86,11 +96,12 @@ class IsolatedPools:
 
     def _take_nodes(self, topology: Topology, count: int, lacking: int, needy: bool) -> list[str]:
         taken: list[str] = []
-        lendable = self._lendable(topology.owner)
+        lendable = self.lendable[topology.owner]
         while len(taken) < count:
-            name = self._take(topology, -(-lacking // (count - len(taken))), needy) or next(lendable, None)
-            if name is None:
+            name = self._take(topology, -(-lacking // (count - len(taken))), needy)
+            if name is None and not lendable:
                 break
+            name = name or lendable.popitem()[0]
             self.slots.clear(name, topology)
             lacking -= len(self.slots.supervisors[name].ports)
             taken.append(name)
@@ -115,15 +126,6 @@ class IsolatedPools:
             return None
         self.held[topology.owner] += 1
         return source.take(slots).id
-
-    def _lendable(self, tenant: str) -> Iterator[str]:
-        """The supervisors of the tenant's later topologies. Each keeps one for as long as possible."""
-        if not self.slots.hold:
-            held = [
-                list(filter(self.slots.is_open, self.slots.held(t))) for t in self.lenders[tenant].values()
-            ]
-            yield from (name for names in reversed(held) for name in names[1:])
-            yield from (name for names in reversed(held) for name in names[:1])
 
     def _give_up_slots(self, topology: Topology, count: int) -> None:
         """Frees workers for new supervisors, when it has all its workers on too few."""

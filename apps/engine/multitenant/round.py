@@ -103,7 +103,7 @@ class _Sweep:
     def outcome(self, entry: Ranked) -> Outcome:
         if entry.invalid and self.slots.missing(entry.topology):
             return Outcome("invalid", *entry.invalid)
-        return self.waiting.get(entry.topology.id) or Outcome("running")
+        return replace(self.waiting.get(entry.topology.id) or Outcome("running"), score=entry.score)
 
     def stuck(self, worker: Worker, drains_left: int) -> Stuck:
         settings = self.slots.snapshot.settings

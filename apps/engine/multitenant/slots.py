@@ -83,7 +83,7 @@ class Slots:
     def causes(self, otherwise: str, available: int = 0) -> list[Cause]:
         """The closed supervisors by cause, and all the rest under one."""
         counts = Counter(
-            blacklisted=len(self.barred - self.draining),
+            blacklisted=len(self.barred) - len(self.draining),
             draining=len(self.draining),
             suspect=len(self.suspect),
         )

@@ -73,7 +73,7 @@ class _Pass:
                 self.hopeless.clear()
             self.turn += 1
             if new:
-                self._release(new)
+                cluster.release(new)
                 self._settle({seat.node for seat in new})
         return cluster
 
@@ -103,11 +103,6 @@ class _Pass:
         cluster.assign(work, cluster.seats[work] + seats, complete=complete)
         self._settle({seat.node for seat in seats}, returning=seats)
         return self.lifted.pop(work, [])
-
-    def _release(self, new: list[Seat]) -> None:
-        cluster, host = self.cluster, self.grid.host
-        if opened := [seat.node for seat in new if cluster.closed[seat.node]]:
-            cluster.closed = cluster.closed & ~np.isin(host, host[opened])
 
     def _lift(self, work: Workload, seats: list[Seat]) -> None:
         gone = set(map(id, seats))

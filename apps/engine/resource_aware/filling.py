@@ -34,7 +34,7 @@ def fill_closely(site: Site, missing: Counts) -> list[Shape]:
     shapes: list[Shape] = []
     while missing and site.is_open():
         wish = _Wish(site)
-        gather(site.work, wish, missing, bulky_first=True)
+        gather(site.work, wish, missing, whole_node=True)
         wish.close_gap(missing)
         workers = split(site, wish.counts)
         for shape in workers:

@@ -22,7 +22,7 @@ def ints(values: Iterable[int]) -> Ints:
 
 
 def _thousandths(amounts: list[float]) -> Ints:
-    return np.rint(np.array(amounts, dtype=float) * 1000).astype(np.int64)
+    return np.array(np.rint(np.array(amounts, dtype=float) * 1000), dtype=np.int64)
 
 
 class Grid:

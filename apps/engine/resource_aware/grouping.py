@@ -14,7 +14,10 @@ from apps.engine.resource_aware.workload import Counts, Workload
 WINDOW = 64
 # An executor that takes this share of a node is placed before the small ones can break up its room.
 BULKY = 1 / 3
+# A set that would use less than this share of a node's scarcer resource is mixed with the rest.
 STRANDED = 0.9
+# A little above 1, so that of two sets that keep as many pairs together the smaller is taken.
+DENSITY = 1.1
 TINY = 1e-9
 
 
@@ -29,11 +32,11 @@ class Container(Protocol):
     def add(self, c: int, count: int) -> None: ...
 
 
-def gather(work: Workload, container: Container, pool: Counts, *, bulky_first: bool = False) -> None:
+def gather(work: Workload, container: Container, pool: Counts, *, whole_node: bool = False) -> None:
     """Fills the container from the pool, which it leaves unchanged."""
     sizes = _sizes(work, container, pool)
     left = {c: pool[c] for c in sizes}
-    if bulky_first:
+    if whole_node:
         bulky = [c for c, size in sizes.items() if size > BULKY or c in work.generic]
         for c in sorted(bulky, key=lambda c: (c not in work.generic, -sizes[c])):
             _move(container, left, c, left[c])
@@ -44,12 +47,12 @@ def gather(work: Workload, container: Container, pool: Counts, *, bulky_first: b
             for c in riders:
                 _move(container, left, c, min(left[c], ceil(left[c] * share)))
         core = _densest(work, left, sizes)
-        if bulky_first and core and _strands(work, container, core, left):
+        if whole_node and core and _strands(work, container, core, left):
             core = left.copy()
         share = _share_that_fits(work, container, core)
         for c, n in core.items():
             if n * share >= 1:
-                _move(container, left, c, int(n * share))
+                _move(container, left, c, min(n, int(n * share)))
     _grow(work, container, left, sizes, core)
 
 
@@ -88,7 +91,7 @@ def _densest(work: Workload, counts: Counts, sizes: dict[int, float]) -> Counts:
     peeled: list[int] = []
     best, best_peeled = 0.0, 0
     while density:
-        if (value := pairs / max(size, 1)) >= best:
+        if (value := pairs / max(size, 1) ** DENSITY) >= best:
             best, best_peeled = value, len(peeled)
         if size <= 1 or pairs < best:
             break
@@ -141,10 +144,10 @@ def _grow(
             c = max(gain, key=gain.__getitem__)
         elif not container.counts and core and (seeds := [c for c in core if c in left]):
             c = max(seeds, key=lambda c: sum([n * core.get(o, 0) for o, n in links[c].items()]))
+        elif _drop_too_large(work, container, left):
+            c = next(iter(left))
         else:
-            c = _loosest(work, container, left)
-            if c < 0:
-                return
+            return
         count = container.fit(c, left.pop(c))
         gain.pop(c, None)
         if count:
@@ -152,9 +155,9 @@ def _grow(
             attract(c, count)
 
 
-def _loosest(work: Workload, container: Container, left: Counts) -> int:
-    """What to fill a gap with, or -1: whatever loses the fewest pairs by leaving the pool."""
+def _drop_too_large(work: Workload, container: Container, left: Counts) -> bool:
+    """Says whether anything is left to fill the gap with."""
     cpu, memory, heap = container.budget()
     for c in [c for c in left if work.heap[c] > heap or work.cpu[c] > cpu or work.memory[c] > memory]:
         del left[c]
-    return next(iter(left), -1)
+    return bool(left)

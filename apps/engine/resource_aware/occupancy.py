@@ -77,7 +77,7 @@ class Occupancy:
             self.assign(work, seats, complete=not work.missing(seats))
         self.found = self.seats.copy()
         self.overcommitted = bool((self.free < 0).any())
-        self.closed = self.grid.barred | self.grid.suspect
+        self.close_suspects()
         self.claimed: dict[int, Workload] = {}  # by node: the last topology to put new work there
         self.evicted: dict[Workload, tuple[int, Workload | None]] = {}  # the node it lost, and to whom
 
@@ -94,6 +94,14 @@ class Occupancy:
                 seats.append(Seat(self.grid.index[worker.supervisor], shape, worker))
             if seats:
                 yield work, seats
+
+    def close_suspects(self) -> None:
+        self.closed: Mask = self.grid.barred | self.grid.suspect
+
+    def release(self, seats: list[Seat]) -> None:
+        """Opens the suspect hosts that these workers are on, with all their supervisors."""
+        if opened := [seat.node for seat in seats if self.closed[seat.node]]:
+            self.closed = self.closed & ~np.isin(self.grid.host, self.grid.host[opened])
 
     def copy(self) -> Self:
         other = copy(self)

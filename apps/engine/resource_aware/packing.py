@@ -14,7 +14,7 @@ from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Shape, ex
 Packed = tuple[list[Seat], Counts]  # the new workers, and the executors that found no place
 # A topology of more workers than this is not worth trying on a single node first.
 FEW_WORKERS = 16
-BLOCK = 4096
+BLOCK = 4096  # nodes
 
 
 def place(room: Room, missing: Counts, trusted: Mask | None = None) -> list[Seat] | None:
@@ -133,7 +133,7 @@ def _worth_trying(room: Room, missing: Counts, runs: Iterable[Ints], seats: list
 def _holds_any(room: Room, missing: Counts) -> Mask:
     work = room.work
     if work.has_node_rules and len(missing) <= 8:
-        return np.logical_or.reduce([room.places(c) > 0 for c in missing])  # type: ignore[no-any-return]
+        return np.array(sum(map(room.places, missing)), dtype=bool)
     holds = np.zeros(room.grid.size, dtype=bool)
     least_memory = CEILING
     for cpu, memory in sorted({(work.cpu[c], work.memory[c]) for c in missing}):

@@ -1,7 +1,5 @@
 """Turns seats into the plan's workers."""
 
-from collections.abc import Iterator
-
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.workload import Seat, Workload
 from apps.engine.snapshot import Worker
@@ -15,7 +13,8 @@ def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
         workers += [seat.origin for seat in seats if seat.origin]
         if seats is not cluster.found[work]:
             new.append((work, _not_as_before(cluster, work, workers)))
-    ports = _Ports(cluster, workers)
+    receivers = {seat.node for _, seats in new for seat in seats}
+    ports = _free_ports(cluster, receivers, workers) if receivers else {}
     for work, seats in new:
         names: dict[int, dict[str, int]] = {}
         for seat in seats:
@@ -24,12 +23,12 @@ def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
                     work.components[c].id: n for c, n in sorted(seat.shape.counts.items())
                 }
             supervisor = cluster.grid.supervisors[seat.node].id
-            worker = Worker(work.topology.id, supervisor, ports.take(seat.node), names[id(seat.shape)])
+            worker = Worker(work.topology.id, supervisor, ports[seat.node].pop(), names[id(seat.shape)])
             if reported := seat.shape.reported:
                 worker.cpu, worker.memory = reported.cpu, reported.memory
             workers.append(worker)
     workers.sort(key=lambda worker: (worker.supervisor, worker.port))
-    return workers, {seat.node for _, seats in new for seat in seats}
+    return workers, receivers
 
 
 def _not_as_before(cluster: Occupancy, work: Workload, workers: list[Worker]) -> list[Seat]:
@@ -54,25 +53,17 @@ def _not_as_before(cluster: Occupancy, work: Workload, workers: list[Worker]) ->
     return new
 
 
-class _Ports:
-    """Each node's free ports. One whose worker has only just been stopped comes last."""
-
-    def __init__(self, cluster: Occupancy, staying: list[Worker]) -> None:
-        self.cluster, self.staying = cluster, staying
-        self.free: dict[int, Iterator[int]] = {}
-        self.taken: set[tuple[str, int]] | None = None
-        self.warm: set[tuple[str, int]] = set()
-
-    def take(self, node: int) -> int:
-        if self.taken is None:
-            self.taken = {(worker.supervisor, worker.port) for worker in self.staying}
-            changed = (f for work, f in self.cluster.found.items() if f is not self.cluster.seats[work])
-            self.warm = {(s.origin.supervisor, s.origin.port) for seats in changed for s in seats if s.origin}
-        if node not in self.free:
-            supervisor = self.cluster.grid.supervisors[node]
-            ports = sorted(supervisor.ports)
-            if self.taken or self.warm:
-                ports = [port for port in ports if (supervisor.id, port) not in self.taken]
-                ports.sort(key=lambda port: (supervisor.id, port) in self.warm)
-            self.free[node] = iter(ports)
-        return next(self.free[node])
+def _free_ports(cluster: Occupancy, nodes: set[int], staying: list[Worker]) -> dict[int, list[int]]:
+    """Each node's free ports, to be taken from the end. One whose worker is only now stopping goes last."""
+    supervisors = cluster.grid.supervisors
+    ports = {node: sorted(supervisors[node].ports, reverse=True) for node in nodes}
+    taken = {(worker.supervisor, worker.port) for worker in staying}
+    used: dict[int, set[int]] = {}
+    for seats in cluster.found.values():
+        for seat in seats:
+            if seat.origin and seat.node in nodes:
+                used.setdefault(seat.node, set()).add(seat.origin.port)
+    for node, were_used in used.items():
+        stopping = [port for port in sorted(were_used) if (supervisors[node].id, port) not in taken]
+        ports[node] = stopping + [port for port in ports[node] if port not in were_used]
+    return ports

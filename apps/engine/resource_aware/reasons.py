@@ -79,6 +79,7 @@ def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
         shortfall=shortfall,
         places=min(int(places.sum()), missing[c]),
         with_room=int(np.count_nonzero(places)),
+        max_per_node=work.max_per_node.get(c),
         alone=alone,
     )
 

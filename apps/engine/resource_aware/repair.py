@@ -20,7 +20,7 @@ def restart_some(
     ):
         return None
     movable = sorted((seat for seat in held if not barred[seat.node]), key=standing_order)
-    for restarted in _ever_more(cluster.room(work, firm, held, barred), movable):
+    for restarted in _ever_more(cluster.room(work, firm, held, barred), movable, cluster.free_room(work).cpu):
         gone = set(map(id, restarted))
         kept = [seat for seat in held if id(seat) not in gone]
         if new := Search(cluster, later, firm, work, kept).run():
@@ -28,12 +28,13 @@ def restart_some(
     return None
 
 
-def _ever_more(room: Room, movable: list[Seat]) -> Iterator[list[Seat]]:
+def _ever_more(room: Room, movable: list[Seat], idle_cpu: Ints) -> Iterator[list[Seat]]:
+    """Sets of workers to restart. The first open just enough places, where others have least to move."""
     work = room.work
     missing = work.missing(room.held)
     cramped = room.cramped(missing)
     c = work.largest_first(missing)[0] if cramped is None else cramped
-    openings = sorted(_openings(room, movable, c), key=len)
+    openings = sorted(_openings(room, movable, c), key=lambda group: (len(group), -idle_cpu[group[0].node]))
     lacking = max(1, missing[c] - int(room.places(c).sum()))
     for count in sorted({min(int(lacking * more), len(openings)) for more in (1, 1.25, 2, 4)} - {0}):
         yield [seat for opening in openings[:count] for seat in opening]
@@ -50,7 +51,7 @@ def _openings(room: Room, movable: list[Seat], c: int) -> Iterator[list[Seat]]:
     work = room.work
     by_node: dict[int, list[Seat]] = {}
     for seat in movable:
-        if c not in seat.shape.counts:
+        if seat.shape.counts.keys() != {c}:
             by_node.setdefault(seat.node, []).append(seat)
 
     def places(cpu: int, memory: int, slots: int) -> int:
@@ -60,7 +61,8 @@ def _openings(room: Room, movable: list[Seat], c: int) -> Iterator[list[Seat]]:
     for node, seats in by_node.items():
         cpu, memory, slots = room.cpu.item(node), room.memory.item(node), room.slots.item(node)
         had, group = max(0, places(cpu, memory, slots)), []
-        for seat in sorted(seats, key=lambda seat: (-seat.shape.cpu, -seat.shape.memory)):
+        for seat in sorted(seats, key=lambda s: (c in s.shape.counts, -s.shape.cpu, -s.shape.memory)):
+            had += seat.shape.counts.get(c, 0)  # these need their places back
             cpu, memory, slots = cpu + seat.shape.cpu, memory + seat.shape.memory, slots + 1
             group.append(seat)
             if places(cpu, memory, slots) > had:

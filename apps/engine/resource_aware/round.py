@@ -16,24 +16,29 @@ MAX_SWEEPS = 12
 
 def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     cluster = Occupancy(snapshot, order)
-    grid = cluster.grid
     drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
     # A sweep can open a way for a topology that it passed over, so repeat until the next round would rest.
     for _ in range(MAX_SWEEPS):
         before = cluster
-        cluster.closed = grid.barred | grid.suspect
-        cluster = admit(pack_together(cluster))
+        cluster.close_suspects()
+        cluster = pack_together(cluster)
+        cluster = admit(cluster)
         drained = drain(cluster, drains_left)
         drains_left -= drained
         if not drained and not (cluster.waiting() and cluster.differs_from(before)):
             break
+    return _to_plan(cluster, batch_used=not drains_left)
+
+
+def _to_plan(cluster: Occupancy, *, batch_used: bool) -> Plan:
+    grid = cluster.grid
     workers, receivers = hand_out_ports(cluster)
     return Plan(
         seconds=0,
-        order=[entry.topology.id for entry in order],
+        order=[work.topology.id for work in cluster.order],
         topologies=outcomes(cluster),
         workers=workers,
         evictions=evictions(cluster),
         released=sorted({grid.supervisors[node].host for node in receivers if grid.suspect[node]}),
-        stuck=stuck(cluster, batch_used=not drains_left),
+        stuck=stuck(cluster, batch_used=batch_used),
     )
