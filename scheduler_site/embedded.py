@@ -41,7 +41,9 @@ def start_workers() -> None:
 
 
 def start_beat() -> None:
-    threading.Thread(target=Service(app, max_interval=1).start, name="beat", daemon=True).start()
+    # Left to itself, the service ignores this setting and keeps files in the working directory.
+    beat = Service(app, max_interval=1, scheduler_cls=app.conf.beat_scheduler)
+    threading.Thread(target=beat.start, name="beat", daemon=True).start()
 
 
 def serve_web(application: Any, listener: socket.socket) -> None:
