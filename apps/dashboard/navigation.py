@@ -48,6 +48,7 @@ TABS = {
         Page("settings", "General"),
         Page("import", "Import", role=Role.OPERATOR),
         Page("publishing", "Publishing", modes=(Mode.OBSERVED, Mode.SHADOW)),
+        Page("nimbus", "Nimbus", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),
     ),
 }
 

@@ -9,6 +9,7 @@ PAGES = [
     "sign_in",
     "accounts",
     "clusters",
+    "nimbus",
     "overview",
     "queues",
     "closed_hosts",

@@ -33,6 +33,9 @@ NEEDS = {
     "post previews/": "viewer",
     "post changes/": "tenant",
     "post brake/approval/": "operator",
+    "get exchange/tokens/": "admin",
+    "get exchange/tokens/{token}/": "admin",
+    "post closures/": "operator",
 }
 
 

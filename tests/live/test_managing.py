@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import plugin
-from tests.live.harness import server
+from benchmarks.rig.product import one_process
 from tests.live.harness.storm import LiveStorm
 
 pytestmark = pytest.mark.live
@@ -18,8 +18,8 @@ OURS = "Fairweather: running"
 
 
 class Operator:
-    def __init__(self, storm):
-        self.storm, self.api = storm, None
+    def __init__(self, storm, api):
+        self.storm, self.api = storm, api
 
     def call(self, method, route, **body):
         response = self.api.request(method, f"clusters/storm/{route}", json=body or None)
@@ -81,24 +81,28 @@ class Operator:
 
 
 def test_a_cluster_is_taken_over_scheduled_and_handed_back(tmp_path):
-    data = tmp_path / "fairweather"
-    with LiveStorm(tmp_path / "storm", supervisors=3, nimbus_conf=POOLS) as storm:
-        operator = Operator(storm)
-        with server.serving(data, "--storm", storm.url) as operator.api:
-            install_the_plugin(operator, storm, tmp_path / "token")
-            take_over_by_way_of_shadow(operator, storm)
-            evict_a_borrower(operator, storm)
-            drained = drain_a_host(operator, storm)
-            free_a_slot(operator, storm)
-            idle(operator, storm)
+    with (
+        LiveStorm(tmp_path / "storm", supervisors=3, nimbus_conf=POOLS) as storm,
+        one_process(tmp_path / "fairweather", "--storm", storm.url) as product,
+    ):
+        operator = Operator(storm, product.api)
+        install_the_plugin(operator, storm, product.url, tmp_path / "token")
+        take_over_by_way_of_shadow(operator, storm)
+        evict_a_borrower(operator, storm)
+        drained = drain_a_host(operator, storm)
+        free_a_slot(operator, storm)
+        idle(operator, storm)
+
+        product.processes["serve"].kill()
         pids = schedule_without_the_server(operator, storm, drained)
-        with server.serving(data) as operator.api:
-            come_back(operator, storm, pids)
-            outlive_a_supervisor(operator, storm)
-            hand_back(operator, storm)
+        product.processes["serve"].start()
+
+        come_back(operator, storm, pids)
+        outlive_a_supervisor(operator, storm)
+        hand_back(operator, storm)
 
 
-def install_the_plugin(operator, storm, token_file):
+def install_the_plugin(operator, storm, url, token_file):
     storm.submit("first", owner="ana", priority=0, components=LARGE)
     ackers = operator.ackers_of_a_wide_topology()
     pids = operator.settled("first")
@@ -108,7 +112,7 @@ def install_the_plugin(operator, storm, token_file):
     storm.nimbus_jars.append(plugin.JAR)
     storm.nimbus_conf |= {
         "storm.scheduler": "fairweather.nimbus.FairweatherScheduler",
-        "fairweather.url": f"http://127.0.0.1:{server.PORT}",
+        "fairweather.url": url,
         "fairweather.cluster": "storm",
         "fairweather.token.file": str(token_file),
         "fairweather.timeout.secs": 60,  # a busy machine must not cause a fallback
