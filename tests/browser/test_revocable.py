@@ -6,7 +6,9 @@ from tests.support.mesos import loopback_agents, revocable, task
 
 def test_an_admin_sets_up_an_estimator_and_watches_a_revocation(page, site):
     topologies = [topology("first"), topology("spare", "bo", executors=2, best_effort=True)]
-    site.create_cluster(document(name="lending", nodes=1, topologies=topologies, workers=[worker("first", "n1")]))
+    site.create_cluster(
+        document(name="lending", nodes=1, topologies=topologies, workers=[worker("first", "n1")])
+    )
     site.sign_in(page, "admin")
     page.goto("/clusters/lending/revocable/")
     page.get_by_role("link", name="Set-up").click()

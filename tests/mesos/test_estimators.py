@@ -16,7 +16,7 @@ from apps.mesos.qos import watch_load
 from apps.mesos.resources import ResourceJSON, read_resources
 from apps.mesos.simulation.payloads import SimulatedAgent
 from apps.mesos.usage import ExecutorUsage, Usage, read_meters
-from tests.support.mesos import reading_of, recorded, revocable, task
+from tests.support.mesos import recorded, revocable, task
 
 FIXED = EstimatorConfig("fixed", "cpus:4;mem:512")
 USAGE = EstimatorConfig("usage")
@@ -27,16 +27,16 @@ def assessed(reading, estimator=FIXED, before=None, framework="storm"):
 
 
 def running(*tasks):
-    return reading_of(SimulatedAgent("n1", tasks=list(tasks)))
+    return SimulatedAgent("n1", tasks=list(tasks)).reading(0)
 
 
 def measured(*tasks_and_cpus, now=1000):
     """The usage estimate of an agent with 10 cpus and 10,000 MiB, after two polls."""
     agent = SimulatedAgent("n1", cpus=10, mem=10_000, tasks=[each for each, _ in tasks_and_cpus])
-    first = assessed(reading_of(agent, now - 10), USAGE)
+    first = assessed(agent.reading(now - 10), USAGE)
     for each, cpus in tasks_and_cpus:
         each.cpu_seconds += cpus * 10
-    return assessed(reading_of(agent, now), USAGE, first.tracking).estimate
+    return assessed(agent.reading(now), USAGE, first.tracking).estimate
 
 
 def old(**fields):

@@ -263,9 +263,9 @@ def test_simulated_agents_have_a_past_and_answer_again_after_a_restart(sandbox):
     assert len(lent(cluster)) == 3
     ids = [row.pk for row in selectors.agents(cluster=cluster)]
     for _ in range(2):
-        [simulator] = serve_simulated_agents()
+        [server] = serve_simulated_agents()
         polls.poll(cluster.pk)
-        simulator.server.stop()
+        server.stop()
         rows = selectors.agents(cluster=cluster)
         assert [(row.pk, row.state, row.simulated) for row in rows] == [(pk, "live", True) for pk in ids]
-        assert all(row.address.startswith(simulator.server.url) for row in rows)
+        assert all(row.address.startswith(server.url) for row in rows)

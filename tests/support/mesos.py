@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import msgspec
 
 from apps.mesos import messages
-from apps.mesos.fetching import Reading
 from apps.mesos.simulation.payloads import SimulatedAgent, SimulatedTask
 from apps.mesos.simulation.server import LoopbackServer
 from tests.support.needs import shared
@@ -32,15 +31,6 @@ def revocable(name="batch", framework="spark", cpus=2, mem=0, **fields):
 def decoded(payload):
     """The body of a v1 answer, as the client reads it."""
     return getattr(msgspec.convert(payload, messages.Response), payload["type"].lower())
-
-
-def reading_of(agent, now=0):
-    state, containers, metrics = (
-        decoded(agent.answer(call, now)) for call in ("GET_STATE", "GET_CONTAINERS", "GET_METRICS")
-    )
-    return Reading(
-        agent.hostname, "", state, containers.containers, {m.name: m.value for m in metrics.metrics}
-    )
 
 
 class LoopbackAgent:

@@ -7,7 +7,7 @@ from apps.dashboard.charts.figures import Chart, Series, time_chart
 from apps.mesos.models import Sample
 
 # Lent comes last, to be drawn over an estimate that equals it.
-_COLOURS = {"pool": None, "allocated": "series-4", "estimate": "series-5", "lent": "revocable"}
+_COLOURS = {"pool": None, "allocated": "series-4", "estimate": "series-1", "lent": "revocable"}
 
 
 def revocable_chart(samples: Iterable[Sample], resource: str) -> Chart:

@@ -44,9 +44,9 @@ class EstimatorForm(forms.Form):
         widget=_text_area(1, "cpus:4;mem:8192"),
         help_text="The pool of each agent, in Mesos’s text or JSON form. Memory is in MiB.",
     )
-    cpu_threshold = forms.FloatField(label="Usage: CPU threshold (%)", min_value=0, max_value=100)
-    memory_threshold = forms.FloatField(label="Usage: memory threshold (%)", min_value=0, max_value=100)
-    warmup = _seconds("Usage: warm-up", 0, DAY)
+    cpu_threshold = forms.FloatField(label="CPU threshold (%)", min_value=0, max_value=100)
+    memory_threshold = forms.FloatField(label="Memory threshold (%)", min_value=0, max_value=100)
+    warmup = _seconds("Warm-up", 0, DAY)
     load_5min = forms.FloatField(label="5-minute load", required=False, min_value=0)
     load_15min = forms.FloatField(label="15-minute load", required=False, min_value=0)
     recovery = _seconds("Recovery", 0, DAY)

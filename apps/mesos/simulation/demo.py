@@ -1,7 +1,7 @@
 """Gives a cluster simulated agents, and serves them."""
 
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -12,7 +12,8 @@ from apps.clusters.models import Cluster
 from apps.clusters.store.locking import locked
 from apps.mesos.amounts import Amounts
 from apps.mesos.config import Config, EstimatorConfig, Override, Qos
-from apps.mesos.fetching import Fetcher, Target
+from apps.mesos.damping import POLLS_TO_GROW
+from apps.mesos.fetching import Target
 from apps.mesos.models import Source
 from apps.mesos.services.agents import record_answers, register_agents
 from apps.mesos.services.history import record_samples
@@ -20,79 +21,72 @@ from apps.mesos.services.lending import lend, record_revocations, settle_agents
 from apps.mesos.simulation.fleet import Fleet
 from apps.mesos.simulation.server import CallHandler, LoopbackServer
 
-PAST = timedelta(hours=3)
-PAST_STEP = timedelta(minutes=6)
-
-
-class Simulator:
-    """One server for a cluster's agents. The path before `/api/v1` says which is asked."""
-
-    def __init__(self, hostnames: list[str]) -> None:
-        self._fleet = Fleet(hostnames, origin=time.time())
-        self.frozen_at: datetime | None = None
-        self.server = LoopbackServer(self._respond)
-        self.server.start()
-
-    def address(self, hostname: str) -> str:
-        return f"{self.server.url}/{quote(hostname, safe='')}"
-
-    def _respond(self, handler: CallHandler, prefix: str, call: str) -> None:
-        now = self.frozen_at.timestamp() if self.frozen_at else time.time()
-        agent = self._fleet.agent(unquote(prefix), now)
-        handler.reply_json(agent.answer(call, now) if agent else None)
+PAST_STEP = timedelta(minutes=10)
+PAST_STEPS = 13
+NOT_SERVED = "http://127.0.0.1"  # never polled: no poll is due until the agents are served
 
 
 def add_simulated_agents(*, cluster: Cluster) -> None:
-    """One on each host that states revocable capacity, with three hours of polls on a simulated clock."""
+    """One on each host that states revocable capacity, with two hours of history."""
     hosts = sorted(set(cluster.supervisors.filter(revocable_cpu__gt=0).values_list("host", flat=True)))
-    simulator = Simulator(hosts)
     fixed = EstimatorConfig("fixed", "cpus:4;mem:16384")
     config = Config(
-        agents=tuple(map(simulator.address, hosts)),
+        agents=tuple(_address(NOT_SERVED, host) for host in hosts),
         allowed_networks=("127.0.0.1/32",),
         estimator=EstimatorConfig("usage"),
         qos=Qos(load_5min=32, load_15min=28),
         overrides=tuple(Override(host, estimator=fixed) for host in hosts[1::3]),
     )
-    try:
-        with locked(cluster):
-            Source.objects.create(cluster=cluster, stored_config=msgspec.to_builtins(config), simulated=True)
-            _poll_the_past(cluster, config, simulator)
-            lend(cluster=cluster, config=config, now=timezone.now())
-    finally:
-        simulator.server.stop()
+    with locked(cluster):
+        Source.objects.create(cluster=cluster, stored_config=msgspec.to_builtins(config), simulated=True)
+        _replay_the_past(cluster, config, hosts)
+        lend(cluster=cluster, config=config, now=timezone.now())
 
 
-def _poll_the_past(cluster: Cluster, config: Config, simulator: Simulator) -> None:
-    """The steps of a poll, but for telling the scheduler, whose past is already written."""
+def _replay_the_past(cluster: Cluster, config: Config, hosts: list[str]) -> None:
+    """The steps of a poll on a simulated clock, without HTTP and without telling the scheduler."""
     end, old = timezone.now(), dict[str, Amounts]()
-    with Fetcher(config) as fetcher:
-        for steps_ago in range(PAST // PAST_STEP, -1, -1):
-            simulator.frozen_at = now = end - steps_ago * PAST_STEP
-            listed = [Target(address) for address in config.agents]
-            targets = register_agents(cluster=cluster, config=config, listed=listed, now=now)
-            answers = [answer for batch in fetcher.read_agents(targets) for answer in batch]
-            causes = record_answers(cluster=cluster, config=config, answers=answers, now=now)
+    fleet = Fleet(hosts, origin=end.timestamp())
+    targets = [Target(_address(NOT_SERVED, host), host) for host in hosts]
+    register_agents(cluster=cluster, config=config, listed=targets, now=end)
+    for steps_ago in range(PAST_STEPS + POLLS_TO_GROW, -1, -1):
+        now = end - steps_ago * PAST_STEP
+        answers = [
+            (each, fleet.agent(each.hostname, now.timestamp()).reading(now.timestamp())) for each in targets
+        ]
+        causes = record_answers(cluster=cluster, config=config, answers=answers, now=now)
+        if steps_ago <= PAST_STEPS:  # by then the usage estimates have settled
             new, whys = settle_agents(cluster=cluster, config=config, now=now, causes=causes)
             record_revocations(cluster=cluster, old=old, new=new, whys=whys, now=now)
             record_samples(cluster=cluster, now=now)
             old = new
 
 
-def serve_simulated_agents() -> list[Simulator]:
+def serve_simulated_agents() -> list[LoopbackServer]:
     """Starts each simulated cluster's agents on a free port, and points its polls there."""
     return [_serve(source) for source in Source.objects.filter(simulated=True).select_related("cluster")]
 
 
-def _serve(source: Source) -> Simulator:
-    config = source.config
-    hostnames = {address: unquote(address.rpartition("/")[2]) for address in config.agents}
-    simulator = Simulator(list(hostnames.values()))
+def _serve(source: Source) -> LoopbackServer:
+    """One server answers for all. The path before `/api/v1` says which agent is asked."""
+    hosts = {address: unquote(address.rpartition("/")[2]) for address in source.config.agents}
+    fleet = Fleet(list(hosts.values()), origin=time.time())
+
+    def respond(handler: CallHandler, prefix: str, call: str) -> None:
+        host, now = unquote(prefix), time.time()
+        handler.reply_json(fleet.agent(host, now).answer(call, now) if host in hosts.values() else None)
+
+    server = LoopbackServer(respond)
+    server.start()
     with locked(source.cluster):
-        for address, hostname in hostnames.items():
-            source.cluster.agents.filter(address=address).update(address=simulator.address(hostname))
-        config = replace(config, agents=tuple(map(simulator.address, hostnames.values())))
+        for address, host in hosts.items():
+            source.cluster.agents.filter(address=address).update(address=_address(server.url, host))
+        config = replace(source.config, agents=tuple(_address(server.url, host) for host in hosts.values()))
         source.stored_config, source.next_poll_at = msgspec.to_builtins(config), timezone.now()
         source.lease = source.lease_expires = None
         source.save()
-    return simulator
+    return server
+
+
+def _address(server: str, host: str) -> str:
+    return f"{server}/{quote(host, safe='')}"

@@ -26,14 +26,15 @@ class Fleet:
         self._positions = {hostname: position for position, hostname in enumerate(hostnames)}
         self._origin = origin
 
-    def agent(self, hostname: str, now: float) -> SimulatedAgent | None:
-        if (position := self._positions.get(hostname)) is None:
-            return None
-        chance = random.Random(hostname)
+    def agent(self, hostname: str, now: float) -> SimulatedAgent:
+        position, chance = self._positions[hostname], random.Random(hostname)
         tasks = [_service(*service, chance, now) for service in chance.sample(_SERVICES, 3)]
         if position % 3 == 1 and self._during(now, minute=10 + position % 20, minutes=25, every=HOUR):
             labels = {"team": "analytics", "job": "hourly-rollup"}
             tasks.append(SimulatedTask("rollup", "spark", 2, 4096, True, labels, 1, now * 1.9, 3500))
+        if position % 3 == 2:
+            labels = {"team": "search", "job": "reindex"}
+            tasks.append(SimulatedTask("reindex", "spark", 1, 2048, True, labels, 1, now * 0.8, 1600))
         overloaded = position == 0 and self._during(now, minute=12, minutes=10, every=2 * HOUR)
         load = (38 if overloaded else chance.uniform(14, 22)) + math.sin(now / 400 + position)
         return SimulatedAgent(hostname, cpus=16, mem=65_536, load=round(load, 2), tasks=tasks)

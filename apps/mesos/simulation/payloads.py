@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import NAMESPACE_DNS, uuid5
 
+import msgspec
+
+from apps.mesos import messages
+from apps.mesos.fetching import Reading
 from apps.mesos.resources import Resources, parse_resources, to_json
 
 Json = dict[str, Any]
@@ -55,6 +59,17 @@ class SimulatedAgent:
             case _:
                 return None
         return {"type": call, call.lower(): body}
+
+    def reading(self, now: float) -> Reading:
+        """What a poll would read."""
+        containers = [self._container(task, now) for task in self.tasks]
+        return Reading(
+            self.hostname,
+            self.info()["id"]["value"],
+            msgspec.convert(self._state(), messages.State),
+            msgspec.convert(containers, list[messages.Container]),
+            self._metrics(),
+        )
 
     def info(self) -> Json:
         return {"hostname": self.hostname, "port": 5051, "id": {"value": f"simulated-{self.hostname}"}}
