@@ -33,5 +33,7 @@ app.conf.beat_schedule = {
     **every(1, "storm.find_polls"),
     **every(2, "storm.publish_due"),
     **every(5, "storm.watch_plugins"),
+    **every(5, "reports.watch"),
+    **every(3600, "reports.tidy"),
     **every(3600, "scheduling.prune_rounds"),
 }

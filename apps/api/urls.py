@@ -4,6 +4,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from apps.api.health import healthz
+from apps.api.metrics import Metrics
 
 app_name = "api"
 
@@ -17,6 +18,9 @@ ROUTES = [
     "agents",
     "rounds",
     "audit",
+    "reports",
+    "prices",
+    "alerts",
     "imports",
     "publication",
     "closed_hosts",
@@ -33,6 +37,7 @@ ROUTES = [
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("metrics", Metrics.as_view(), name="metrics"),
     path("api/docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     *(path("api/v1/", include(f"apps.api.routes.{module}")) for module in ROUTES),

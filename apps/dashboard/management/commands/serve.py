@@ -15,11 +15,11 @@ from apps.accounts.models import Account, Role
 from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
 from apps.clusters.models import Cluster
-from apps.clusters.services.lifecycle import create_sandbox
-from apps.dashboard.demo.cluster import demo_snapshot
+from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
 from apps.mesos.models import Source
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
+from apps.reports.watchdog import start_watchdog
 from apps.scheduling.services import ticks
 from apps.storm.models import Connection
 from apps.storm.observe.connections import connect_once
@@ -46,7 +46,7 @@ class Command(BaseCommand):
         if storm is not None:
             self._observe(storm)
         if not Cluster.objects.exists():
-            add_simulated_agents(cluster=create_sandbox(snapshot=demo_snapshot(), actor="demo"))
+            add_simulated_agents(cluster=create_demo(timezone.now()))
         serve_simulated_agents()
         if not settings.REDIS_URL:
             # Without Redis no other process runs rounds, so a lease is from a run that has ended.
@@ -57,6 +57,7 @@ class Command(BaseCommand):
         self._offer_sign_in()
         embedded.start_workers()
         embedded.start_beat()
+        start_watchdog()
         name = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS += [name, socket.gethostname()]
         self.stdout.write(f"Fairweather is at http://{name}:{listener.getsockname()[1]}/")

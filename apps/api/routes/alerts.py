@@ -1,0 +1,49 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from django_filters import rest_framework as filters
+from rest_framework import generics, serializers
+
+from apps.api.base import C, ClusterView, UrlField
+from apps.api.paging import NewestFirst
+from apps.reports.models import Alert
+from apps.reports.selectors.alerts import alerts
+
+
+class AlertSerializer(serializers.ModelSerializer[Alert]):
+    url = UrlField("api:alert", pk="pk")
+
+    class Meta:
+        model = Alert
+        fields = ("url", "id", "kind", "subject", "summary", "since", "started_at", "ended_at")
+
+
+class AlertFilter(filters.FilterSet):  # type: ignore[misc]
+    active = filters.BooleanFilter("ended_at", "isnull", help_text="Whether it has not ended.")
+    kind = filters.ChoiceFilter(choices=Alert.Kind.choices)
+
+
+class AlertView(ClusterView):
+    serializer_class = AlertSerializer
+    filter_backends = [filters.DjangoFilterBackend]
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        return alerts(self.cluster)
+
+
+class Alerts(AlertView, generics.ListAPIView[Any]):
+    """Newest first, with those of the whole server, and those that ended in the last 30 days."""
+
+    filterset_class = AlertFilter
+    pagination_class = NewestFirst
+
+
+class OneAlert(AlertView, generics.RetrieveAPIView[Any]):
+    pass
+
+
+urlpatterns = [
+    path(C + "alerts/", Alerts.as_view(), name="alerts"),
+    path(C + "alerts/<int:pk>/", OneAlert.as_view(), name="alert"),
+]

@@ -1,0 +1,141 @@
+"""Utilization, chargeback and delivery, as pages of JSON or as one CSV."""
+
+from datetime import datetime
+from typing import Any, Generic
+
+import msgspec
+from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.urls import path
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from apps.api.base import C, ClusterView
+from apps.api.paging import Pages
+from apps.api.schema import format_schema
+from apps.reports.periods import INTERVALS, local
+from apps.reports.query import DEFAULT_DAYS, Cursor, Query
+from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION, R, Report
+from apps.reports.selectors.timeline import Timeline
+from apps.reports.spreadsheet import csv_chunks
+
+
+class ReportPage(msgspec.Struct, Generic[R]):
+    """`resolution_seconds` is the time between a Storm cluster's reports, and null for a sandbox."""
+
+    from_: datetime = msgspec.field(name="from")
+    to: datetime
+    tz: str
+    interval: str
+    resolution_seconds: float | None
+    unknown_seconds: float
+    next: str | None
+    results: list[R]
+
+
+class CsvRenderer(BaseRenderer):
+    """Only makes the format known: the view streams it."""
+
+    media_type = "text/csv"
+    format = "csv"
+
+
+class ReportView(ClusterView):
+    report: Report[Any]
+    renderer_classes = [JSONRenderer, CsvRenderer]
+    filter_backends = []
+    pagination_class = None
+
+    def get(self, request: Request, cluster: str) -> HttpResponseBase:
+        now = timezone.now()
+        query, timeline = self.report.query(request.query_params, now), Timeline(self.cluster, now)
+        if request.accepted_renderer.format == "csv":
+            return self.spreadsheet(timeline, query)
+        rows, cursor = self.report.page(timeline, query, Pages().get_page_size(request) or Pages.page_size)
+        whole = timeline.whole(query)
+        page = ReportPage(
+            from_=whole.start,
+            to=whole.end,
+            tz=query.zone.key,
+            interval=query.interval,
+            resolution_seconds=timeline.history.resolution,
+            unknown_seconds=whole.unknown_seconds,
+            next=self.next_url(query, cursor) if cursor else None,
+            results=rows,
+        )
+        return Response(msgspec.to_builtins(page))
+
+    def spreadsheet(self, timeline: Timeline, query: Query) -> StreamingHttpResponse:
+        days = (f"{local(at, query.zone):%Y-%m-%d}" for at in (query.start, query.end))
+        name = "_".join([self.cluster.name, self.report.name, *days])
+        return StreamingHttpResponse(
+            csv_chunks(self.report.row, self.report.rows(timeline, query)),
+            content_type="text/csv; charset=utf-8",
+            headers={"Content-Disposition": f'attachment; filename="{name}.csv"'},
+        )
+
+    def next_url(self, query: Query, cursor: Cursor) -> str:
+        url = self.request.build_absolute_uri()
+        for name, value in query.continued(cursor).items():
+            url = replace_query_param(url, name, value)
+        return url
+
+
+def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
+    def text(name: str, description: str, example: str) -> OpenApiParameter:
+        return OpenApiParameter(name, description=description, examples=[OpenApiExample(example, example)])
+
+    return [
+        text(
+            "from",
+            f"A date or a time, in `tz` unless it has an offset. Default: {DEFAULT_DAYS} days ago.",
+            "2026-03-01",
+        ),
+        text("to", "Exclusive. Default: now.", "2026-04-01"),
+        text("tz", "An IANA time zone. Default: UTC.", "Europe/Berlin"),
+        text("group_by", f"Any of {', '.join(report.groups)}, separated by commas.", "tenant"),
+        OpenApiParameter("interval", enum=INTERVALS, default=report.interval),
+        OpenApiParameter("tenant", description="Only this tenant."),
+        OpenApiParameter("cursor", description="From `next`."),
+        OpenApiParameter("page_size", int, description=f"At most {Pages.max_page_size}. CSV is not paged."),
+    ]
+
+
+def _documented(report: Report[Any]) -> Any:
+    page: Any = ReportPage
+    responses: Any = {
+        (200, "application/json"): format_schema(page[report.row]),
+        (200, "text/csv"): {"type": "string"},
+    }
+    return extend_schema_view(get=extend_schema(parameters=_parameters(report), responses=responses))
+
+
+@_documented(UTILIZATION)
+class Utilization(ReportView):
+    """Each tenant's guarantee, requests and use, as means over each period."""
+
+    report = UTILIZATION
+
+
+@_documented(CHARGEBACK)
+class Chargeback(ReportView):
+    """Core-hours, GiB-hours and their cost. Adjacent ranges add up exactly."""
+
+    report = CHARGEBACK
+
+
+@_documented(DELIVERY)
+class Delivery(ReportView):
+    """The share of time in which each tenant got min(requested, guarantee), with its waits and evictions."""
+
+    report = DELIVERY
+
+
+urlpatterns = [
+    path(C + f"reports/{view.report.name}/", view.as_view(), name=f"{view.report.name}-report")
+    for view in (Utilization, Chargeback, Delivery)
+]

@@ -1,0 +1,90 @@
+from datetime import datetime
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from apps.dashboard.forms.base import refusals_shown_on
+from apps.reports.models import RATES, Price
+from apps.reports.query import Query, zone_names
+from apps.reports.selectors.reports import Report
+
+INTERVALS = [("total", "Whole range"), ("hour", "Hour"), ("day", "Day"), ("month", "Month")]
+GROUPINGS = {
+    "tenant": "Tenant",
+    "topology": "Topology",
+    "tenant,class": "Tenant and class",
+    "topology,class": "Topology and class",
+    "class": "Class",
+    "cluster": "Whole cluster",
+}
+
+
+def _select(label: str, choices: list[tuple[str, str]], given: str | None) -> forms.CharField:
+    """The report's own parser checks the value, so whatever the API takes works in a page's URL too."""
+    if given and given not in dict(choices):
+        choices = [*choices, (given, given)]
+    return forms.CharField(label=label, required=False, strip=False, widget=forms.Select(choices=choices))
+
+
+def _zones() -> list[tuple[str, str]]:
+    return [(name, name) for name in ("UTC", *(name for name in zone_names().values() if name != "UTC"))]
+
+
+def _moment(label: str, given: str, placeholder: str) -> forms.CharField:
+    """A date picker, unless the URL has a time, which a picker would drop."""
+    picker = forms.DateInput({"type": "date"}) if len(given) in (0, 10) else forms.TextInput()
+    picker.attrs["title"] = placeholder
+    return forms.CharField(label=label, required=False, widget=picker)
+
+
+class ReportForm(forms.Form):
+    query: Query | None = None
+
+    def __init__(self, values: QueryDict, report: Report[Any], tenants: list[str], now: datetime) -> None:
+        super().__init__(values)
+        self.report, self.now = report, now
+        groupings = [
+            (key, label) for key, label in GROUPINGS.items() if {*key.split(",")} <= {*report.groups}
+        ]
+        self.fields = {
+            "from": _moment("From", values.get("from") or "", "Seven days ago, if empty"),
+            "to": _moment("To (not included)", values.get("to") or "", "Now, if empty"),
+            "tz": _select("Time zone", _zones(), values.get("tz")),
+            "interval": _select("By", INTERVALS, values.get("interval")),
+            "group_by": _select("Rows for each", groupings, values.get("group_by")),
+            "tenant": _select(
+                "Tenant", [("", "All"), *((name, name) for name in tenants)], values.get("tenant")
+            ),
+        }
+        if len(groupings) == 1:
+            del self.fields["group_by"]
+
+    def clean(self) -> None:
+        values = self.cleaned_data | {"cursor": self.data.get("cursor", "")}
+        with refusals_shown_on(self):
+            self.query = self.report.query(values | {"interval": values.get("interval") or "total"}, self.now)
+
+
+class PriceForm(forms.ModelForm[Price]):
+    starts = forms.CharField(
+        label="Effective from",
+        required=False,
+        widget=forms.DateInput({"type": "date"}),
+        help_text="From that day’s midnight. Empty or today means now.",
+    )
+    tz = forms.ChoiceField(label="Time zone", choices=_zones, initial="UTC", required=False)
+    field_order = ["starts", "tz", "currency"]
+
+    class Meta:
+        model = Price
+        fields = ("currency", *RATES)
+        labels = {
+            name: name.replace("_hour", "-hour")
+            .replace("_", " ")
+            .capitalize()
+            .replace("ib-", "iB-")
+            .replace("giB", "GiB")
+            for name in RATES
+        }
+        help_texts = {"currency": "Three letters, such as EUR."}

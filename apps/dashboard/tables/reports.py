@@ -1,0 +1,110 @@
+"""The reports' tables. Their rows are computed and paged by cursor, which django-tables2 cannot do."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.http import QueryDict
+from django.utils.html import format_html
+
+from apps.dashboard import markup, text
+from apps.reports.query import Query
+from apps.reports.selectors.rows import Row
+
+PERIODS = {"hour": "%Y-%m-%d %H:%M %Z", "day": "%Y-%m-%d", "month": "%B %Y"}
+FINDINGS = {"idle_guarantee": ("Idle guarantee", "info"), "always_borrows": ("Always borrows", "warn")}
+
+
+class Column(NamedTuple):
+    title: str
+    field: str
+    show: Callable[[Any], str] = text.number
+    number: bool = True
+    optional: bool = False  # left out while no row has a value in it
+
+
+class Grid(NamedTuple):
+    columns: list[Column]
+    rows: list[list[tuple[str, bool]]]
+
+
+def money(amount: Decimal | None) -> str:
+    """To a hundredth, but never 0.00 for something."""
+    if amount is None:
+        return text.UNKNOWN
+    return f"{amount:f}".rstrip("0") if 0 < amount < Decimal("0.01") else f"{amount:,.2f}"
+
+
+def share(ratio: float | None) -> str:
+    """With a decimal, since 99.9% and 99% are different promises."""
+    if ratio is None or ratio in (0, 1):
+        return text.percent(ratio)
+    return f"{min(max(ratio, 0.001), 0.999):.1%}"
+
+
+def _class(name: str) -> str:
+    return format_html('<span class="swatch {}"></span> {}', name, name.capitalize())
+
+
+def _finding(name: str | None) -> str:
+    return markup.badge(*FINDINGS[name]) if name else ""
+
+
+COLUMNS = {
+    "utilization": (
+        Column("Cores guaranteed", "guarantee_cpu", text.cores),
+        Column("Cores requested", "requested_cpu", text.cores),
+        Column("Cores used", "used_cpu", text.cores),
+        Column("CPU", "cpu_utilization", text.percent),
+        Column("GiB guaranteed", "guarantee_memory", text.gib),
+        Column("GiB requested", "requested_memory", text.gib),
+        Column("GiB used", "used_memory", text.gib),
+        Column("Memory", "memory_utilization", text.percent),
+        Column("Nodes held", "held_nodes", optional=True),
+        Column("Running", "running"),
+        Column("Pending", "pending"),
+    ),
+    "chargeback": (
+        Column("Topology", "topology", str, number=False, optional=True),
+        Column("Class", "class_", _class, number=False, optional=True),
+        Column("Core-hours", "core_hours"),
+        Column("GiB-hours", "gib_hours"),
+        Column("Isolated node-hours", "isolated_node_hours", optional=True),
+        Column("Guarantee core-hours", "guarantee_core_hours", optional=True),
+        Column("Guarantee GiB-hours", "guarantee_gib_hours", optional=True),
+        Column("Guarantee cost", "guarantee_cost", money, optional=True),
+        Column("Total cost", "cost", money, optional=True),
+        Column("Currency", "currency", lambda code: code or "", number=False, optional=True),
+    ),
+    "delivery": (
+        Column("Delivered", "delivered", share),
+        Column("Unmet for", "unmet_seconds", text.duration),
+        Column("Waits", "waits"),
+        Column("Waited", "wait_seconds", text.duration),
+        Column("Evictions", "evictions"),
+        Column("Revocations", "revocations"),
+        Column("Guarantee asked for", "guarantee_asked_for", text.percent),
+        Column("Borrowing", "borrowing", text.percent),
+        Column("Finding", "finding", _finding, number=False, optional=True),
+    ),
+}
+
+
+def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDict) -> Grid:
+    """A tenant's name narrows the report, which works for a tenant that is gone too."""
+
+    def tenant(name: str) -> str:
+        narrowed = values.copy()
+        narrowed["tenant"] = name
+        narrowed.pop("cursor", None)
+        return format_html('<a href="?{}">{}</a>', narrowed.urlencode(), name)
+
+    columns = [
+        Column("Tenant", "tenant", tenant, number=False, optional=True),
+        *COLUMNS[report],
+        Column("Unknown", "unknown_seconds", text.duration, optional=True),
+    ]
+    if pattern := PERIODS.get(query.interval):
+        columns.insert(0, Column("Period", "start", lambda start: start.strftime(pattern), number=False))
+    columns = [c for c in columns if not c.optional or any(getattr(row, c.field) for row in rows)]
+    return Grid(columns, [[(c.show(getattr(row, c.field)), c.number) for c in columns] for row in rows])

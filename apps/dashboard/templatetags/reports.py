@@ -1,0 +1,67 @@
+"""The panels that the reports add to other pages."""
+
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.template import RequestContext
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+from apps.dashboard import navigation
+from apps.dashboard.charts.history import usage_charts
+from apps.dashboard.tables.reports import money, share
+from apps.reports.models import Alert
+from apps.reports.selectors.alerts import alerts, webhook_fault
+from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
+from apps.reports.selectors.timeline import Timeline
+
+MOST_NAMED = 6
+SUBJECT_PAGES = {Alert.Kind.GUARANTEE_UNMET: "tenant", Alert.Kind.TOPOLOGY_PENDING: "topology"}
+
+register = template.Library()
+register.filter(money)
+register.filter(share)
+
+
+@register.inclusion_tag("reports/history_panel.html")
+def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
+    now = timezone.now()
+    timeline, query = Timeline(cluster, now), replace(UTILIZATION.query({}, now), tenant=tenant)
+    context = {"cluster": cluster, "charts": usage_charts(timeline, query), "timeline": timeline}
+    if tenant:
+        context |= {
+            "narrowed": "?" + urlencode({"tenant": tenant}),
+            "delivery": next(DELIVERY.rows(timeline, query.whole()), None),
+            "charges": list(CHARGEBACK.rows(timeline, query.whole())),
+        }
+    return context
+
+
+@register.inclusion_tag("reports/alerts_panel.html")
+def alerts_panel(cluster: Cluster) -> dict[str, Any]:
+    """One line for each kind."""
+    active = list(alerts(cluster).filter(ended_at=None).order_by("since", "subject"))
+    groups = [
+        {
+            "first": found[0],
+            "named": found[:MOST_NAMED],
+            "more": len(found[MOST_NAMED:]),
+            "page": SUBJECT_PAGES.get(kind),
+        }
+        for kind in Alert.Kind
+        if (found := [alert for alert in active if alert.kind == kind])
+    ]
+    return {"cluster": cluster, "groups": groups, "webhook_fault": webhook_fault()}
+
+
+@register.inclusion_tag("parts/tabs.html", takes_context=True)
+def report_tabs(context: RequestContext) -> dict[str, Any]:
+    """The tabs carry the range and the tenant along."""
+    request: Any = context["request"]
+    kept = urlencode({k: v for k in ("from", "to", "tz", "interval", "tenant") if (v := request.GET.get(k))})
+    links = navigation.links(
+        navigation.TABS["reports"], cluster=context["cluster"], account=request.user, path=request.path
+    )
+    return {"links": [replace(link, url=f"{link.url}?{kept}") if kept else link for link in links]}

@@ -1,0 +1,116 @@
+"""Hours of use and their cost, in whole millionths.
+
+The running totals are rounded, not their differences, so adjacent ranges add up exactly.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from msgspec import field
+
+from apps.clusters.history.levels import Levels
+from apps.engine.accounting import USED_CLASSES
+from apps.reports.models import Price
+from apps.reports.periods import HOUR
+from apps.reports.query import Query
+from apps.reports.selectors.rows import Row, heading
+from apps.reports.selectors.timeline import Cell, Timeline
+
+MILLION = 1_000_000
+CORE_HOUR = 100 * 1000 * HOUR
+GIB_HOUR = 1024 * 1000 * HOUR
+
+
+class Meter(NamedTuple):
+    """Something that is counted in hours and may have a price."""
+
+    level: int  # index into Levels
+    unit: int
+    rate: str
+
+
+def _meter(level: str, unit: int, rate: str) -> Meter:
+    return Meter(Levels._fields.index(level), unit, rate)
+
+
+CORES = {name: _meter(f"{name}_cpu", CORE_HOUR, f"{name}_core_hour") for name in (*USED_CLASSES, "guarantee")}
+GIB = {name: _meter(f"{name}_memory", GIB_HOUR, f"{name}_gib_hour") for name in (*USED_CLASSES, "guarantee")}
+HELD_NODES = _meter("held_nodes", HOUR, "isolated_node_hour")
+POOL_NODES = _meter("guarantee_nodes", HOUR, "")
+
+
+class ChargebackRow(Row):
+    """Figures are null if none of the period is known. Costs are null if no price was in effect.
+
+    A guarantee belongs to a whole tenant, so its figures are null in a row for a topology or a class.
+    """
+
+    topology: str | None
+    class_: Literal["guaranteed", "borrowed", "isolated", "revocable"] | None = field(name="class")
+    core_hours: float | None = None
+    gib_hours: float | None = None
+    isolated_node_hours: float | None = None
+    guarantee_core_hours: float | None = None
+    guarantee_gib_hours: float | None = None
+    guarantee_node_hours: float | None = None
+    currency: str | None = None
+    usage_cost: Decimal | None = None
+    guarantee_cost: Decimal | None = None
+    cost: Decimal | None = None
+
+
+def chargeback_rows(cell: Cell, timeline: Timeline, query: Query) -> list[ChargebackRow]:
+    indexes = (bisect_right(timeline.price_changes, at) for at in cell.moments[:-1])
+    prices = [timeline.prices[index - 1] if index else None for index in indexes]
+    if "class" not in query.group_by:
+        return [_row(cell, prices, None)]
+    use = cell.sums if cell.period.known else cell.opening
+    in_use = [name for name in USED_CLASSES if any(use.used(name)) or (name == "isolated" and use.held_nodes)]
+    return [_row(cell, prices, name) for name in in_use]
+
+
+def _row(cell: Cell, prices: list[Price | None], name: str | None) -> ChargebackRow:
+    row = ChargebackRow(*heading(cell), cell.subject.topology or None, name)  # type: ignore[arg-type]
+    if not cell.period.known:
+        return row
+    classes = [name] if name else USED_CLASSES
+    cores, gib = [CORES[one] for one in classes], [GIB[one] for one in classes]
+    nodes = [HELD_NODES] if "isolated" in classes else []
+    row.core_hours, row.gib_hours, row.isolated_node_hours = (_hours(cell, m) for m in (cores, gib, nodes))
+    guarantee = [] if name or row.topology else [CORES["guarantee"], GIB["guarantee"]]
+    if guarantee:
+        hours = (_hours(cell, [meter]) for meter in (*guarantee, POOL_NODES))
+        row.guarantee_core_hours, row.guarantee_gib_hours, row.guarantee_node_hours = hours
+    if price := prices[-1]:
+        usage, reserved = _cost(cell, prices, [*cores, *gib, *nodes]), _cost(cell, prices, guarantee)
+        row.currency, row.usage_cost, row.cost = price.currency, _money(usage), _money(usage + reserved)
+        row.guarantee_cost = _money(reserved) if guarantee else None
+    return row
+
+
+def _hours(cell: Cell, meters: Sequence[Meter]) -> float:
+    return sum(_between(cell.totals[0], cell.totals[-1], meter, MILLION) for meter in meters) / MILLION
+
+
+def _cost(cell: Cell, prices: list[Price | None], meters: Sequence[Meter]) -> int:
+    return sum(
+        _between(before, after, meter, int(price.rate(meter.rate) * MILLION))
+        for price, (before, after) in zip(prices, pairwise(cell.totals), strict=True)
+        for meter in meters
+        if price and before[meter.level] != after[meter.level]
+    )
+
+
+def _between(before: Levels, after: Levels, meter: Meter, millionths_an_hour: int) -> int:
+    level, unit, _ = meter
+    half = unit // 2
+    return (after[level] * millionths_an_hour + half) // unit - (
+        before[level] * millionths_an_hour + half
+    ) // unit
+
+
+def _money(millionths: int) -> Decimal:
+    return Decimal(f"{millionths}e-6")

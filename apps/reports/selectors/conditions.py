@@ -1,0 +1,76 @@
+"""What is wrong right now. A condition becomes an alert once it has lasted for its `patience`."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+
+from apps.clusters.history.levels import Levels
+from apps.clusters.history.steps import milliseconds, moment_of, newest_steps, silent_since
+from apps.clusters.models import Cluster, History, Series, Topology
+from apps.engine.units import cores, gib
+from apps.reports.models import Alert
+from apps.scheduling.selectors.health import why_rounds_stopped
+
+
+class Condition(NamedTuple):
+    cluster_name: str
+    kind: str
+    subject: str
+    summary: str
+    since: datetime
+    patience: float = 0  # seconds
+
+
+def conditions(now: datetime) -> Iterator[Condition]:
+    if cause := why_rounds_stopped(now):
+        yield Condition("", Alert.Kind.ROUNDS_STOPPED, "", f"Rounds have stopped. {cause}", now)
+    yield from _sources(now)
+    yield from _unmet_guarantees()
+    yield from _pending_topologies(now)
+
+
+def _sources(now: datetime) -> Iterator[Condition]:
+    histories = {history.cluster_id: history for history in History.objects.defer("waiting")}
+    for cluster in Cluster.objects.all():
+        history = histories.get(cluster.pk)
+        silent = history and silent_since(cluster, history, milliseconds(now)) is not None
+        if cluster.stale_cause or silent:
+            summary = f"The data is stale. {cluster.stale_cause or 'Storm has not been heard from.'}"
+            yield Condition(cluster.name, Alert.Kind.STALE_DATA, "", summary, cluster.seen_at or now)
+        if cluster.fallback_cause:
+            summary = f"Nimbus is using its own scheduler. {cluster.fallback_cause}"
+            yield Condition(cluster.name, Alert.Kind.FALLBACK, "", summary, now)
+
+
+def _unmet_guarantees() -> Iterator[Condition]:
+    steps = newest_steps(Series.objects.filter(kind=Series.Kind.TENANT, ended_at=None))
+    for cluster, tenant, at, stored in steps.values_list(
+        "series__cluster__name", "series__tenant", "at", "levels"
+    ):
+        levels = Levels(*stored)
+        # A tenant that has all of one resource is waiting to borrow, which is no broken promise.
+        has_cpu = levels.guarantee_cpu and not levels.short_of_cpu
+        has_memory = levels.guarantee_memory and not levels.short_of_memory
+        if levels.short and not has_cpu and not has_memory:
+            summary = f"{tenant} has work waiting, and {_shortfall(levels)} that it is owed."
+            patience = settings.ALERT_UNMET_SECONDS
+            yield Condition(cluster, Alert.Kind.GUARANTEE_UNMET, tenant, summary, moment_of(at), patience)
+
+
+def _shortfall(levels: Levels) -> str:
+    if levels.guarantee_nodes:
+        return f"holds {levels.held_nodes} of the {levels.guarantee_nodes} isolated nodes"
+    cpu, memory = levels.used_cpu - levels.revocable_cpu, levels.used_memory - levels.revocable_memory
+    lacking = ((cores, levels.due_cpu - cpu), (gib, levels.due_memory - memory))
+    return "lacks " + " and ".join(unit(amount / 1000) for unit, amount in lacking if amount > 0)
+
+
+def _pending_topologies(now: datetime) -> Iterator[Condition]:
+    cutoff = now - timedelta(seconds=settings.ALERT_PENDING_SECONDS)
+    found = Topology.objects.filter(state=Topology.State.PENDING, state_since__lte=cutoff)
+    columns = ("cluster__name", "key", "name", "owner", "state_since", "outcome__reason")
+    for cluster, key, name, owner, since, reason in found.values_list(*columns):
+        summary = f"{name} of {owner} is still pending. {reason or ''}".strip()
+        yield Condition(cluster, Alert.Kind.TOPOLOGY_PENDING, key, summary, since)

@@ -1,0 +1,25 @@
+"""What the rows of every report begin with."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from apps.reports.selectors.timeline import Cell
+
+
+class Row(Struct, gc=False):
+    start: datetime
+    end: datetime
+    known_seconds: float
+    unknown_seconds: float
+    tenant: str | None
+
+
+def heading(cell: Cell) -> tuple[datetime, datetime, float, float, str | None]:
+    period = cell.period
+    return period.start, period.end, period.known / 1000, period.unknown_seconds, cell.subject.tenant or None
+
+
+def ratio(part: int, whole: int) -> float | None:
+    """To six places. There is no ratio to nothing."""
+    return round(part / whole, 6) if whole else None

@@ -1,0 +1,205 @@
+"""Reads the running totals of a cluster's history at any moments. Every report is differences of these."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import islice, pairwise
+from operator import attrgetter, sub
+from typing import NamedTuple
+
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
+
+from apps.clusters.history.levels import Levels
+from apps.clusters.history.steps import NOTHING, Point, milliseconds, moment_of, silent_since
+from apps.clusters.models import Cluster, History, Series, Step
+from apps.reports.periods import QUARTER, local, period_start, periods
+from apps.reports.query import Query
+
+FIRST_BATCH, LARGEST_BATCH = 400, 6400  # lookups in a query: few for a page, many for a whole CSV
+
+# One index lookup for each series and moment, whatever the length of the history.
+_LAST_STEPS_BEFORE = """
+    SELECT (
+        SELECT earlier.id FROM clusters_step earlier
+        WHERE earlier.series_id = ids.column1 AND earlier.at < moments.column1
+        ORDER BY earlier.at DESC LIMIT 1
+    ) FROM (VALUES {ids}) ids CROSS JOIN (VALUES {moments}) moments
+"""
+
+
+class Subject(NamedTuple):
+    """A series' columns, in the order that rows are sorted by."""
+
+    tenant: str
+    topology: str
+    pk: int
+    first_at: int
+    ended_at: int | None
+
+    def lived_in(self, start: int, end: int) -> bool:
+        return self.first_at < end and (self.ended_at is None or self.ended_at >= start)
+
+
+class Period(NamedTuple):
+    at: int
+    start: datetime
+    end: datetime
+    known: int  # milliseconds
+    unknown: int
+
+    @property
+    def unknown_seconds(self) -> float:
+        return self.unknown / 1000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One series in one period."""
+
+    period: Period
+    subject: Subject
+    moments: list[int]  # the period's start, any changes of price, and its end
+    totals: list[Levels]  # at each of those
+    opening: Levels  # the levels as the period began
+
+    @cached_property
+    def sums(self) -> Levels:
+        """Each level integrated over the period's known milliseconds."""
+        return Levels._make(map(sub, self.totals[-1], self.totals[0]))
+
+
+class Timeline:
+    def __init__(self, cluster: Cluster, now: datetime) -> None:
+        self.cluster, self.now = cluster, milliseconds(now)
+        empty = History(since=self.now, last_at=self.now, unknown_before=True)
+        self.history = History.objects.filter(cluster=cluster).first() or empty
+        silence = silent_since(cluster, self.history, self.now)
+        self.known_until = self.now if silence is None else silence
+        self.clock = (
+            cluster.series.filter(tenant="", kind=Series.Kind.CLOCK).values_list("pk", flat=True).first()
+        )
+        self.prices = list(cluster.prices.order_by("effective_from"))
+        self.price_changes = [milliseconds(price.effective_from) for price in self.prices]
+
+    def bounds(self, query: Query) -> tuple[int, int]:
+        """The range as it can be answered. Adjacent ranges stay adjacent."""
+        return self._kept(query.start), self._kept(query.end)
+
+    def whole(self, query: Query) -> Period:
+        start, end = self.bounds(query)
+        return self._period(start, end, query, self._known(self._read([], [start, end]), [start, end]))
+
+    def cells(self, query: Query, *, priced: bool = False) -> Iterator[Cell]:
+        """By period, then by name, from the query's cursor on. It reads only as far as it is consumed."""
+        subjects = self._subjects(query)
+        spans, size = self._spans(query, priced), FIRST_BATCH
+        if query.cursor and (first := next(spans, None)):
+            skip = next((n for n, s in enumerate(subjects) if s.pk == query.cursor.series), 0)
+            yield from self._cells(query, [first], subjects[skip:], size)
+        while subjects and (batch := list(islice(spans, max(1, size // len(subjects))))):
+            yield from self._cells(query, batch, subjects, size)
+            size = min(2 * size, LARGEST_BATCH)
+
+    def _kept(self, at: int) -> int:
+        """Where steps have been rolled up, totals are kept only at quarter-hours and changes of price."""
+        if not self.history.since < at < self.history.rolled_up_to:
+            return at
+        return max([at - at % QUARTER, *self.price_changes[: bisect_right(self.price_changes, at)]])
+
+    def _subjects(self, query: Query) -> list[Subject]:
+        start, end = self.bounds(query)
+        if "topology" in query.group_by:
+            kind = Series.Kind.TOPOLOGY
+        else:
+            kind = Series.Kind.TENANT if query.tenant or "tenant" in query.group_by else Series.Kind.CLUSTER
+        found = self.cluster.series.filter(
+            Q(ended_at=None) | Q(ended_at__gte=start), kind=kind, first_at__lt=end
+        )
+        if query.tenant:
+            found = found.filter(tenant=query.tenant)
+        # Sorted here, since the two databases collate differently.
+        return sorted(map(Subject._make, found.values_list(*Subject._fields)))
+
+    def _spans(self, query: Query, priced: bool) -> Iterator[list[int]]:
+        """The moments of each period that overlaps the history."""
+        start, end = self.bounds(query)
+        if query.interval != "total":
+            start = max(start, period_start(self.history.since, query.interval, query.zone))
+        start = max(start, query.cursor.at if query.cursor else start)
+        changes = self.price_changes if priced else []
+        # A row has one currency.
+        splits = {
+            milliseconds(b.effective_from) for a, b in pairwise(self.prices) if a.currency != b.currency
+        }
+        for first, last in periods(start, end, query.interval, query.zone):
+            moments = [first]
+            for at in (*changes[bisect_right(changes, first) : bisect_left(changes, last)], last):
+                moments.append(at)
+                if moments[0] >= self.now:
+                    return
+                if at == last or at in splits:
+                    if at > self.history.since:
+                        yield moments
+                    moments = [at]
+
+    def _cells(
+        self, query: Query, spans: list[list[int]], subjects: list[Subject], size: int
+    ) -> Iterator[Cell]:
+        moments = sorted({at for span in spans for at in span})
+        alive = [subject for subject in subjects if subject.lived_in(moments[0], moments[-1])]
+        # Several periods are only ever asked for when all their series fit one batch.
+        for batch in (alive[n : n + size] for n in range(0, len(alive), size)):
+            points = self._read([subject.pk for subject in batch], moments)
+            known = self._known(points, moments)
+            for span in spans:
+                period = self._period(span[0], span[-1], query, known)
+                for subject in batch:
+                    steps = [self._before(points.get(subject.pk, []), at) for at in span]
+                    totals = [
+                        Levels(*step.totals_at(known[at])) for step, at in zip(steps, span, strict=True)
+                    ]
+                    cell = Cell(period, subject, span, totals, Levels(*steps[0].levels))
+                    if totals[0] != totals[-1] or (not period.known and cell.opening.present):
+                        yield cell
+
+    def _period(self, start: int, end: int, query: Query, known_at: dict[int, int]) -> Period:
+        known = known_at[end] - known_at[start]
+        existed_from = start if self.history.unknown_before else max(start, self.history.since)
+        elapsed = max(0, min(end, self.now) - existed_from)
+        return Period(start, local(start, query.zone), local(end, query.zone), known, elapsed - known)
+
+    def _read(self, series: Sequence[int], moments: Sequence[int]) -> dict[int, list[Point]]:
+        if self.clock is None:
+            return {}
+        sql = _LAST_STEPS_BEFORE.format(
+            ids=",".join(f"({pk:d})" for pk in (self.clock, *series)),
+            moments=",".join(f"({at:d})" for at in set(map(self._within, moments))),
+        )
+        points: dict[int, list[Point]] = {}
+        for pk, *columns in Step.objects.filter(pk__in=RawSQL(sql, [])).values_list("series", *Point._fields):
+            points.setdefault(pk, []).append(Point(*columns))
+        return {pk: sorted(found) for pk, found in points.items()}
+
+    def _known(self, points: dict[int, list[Point]], moments: Sequence[int]) -> dict[int, int]:
+        clock = points.get(self.clock or 0, [])
+        return {
+            at: self._before(clock, at).known_at(min(self._within(at), self.known_until)) for at in moments
+        }
+
+    def _before(self, points: list[Point], at: int) -> Point:
+        index = bisect_left(points, self._within(at), key=attrgetter("at"))
+        return points[index - 1] if index else NOTHING
+
+    def _within(self, at: int) -> int:
+        return min(max(at, self.history.since), self.now)
+
+    @property
+    def since(self) -> datetime:
+        return moment_of(self.history.since)
+
+
+def tenants_with_history(cluster: Cluster) -> list[str]:
+    return sorted(cluster.series.filter(kind=Series.Kind.TENANT).values_list("tenant", flat=True))

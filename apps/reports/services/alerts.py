@@ -1,0 +1,66 @@
+"""Starts and ends alerts as conditions come and go."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.clusters.models import Cluster
+from apps.clusters.services.wakeups import refresh_pages
+from apps.reports.models import Alert, Watch
+from apps.reports.selectors.conditions import Condition, conditions
+from apps.reports.services.webhook import send_news
+
+LEASE = timedelta(seconds=60)
+KEPT = timedelta(days=30)
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def watch(now: datetime | None = None) -> None:
+    """Any process may call this at any time: the claim lets one at a time check and send."""
+    now = now or timezone.now()
+    Watch.objects.get_or_create(pk=1, defaults={"due_at": LONG_AGO, "retry_at": LONG_AGO})
+    if not Watch.objects.filter(due_at__lte=now).update(due_at=now + LEASE):
+        return
+    try:
+        _reconcile(now)
+        send_news(now)
+    finally:
+        Watch.objects.filter(due_at=now + LEASE).update(due_at=now)
+
+
+def prune_alerts(now: datetime) -> None:
+    Alert.objects.filter(ended_at__lt=now - KEPT).delete()
+
+
+def _reconcile(now: datetime) -> None:
+    holding = {condition[:3]: condition for condition in conditions(now)}
+    known = {(a.cluster_name, a.kind, a.subject): a for a in Alert.objects.filter(ended_at=None)}
+    gone = [alert for key, alert in known.items() if key not in holding]
+    changed = [alert for key, found in holding.items() if (alert := _updated(known.get(key), found, now))]
+    if not gone and not changed:
+        return
+    with transaction.atomic():
+        clusters = {cluster.name: cluster for cluster in Cluster.objects.all()}
+        for alert in gone:
+            alert.ended_at = now
+        for alert in [*gone, *changed]:
+            alert.cluster = clusters.get(alert.cluster_name)
+            alert.delete() if alert.ended_at and not alert.started_at else alert.save()
+    touched = {alert.cluster_name for alert in [*gone, *changed] if alert.started_at}
+    for name, cluster in clusters.items():
+        if touched & {name, ""}:
+            refresh_pages(cluster=cluster)
+
+
+def _updated(alert: Alert | None, condition: Condition, now: datetime) -> Alert | None:
+    """The alert, if there is anything to save."""
+    cluster_name, kind, subject, summary, since, patience = condition
+    alert = alert or Alert(cluster_name=cluster_name, kind=kind, subject=subject, since=min(since, now))
+    starts = not alert.started_at and now - alert.since >= timedelta(seconds=patience)
+    # A cluster may have been deleted and made again since the last check.
+    orphaned = cluster_name and not alert.cluster_id
+    if not (starts or orphaned or alert.summary != summary):
+        return None
+    alert.summary, alert.started_at = summary, now if starts else alert.started_at
+    return alert

@@ -1,0 +1,80 @@
+"""Prices change only from now on, so a past period always costs what it did."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from django.utils import timezone
+
+from apps.clusters.errors import Conflict
+from apps.clusters.history.steps import milliseconds, moment_of
+from apps.clusters.models import Cluster
+from apps.clusters.services.audit import audit_entry
+from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.locking import locked
+from apps.engine.validation import InputError
+from apps.reports.models import RATES, Price
+from apps.reports.periods import local, midnight
+from apps.reports.query import parse_moment
+
+UTC = ZoneInfo("UTC")
+
+
+def set_price(
+    *,
+    cluster: Cluster,
+    currency: str,
+    rates: Mapping[str, Decimal | None],
+    actor: str,
+    effective_from: str = "",
+    zone: ZoneInfo = UTC,
+    now: datetime | None = None,
+) -> Price:
+    """Replaces any price for the same moment. No date, or today's, means now."""
+    with locked(cluster):
+        at = milliseconds(now or timezone.now())
+        asked = parse_moment(effective_from, zone, "effective_from") if effective_from else at
+        if asked < at and asked != midnight(local(at, zone).date(), zone):
+            raise InputError(
+                "effective_from", "must not be in the past, whose costs are final; leave it out for now"
+            )
+        given = {name: rate for name, rate in rates.items() if rate is not None}
+        price = Price(
+            cluster=cluster,
+            effective_from=moment_of(max(asked, at)),
+            currency=currency.upper(),
+            author=actor,
+            **given,
+        )
+        replaced = cluster.prices.filter(effective_from=price.effective_from).first()
+        price.pk = replaced.pk if replaced else None
+        price.save()
+        _audit(price, "set_price", actor, at, before=replaced, after=price)
+        return price
+
+
+def withdraw_price(*, cluster: Cluster, price: Price, actor: str) -> None:
+    with locked(cluster):
+        now = timezone.now()
+        if price.effective_from <= now:
+            raise Conflict(
+                "This price has taken effect, so it stays. Set a new one to replace it from now on."
+            )
+        _audit(price, "withdraw_price", actor, milliseconds(now), before=price, after=None)
+        price.delete()
+
+
+def _audit(
+    price: Price, action: str, actor: str, at: int, *, before: Price | None, after: Price | None
+) -> None:
+    old, new = (
+        side and {name: getattr(side, name) for name in ("currency", *RATES)} for side in (before, after)
+    )
+    target = price.effective_from.isoformat(timespec="seconds")
+    entry = audit_entry(
+        cluster=price.cluster, actor=actor, action=action, target=target, before=old, after=new
+    )
+    entry.at = moment_of(at)
+    entry.save()
+    refresh_pages(cluster=price.cluster)
