@@ -88,7 +88,7 @@ def test_a_time_may_be_spelt_in_several_ways(story, api, moment):
         ("tz", "Mars/Olympus"),
         ("interval", "minute"),
         ("group_by", "topology"),
-        ("tenant", "a\0b"),
+        ("tenant", "a\tb"),
         ("cursor", "x"),
     ],
 )

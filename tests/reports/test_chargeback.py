@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 
@@ -140,7 +141,7 @@ def test_adjacent_ranges_add_up_to_the_last_digit():
     price(story, core_hour="0.033333", gib_hour="0.000007")
     story.wait(days=3)
     cuts = [START + timedelta(milliseconds=7_777_777 * n) for n in range(30)]
-    parts = [story.row(CHARGEBACK, start, end) for start, end in zip(cuts, cuts[1:], strict=False)]
+    parts = [story.row(CHARGEBACK, start, end) for start, end in pairwise(cuts)]
     whole = story.row(CHARGEBACK, cuts[0], cuts[-1])
     for column in ("core_hours", "gib_hours", "cost"):
         assert sum(Decimal(str(getattr(row, column))) for row in parts) == Decimal(

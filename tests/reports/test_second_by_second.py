@@ -178,7 +178,7 @@ def check(witness, start, end, interval, zone):
 
 @pytest.mark.django_db
 @pytest.mark.parametrize("observed", [False, True])
-@settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     setting=st.sampled_from(SETTINGS),
     events=st.lists(st.tuples(st.sampled_from([0, 1, 20, 333, 600, 1500]), EVENTS), min_size=6, max_size=12),

@@ -67,7 +67,7 @@ def chargeback_rows(cell: Cell, timeline: Timeline, query: Query) -> list[Charge
     prices = [timeline.prices[index - 1] if index else None for index in indexes]
     if "class" not in query.group_by:
         return [_row(cell, prices, None)]
-    use = cell.sums if cell.period.known else cell.opening
+    use = cell.sums if cell.period.known else cell.closing
     in_use = [name for name in USED_CLASSES if any(use.used(name)) or (name == "isolated" and use.held_nodes)]
     return [_row(cell, prices, name) for name in in_use]
 

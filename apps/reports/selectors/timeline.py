@@ -63,7 +63,7 @@ class Cell:
     subject: Subject
     moments: list[int]  # the period's start, any changes of price, and its end
     totals: list[Levels]  # at each of those
-    opening: Levels  # the levels as the period began
+    closing: Levels  # the levels as the period ended
 
     @cached_property
     def sums(self) -> Levels:
@@ -161,8 +161,8 @@ class Timeline:
                     totals = [
                         Levels(*step.totals_at(known[at])) for step, at in zip(steps, span, strict=True)
                     ]
-                    cell = Cell(period, subject, span, totals, Levels(*steps[0].levels))
-                    if totals[0] != totals[-1] or (not period.known and cell.opening.present):
+                    cell = Cell(period, subject, span, totals, Levels(*steps[-1].levels))
+                    if totals[0] != totals[-1] or (not period.known and cell.closing.present):
                         yield cell
 
     def _period(self, start: int, end: int, query: Query, known_at: dict[int, int]) -> Period:
