@@ -44,6 +44,13 @@ TABS = {
         Page("closed-hosts", "Blacklist and drains"),
         Page("fragmentation", "Fragmentation"),
     ),
+    "reports": (
+        Page("reports", "Utilization"),
+        Page("chargeback", "Chargeback"),
+        Page("delivery", "Delivery"),
+        Page("prices", "Prices"),
+        Page("alerts", "Alerts"),
+    ),
     "settings": (
         Page("settings", "General"),
         Page("import", "Import", role=Role.OPERATOR),

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import islice
 
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from apps.reports.selectors.rows import Row
 
@@ -48,5 +48,5 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.6f}".rstrip("0").rstrip(".")
     if isinstance(value, datetime):
-        return value.isoformat()
+        return to_builtins(value)
     return as_text(value) if isinstance(value, str) else value

@@ -66,7 +66,7 @@ def _days(snapshot: Snapshot, chance: random.Random) -> Iterator[Event]:
     for day in range(DAYS):
         dusk, dawn = 24 * day + chance.uniform(6, 8), 24 * day + chance.uniform(16, 18)
         batch = replace(
-            _scaled(topologies["ledger-sync"], chance.uniform(1, 2)),
+            _scaled(topologies["ledger-sync"], chance.uniform(0.5, 1)),
             id=f"settlement-{day + 1}",
             name="settlement",
             uptime=0,
@@ -94,10 +94,10 @@ def _incidents(snapshot: Snapshot) -> Iterator[Event]:
 
     yield Event(140, "demo", "Change freeze", [ops.SetSettings(hold=True)])
     ledger = next(topology for topology in snapshot.topologies if topology.id == "ledger-sync")
-    audit = replace(_scaled(ledger, 2.5), id="year-end-audit", name="year-end-audit", uptime=0)
+    audit = replace(_scaled(ledger, 1.5), id="year-end-audit", name="year-end-audit", uptime=0)
     yield Event(141, "demo", "Requested by finance", [ops.Submit(audit)])
     yield Event(145, "demo", "The freeze is over", [ops.SetSettings(hold=False)])
-    yield Event(165, "demo", "The audit is done", [ops.Kill(audit.id)])
+    yield Event(153, "demo", "The audit is done", [ops.Kill(audit.id)])
 
 
 def _scaled(topology: Topology, factor: float) -> Topology:
