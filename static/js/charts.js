@@ -38,7 +38,7 @@ function theme() {
       margin: { l: 8, r: 8, t: 8, b: 8 },
       xaxis: axis,
       yaxis: axis,
-      legend: { orientation: "h", traceorder: "normal", xref: "container", x: 0, yref: "container", y: 1, yanchor: "top" },
+      legend: { orientation: "h", traceorder: "normal", x: 0, yref: "container", y: 1, yanchor: "top" },
       hoverlabel: { bgcolor: surface, bordercolor: line, font: { color: text }, namelength: 40 },
     },
   };

@@ -7,13 +7,29 @@ function isInUse(element) {
   return element.tagName === "FORM" && (edited.has(element) || element.contains(document.activeElement));
 }
 
-// Nodes are the same when their keys are. A wrapper is known by the first id or form inside it, so a
-// panel survives when another appears above it, and a focused button never comes to mean another row.
-function keyOf(node) {
-  if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-  const request = ["hx-get", "hx-post", "hx-trigger", "action"].map((name) => node.getAttribute(name));
-  const inside = node.hasAttribute("id") ? node : node.querySelector("form, [data-keep]");
-  return [node.nodeName, inside?.nodeName, inside?.getAttribute("id"), inside?.getAttribute("action"), ...request].join(" ");
+// Only nodes of one kind are patched into each other, so a focused button never comes to mean another row.
+function kindOf(node) {
+  const names = ["id", "action", "hx-get", "hx-post", "hx-trigger"];
+  return [node.nodeName, ...names.map((name) => node.getAttribute?.(name))].join(" ");
+}
+
+// A wrapper is best known by what it holds, so that a panel survives when another appears above it.
+function kindAndContentOf(node) {
+  const landmark = node.querySelector?.("[id], form");
+  return `${kindOf(node)} ${landmark ? kindOf(landmark) : ""}`;
+}
+
+function pair(olds, freshes) {
+  const [pairs, unused] = [new Map(), new Set(olds)];
+  for (const keyOf of [kindAndContentOf, kindOf]) {
+    const spare = Map.groupBy([...unused].reverse(), keyOf);
+    for (const fresh of freshes.filter((node) => !pairs.has(node))) {
+      const old = spare.get(keyOf(fresh))?.pop();
+      if (old) pairs.set(fresh, old);
+      unused.delete(old);
+    }
+  }
+  return [pairs, unused];
 }
 
 function patchAttributes(old, fresh) {
@@ -26,11 +42,12 @@ function patchAttributes(old, fresh) {
 }
 
 function patchChildren(parent, freshParent) {
-  const spare = Map.groupBy([...parent.childNodes].reverse(), keyOf);
-  const pairs = [...freshParent.childNodes].map((fresh) => [spare.get(keyOf(fresh))?.pop(), fresh]);
-  for (const stale of [...spare.values()].flat()) stale.remove();
+  const freshes = [...freshParent.childNodes];
+  const [pairs, unused] = pair(parent.childNodes, freshes);
+  for (const stale of unused) stale.remove();
   let cursor = parent.firstChild;
-  for (const [old, fresh] of pairs) {
+  for (const fresh of freshes) {
+    const old = pairs.get(fresh);
     if (old && old === cursor) cursor = cursor.nextSibling;
     else parent.insertBefore(old ?? fresh, cursor);
     if (old) patchNode(old, fresh);
