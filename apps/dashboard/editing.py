@@ -1,15 +1,46 @@
-"""The last step of every page that edits a cluster."""
+"""The last step of every page that edits a cluster: whatever evicts is confirmed first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import msgspec
 from django.contrib import messages
+from django.core import signing
+from django.core.exceptions import BadRequest
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
+from msgspec.structs import replace
 
-from apps.accounts.permissions import edit_as
+from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest
+from apps.dashboard.previews import PreviewPanel
 from apps.engine.changes import Change
+from apps.scheduling.analysis.forecast import Preview
+from apps.scheduling.selectors.previews import preview
+from apps.scheduling.services.changes import VictimsDiffer, check_allowed, check_versions, commit
+
+
+class Edit(msgspec.Struct):
+    """Changes, and what their author has been shown. It travels signed in a hidden field."""
+
+    changes: list[Change]
+    done: str
+    next_url: str
+    note: str = ""
+    versions: dict[str, int] = {}  # of the guarantees, as the author saw them
+    starts: str | None = None  # the topology that a remedy is for
+    victims: list[str] | None = None  # None until the author has been asked
+    trips_brake: bool = False
+
+    def signed(self, cluster: Cluster) -> str:
+        return signing.dumps(msgspec.to_builtins(self), salt=f"edit:{cluster.pk}", compress=True)
+
+    @classmethod
+    def from_signed(cls, text: str, cluster: Cluster) -> "Edit":
+        try:
+            return msgspec.convert(signing.loads(text, salt=f"edit:{cluster.pk}"), cls)
+        except (signing.BadSignature, msgspec.ValidationError):
+            raise BadRequest("This confirmation was not made for this cluster.") from None
 
 
 def apply_changes(
@@ -20,10 +51,44 @@ def apply_changes(
     done: str,
     next_url: str,
     note: str = "",
+    versions: Mapping[str, int] | None = None,
 ) -> HttpResponse:
-    """Raises PermissionDenied, InputError or Conflict, and then nothing has changed."""
-    if edit_as(request.user, cluster=cluster, changes=changes, note=note):
-        messages.success(request, done)
+    """A redirect, or a page that asks. Raises PermissionDenied, InputError or Conflict, having changed nothing."""
+    return carry_out(request, cluster, Edit(list(changes), done, next_url, note, dict(versions or {})))
+
+
+def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpResponse:
+    check_allowed(request.user, cluster=cluster, changes=edit.changes)
+    check_versions(cluster=cluster, expected=edit.versions)
+    found = preview(cluster=cluster, changes=edit.changes)
+    if edit.starts and edit.starts not in (found.after_hold if found.brake and found.after_hold else found).started:
+        raise Conflict("The cluster has changed, and this no longer starts the topology. Nothing was changed.")
+    if found.evicted != (edit.victims or []) or (found.brake and not edit.trips_brake):
+        return _ask(request, cluster, edit, found)
+    try:
+        _, entries = commit(
+            request.user,
+            cluster=cluster,
+            changes=edit.changes,
+            note=edit.note,
+            expected_evictions=found.evicted,
+            expected_versions=edit.versions,
+        )
+    except VictimsDiffer:
+        return _ask(request, cluster, edit, preview(cluster=cluster, changes=edit.changes))
+    if entries:
+        messages.success(request, edit.done)
     else:
         messages.info(request, "That changes nothing.")
-    return redirect(next_url)
+    return redirect(edit.next_url)
+
+
+def _ask(request: PageRequest, cluster: Cluster, edit: Edit, found: Preview) -> HttpResponse:
+    context = {
+        "cluster": cluster,
+        "panel": PreviewPanel(cluster, edit.changes, found),
+        "again": edit.victims is not None,
+        "edit": replace(edit, victims=found.evicted, trips_brake=bool(found.brake)).signed(cluster),
+        "back": edit.next_url,
+    }
+    return render(request, "previews/confirm.html", context)

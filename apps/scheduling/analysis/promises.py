@@ -39,4 +39,4 @@ def amount(resource: str, value: float) -> str:
         return units.cores(value) if value >= 1 or not value else f"{value:g}% of a core"
     if resource == "memory":
         return units.gib(value) if value >= 1024 or not value else f"{value:,g} MB"
-    return f"{value:,.12g} {resource}"
+    return f"{value:,.12g} {'isolated supervisors' if resource == 'isolated_nodes' else resource}"

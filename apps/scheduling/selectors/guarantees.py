@@ -1,5 +1,6 @@
 """Guarantees side by side, and how each came to be."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Max, OuterRef, QuerySet, Subquery
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.engine.changes import SetGuarantee
+from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
 from apps.scheduling.analysis.promises import overpromises
 
 AMOUNTS = ("cpu", "memory", "isolated_nodes")
@@ -38,10 +39,25 @@ def warnings(*, cluster: Cluster) -> list[str]:
 
 
 def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
-    """Newest first, each with the `previous` values that `diff` reads."""
+    """Newest first. Each has the values that `diff` reads, and its tenant's `newest` version."""
     before = cluster.guarantee_versions.filter(tenant=OuterRef("tenant"), version=OuterRef("version") - 1)
+    last = cluster.guarantee_versions.filter(tenant=OuterRef("tenant")).order_by("-version")
     previous = {f"previous_{name}": Subquery(before.values(name)) for name in (*AMOUNTS, "resources")}
-    return cluster.guarantee_versions.annotate(**previous).order_by("-id")
+    return cluster.guarantee_versions.annotate(**previous, newest=Subquery(last.values("version")[:1])).order_by("-id")
+
+
+def newest(*, cluster: Cluster, tenants: Iterable[str]) -> dict[str, GuaranteeVersion]:
+    """The latest version of each of these tenants that has any."""
+    last = cluster.guarantee_versions.values("tenant").annotate(last=Max("pk")).values("last")
+    wanted = set(tenants)
+    return {v.tenant: v for v in cluster.guarantee_versions.filter(pk__in=last) if v.tenant in wanted}
+
+
+def versions_set_by(*, cluster: Cluster, changes: Iterable[Change]) -> dict[str, int]:
+    """The present versions of the guarantees that these changes set: `commit`'s `expected_versions`."""
+    tenants = {change.tenant for change in changes if isinstance(change, SetGuarantee | RemoveGuarantee)}
+    found = newest(cluster=cluster, tenants=tenants) if tenants else {}
+    return {tenant: found[tenant].version if tenant in found else 0 for tenant in tenants}
 
 
 def diff(version: Any) -> list[FieldChange]:

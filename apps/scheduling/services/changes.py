@@ -14,7 +14,12 @@ from apps.clusters.store.locking import locked
 from apps.engine.changes import Change, SetSettings
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.models import Brake
+from apps.scheduling.selectors import guarantees
 from apps.scheduling.selectors.previews import held_back, preview
+
+
+class StaleGuarantee(Conflict):
+    """Somebody else saved it first."""
 
 
 class VictimsDiffer(Conflict):
@@ -60,18 +65,12 @@ def check_allowed(principal: Principal, *, cluster: Cluster, changes: Sequence[C
 def check_versions(*, cluster: Cluster, expected: Mapping[str, int]) -> None:
     if not expected:
         return
-    latest = dict(cluster.guarantee_versions.values_list("tenant").annotate(Max("version")))
-    for tenant, version in expected.items():
-        if latest.get(tenant, 0) != version:
-            newest = (
-                cluster.guarantee_versions.filter(tenant=tenant).order_by("version").last()
-                if tenant in latest
-                else None
-            )
-            who = f"{newest.author} saved version {newest.version}" if newest else "it has no versions"
-            raise Conflict(
-                f"{tenant}'s guarantee is no longer at version {version}: {who}. Nothing was changed."
-            )
+    newest = guarantees.newest(cluster=cluster, tenants=expected)
+    for tenant, seen in expected.items():
+        found = newest.get(tenant)
+        if (found.version if found else 0) != seen:
+            since = f"{found.author} saved version {found.version}" if found else "it has no versions"
+            raise StaleGuarantee(f"{tenant}'s guarantee is not at version {seen}: {since}. Nothing was changed.")
 
 
 def approve(

@@ -1,0 +1,148 @@
+"""Guarantees, one tenant or many. Each row carries the version that it was drawn from."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.models.policy import GuaranteeValues
+from apps.dashboard.forms.base import CpuField, MemoryField
+from apps.engine import units
+from apps.engine.changes import SetGuarantee
+from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS, Resources, rounded_each
+from apps.engine.validation import InputError, check_name, check_resources, decode
+from apps.scheduling.analysis.promises import amount
+from apps.scheduling.selectors import guarantees
+
+ROWS = 100  # with their fields, well within the thousand that Django takes in one request
+VALUES = ("cpu", "memory", "resources", "isolated_nodes")
+_RESOURCE = re.compile(r"\s*(\S.*?)\s*[=:]\s*(\d+(?:\.\d+)?)\s*(?:[,;]|$)", re.ASCII)
+
+
+class ResourcesField(forms.CharField):
+    def clean(self, value: Any) -> dict[str, float]:
+        text, found, position = super().clean(value), {}, 0
+        while position < len(text):
+            if not (pair := _RESOURCE.match(text, position)):
+                raise forms.ValidationError("Write names and amounts, such as gpu.count=2, network=50")
+            found[pair[1]], position = float(pair[2]), pair.end()
+        try:
+            check_resources(decode(found, Resources), "")
+        except InputError as error:
+            raise forms.ValidationError(error.cause) from None
+        return rounded_each(found)
+
+
+class GuaranteeRow(forms.Form):
+    """Only what differs from the version that the author saw becomes a change."""
+
+    tenant = forms.CharField(max_length=255, required=False, strip=False, widget=forms.HiddenInput)
+    version = forms.IntegerField(min_value=0, max_value=MAX_INTEGER, required=False, widget=forms.HiddenInput)
+    cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
+    memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
+    resources = ResourcesField(
+        label="Other resources", required=False, max_length=4000, widget=forms.TextInput({"placeholder": "gpu.count=2"})
+    )
+    isolated_nodes = forms.IntegerField(label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False)
+
+    def __init__(self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None) -> None:
+        super().__init__(data, prefix=f"g{index}", initial=_texts(shown) if shown else {})
+        for name in ("cpu", "memory", "resources") if cluster.scheduler == "multitenant" else ("isolated_nodes",):
+            del self.fields[name]
+        self.is_new = self["version"].value() in (None, "")
+        if self.is_new:
+            self.fields["tenant"].widget = forms.TextInput({"placeholder": "A new tenant"})
+
+    def clean(self) -> None:
+        tenant = self.cleaned_data.get("tenant", "")
+        self.cleaned_data["tenant"] = tenant = tenant.strip() if self.is_new else tenant
+        if "tenant" not in self.errors and (tenant or any(self.cleaned_data.get(name) for name in VALUES)):
+            try:
+                check_name(tenant, "")
+            except InputError as error:
+                self.add_error("tenant", error.cause if tenant else "Name the tenant.")
+
+    @property
+    def seen(self) -> tuple[str, int]:
+        return self.cleaned_data["tenant"], self.cleaned_data["version"] or 0
+
+    def edits(self, before: GuaranteeValues) -> dict[str, Any]:
+        typed = {name: self.cleaned_data[name] or ({} if name == "resources" else 0) for name in VALUES if name in self.fields}
+        return {name: value for name, value in typed.items() if value != getattr(before, name)}
+
+
+class GuaranteesForm(forms.Form):
+    note = forms.CharField(required=False, max_length=500, widget=forms.TextInput({"placeholder": "Why it changes"}))
+
+    def __init__(self, cluster: Cluster, data: QueryDict | None = None, shown: Sequence[Guarantee | None] = ()) -> None:
+        """A None in `shown` is an empty row, for a new tenant."""
+        super().__init__(data)
+        self.cluster = cluster
+        if data is None:
+            self.rows = [GuaranteeRow(cluster, index, shown=one) for index, one in enumerate(shown)]
+        else:
+            self.rows = [GuaranteeRow(cluster, index, data) for index in range(ROWS + 1) if f"g{index}-tenant" in data]
+
+    def is_valid(self) -> bool:
+        return all([super().is_valid(), *(row.is_valid() for row in self.rows)])
+
+    def edited(self) -> list[tuple[GuaranteeRow, dict[str, Any]]]:
+        rows = [row for row in self.rows if row.seen[0]]
+        found = self.cluster.guarantee_versions.filter(
+            tenant__in={row.seen[0] for row in rows}, version__in={row.seen[1] for row in rows}
+        )
+        seen = {(version.tenant, version.version): version for version in found}
+        pairs = ((row, row.edits(seen.get(row.seen) or GuaranteeVersion())) for row in rows)
+        return [(row, edits) for row, edits in pairs if edits or row.is_new]
+
+    def changes(self) -> list[SetGuarantee]:
+        return [SetGuarantee(row.seen[0], **edits) for row, edits in self.edited()]
+
+    def versions(self) -> dict[str, int]:
+        return dict(row.seen for row, _ in self.edited())
+
+    def rebased(self) -> "GuaranteesForm":
+        """After a conflict: what the author typed, on top of the newest versions, with what changed."""
+        data, notices = self.data.copy(), []  # type: ignore[attr-defined]
+        newest = guarantees.newest(cluster=self.cluster, tenants=self.versions())
+        for row, edits in self.edited():
+            if (version := newest.get(row.seen[0])) and version.version != row.seen[1]:
+                data.update({row.add_prefix(name): str(text) for name, text in _texts(version).items() if name not in edits})
+                notices.append(
+                    f"{version.author} saved version {version.version} of {version.tenant}'s guarantee meanwhile: "
+                    f"{summary(version, self.cluster)}. Nothing of yours was saved. Save again to put your figures over it."
+                )
+        form = GuaranteesForm(self.cluster, data)
+        for notice in notices or ["A guarantee has changed meanwhile. Reload the page."]:
+            form.add_error(None, notice)
+        return form
+
+
+def summary(values: GuaranteeValues, cluster: Cluster) -> str:
+    if cluster.scheduler == "multitenant":
+        return f"{values.isolated_nodes:,} isolated"
+    figures = {"cpu": values.cpu, "memory": values.memory} | values.resources
+    return ", ".join(amount(name, value) for name, value in figures.items())
+
+
+def _texts(values: GuaranteeValues) -> dict[str, object]:
+    return {
+        "tenant": values.tenant,
+        "version": values.version,
+        "cpu": _exact(values.cpu, units.cores, units.parse_cpu, "%"),
+        "memory": _exact(values.memory, units.gib, units.parse_memory, " MB"),
+        "resources": ", ".join(f"{name}={value:.12g}" for name, value in values.resources.items()),
+        "isolated_nodes": values.isolated_nodes,
+    }
+
+
+def _exact(value: float, write: Callable[[float], str], read: Callable[[str], float], unit: str) -> str:
+    """In the larger unit only if that loses nothing, or saving the form would change the figure."""
+    with suppress(ValueError):  # rounded up past the limit
+        if read(write(value)) == value:
+            return write(value)
+    return f"{value:,.12g}{unit}"

@@ -1,0 +1,132 @@
+"""The small forms that each add a change to a preview."""
+
+from typing import Any
+
+from django import forms
+from msgspec.structs import replace
+
+from apps.clusters.models import Cluster, Supervisor, Topology
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.dashboard.forms.base import CpuField, MemoryField
+from apps.engine import changes as ops
+from apps.engine.editing import apply_changes
+from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS
+from apps.engine.validation import InputError
+from apps.scheduling.analysis.remedies.supply import more_like
+
+MOST_ADDED = 1000
+
+
+def _name(label: str, suggestions: str) -> forms.CharField:
+    return forms.CharField(label=label, max_length=255, widget=forms.TextInput({"list": f"known-{suggestions}"}))
+
+
+class ChangeListForm(forms.Form):
+    changes = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
+        help_text="Any list of changes, as the API takes them. CPU is in percent of a core, and memory in MB.",
+    )
+
+    def clean_changes(self) -> list[ops.Change]:
+        try:
+            return ops.parse_changes((self.cleaned_data["changes"] or "[]").encode())
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class Addition(forms.Form):
+    """`changes` raises InputError, naming a field, if the cluster has no such thing."""
+
+    title: str
+
+    def __init__(self, cluster: Cluster, data: Any) -> None:
+        super().__init__(data)
+        self.cluster = cluster
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        raise NotImplementedError
+
+    def named_topology(self) -> Topology:
+        name = self.cleaned_data["topology"]
+        found = list(self.cluster.topologies.filter(key=name) or self.cluster.topologies.filter(name=name))
+        if len(found) != 1:
+            raise InputError("topology", "several have this name: give its id" if found else "there is no such topology")
+        return found[0]
+
+    def supervisors(self) -> list[Supervisor]:
+        place, nodes = self.cleaned_data["place"], self.cluster.supervisors.order_by("key")
+        if found := list(nodes.filter(host=place) or nodes.filter(rack=place)):
+            return found
+        raise InputError("place", "there is no such host or rack")
+
+
+class GuaranteeAddition(Addition):
+    prefix, title = "guarantee", "Set a guarantee"
+    tenant = _name("Tenant", "tenants")
+    cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
+    memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
+    isolated_nodes = forms.IntegerField(label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False)
+
+    def __init__(self, cluster: Cluster, data: Any) -> None:
+        super().__init__(cluster, data)
+        for name in ("cpu", "memory") if cluster.scheduler == "multitenant" else ("isolated_nodes",):
+            del self.fields[name]
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        return [ops.SetGuarantee(**{name: value for name, value in self.cleaned_data.items() if value is not None})]
+
+
+class PriorityAddition(Addition):
+    prefix, title = "priority", "Change a priority"
+    topology = _name("Topology", "topologies")
+    priority = forms.IntegerField(min_value=0, max_value=MAX_INTEGER)
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        return [ops.EditTopology(self.named_topology().key, priority=self.cleaned_data["priority"])]
+
+
+class KillAddition(Addition):
+    prefix, title = "kill", "Kill a topology"
+    topology = _name("Topology", "topologies")
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        return [ops.Kill(self.named_topology().key)]
+
+
+class CopyAddition(Addition):
+    prefix, title = "copy", "Submit a topology like another"
+    topology = _name("Like", "topologies")
+    id = forms.CharField(label="Name", max_length=255)
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        return [ops.Submit(replace(self.named_topology().definition, id=self.cleaned_data["id"], name="", uptime=0))]
+
+
+class HostAddition(Addition):
+    prefix, title = "host", "Drain, blacklist, reopen or lose hosts"
+    place = _name("Host or rack", "places")
+    action = forms.ChoiceField(choices=[("drain", "Drain"), ("blacklist", "Blacklist"), ("open", "Reopen"), ("remove", "Remove")])
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        action, nodes = self.cleaned_data["action"], self.supervisors()
+        if action == "remove":
+            return [ops.RemoveSupervisor(node.key) for node in nodes]
+        hosts = sorted({node.host for node in nodes})
+        return [ops.OpenHost(host) if action == "open" else ops.CloseHost(host, action) for host in hosts]
+
+
+class SupervisorsAddition(Addition):
+    prefix, title = "supervisors", "Add supervisors"
+    place = _name("Like those of host or rack", "places")
+    number = forms.IntegerField(min_value=1, max_value=MOST_ADDED, initial=1)
+
+    def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
+        snapshot, key = read_snapshot(self.cluster), self.supervisors()[0].key
+        if not (model := next((node for node in snapshot.supervisors if node.id == key), None)):
+            raise InputError("place", "it has only just joined the cluster: try again")
+        # After the earlier changes, so that two additions do not pick the same names.
+        return more_like(apply_changes(snapshot, earlier), model, self.cleaned_data["number"])
+
+
+ADDITIONS = (GuaranteeAddition, PriorityAddition, KillAddition, CopyAddition, HostAddition, SupervisorsAddition)

@@ -1,0 +1,78 @@
+"""Putting a cluster on hold, approving the plan that waits, and setting the brake."""
+
+import json
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Role
+from apps.accounts.permissions import edit_as
+from apps.clusters.models import Cluster
+from apps.dashboard.access import PageRequest, cluster_page, previous_url
+from apps.dashboard.forms.base import posted
+from apps.engine.changes import SetSettings
+from apps.engine.validation import decode
+from apps.scheduling.models.brake import OFF
+from apps.scheduling.selectors.brake import brake_of
+from apps.scheduling.selectors.previews import held_back
+from apps.scheduling.services import changes
+from apps.scheduling.services.brake import set_share
+
+
+class BrakeForm(forms.Form):
+    percent = forms.FloatField(
+        label="Most workers that one plan may restart (%)",
+        min_value=0,
+        max_value=100,
+        required=False,
+        help_text="Empty turns the brake off.",
+    )
+
+
+@cluster_page()
+def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    waiting, found = held_back(cluster=cluster), brake_of(cluster=cluster)
+    form = BrakeForm(posted(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"})
+    if form.is_bound and not request.may.administer:
+        raise PermissionDenied("This needs the admin role.")
+    if form.is_valid():
+        percent = form.cleaned_data["percent"]
+        set_share(cluster=cluster, share=OFF if percent is None else percent / 100, actor=request.user.actor)
+        messages.success(request, "Saved the brake.")
+        return redirect(request.path)
+    context = {"cluster": cluster, "brake": found, "form": form, "waiting": waiting}
+    return render(request, "brake/index.html", context | {"victims": json.dumps(waiting.evicted if waiting else [])})
+
+
+@require_POST
+@cluster_page(Role.OPERATOR)
+def hold(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    """It asks nothing and plans nothing: whoever reaches for the brake is in a hurry."""
+    edit_as(request.user, cluster=cluster, changes=[SetSettings(hold=True)])
+    return redirect(previous_url(request, default=reverse("dashboard:brake", args=[cluster.name])))
+
+
+@require_POST
+@cluster_page(Role.OPERATOR)
+def approve(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    victims = decode(request.POST.get("victims", "").encode(), list[str], "victims")
+    try:
+        changes.approve(request.user, cluster=cluster, expected_evictions=victims)
+    except changes.VictimsDiffer:
+        messages.warning(request, "The cluster changed meanwhile, and the victims differ. It is still on hold: look again.")
+    else:
+        messages.success(request, "Lifted the hold.")
+    return redirect("dashboard:brake", cluster.name)
+
+
+B = "clusters/<slug:cluster>/settings/brake/"
+urlpatterns = [
+    path(B, brake, name="brake"),
+    path(B + "hold/", hold, name="hold"),
+    path(B + "approve/", approve, name="approve"),
+]

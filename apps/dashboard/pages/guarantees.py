@@ -1,0 +1,101 @@
+"""Editing guarantees with a preview, their history, and rolling one back."""
+
+from django.core.exceptions import BadRequest
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Role
+from apps.clusters.models import Cluster
+from apps.dashboard import text
+from apps.dashboard.access import PageRequest, cluster_page
+from apps.dashboard.editing import apply_changes
+from apps.dashboard.forms.base import refusals_shown_on
+from apps.dashboard.forms.guarantees import ROWS, GuaranteesForm
+from apps.dashboard.markup import url_of
+from apps.dashboard.previews import PreviewPanel
+from apps.scheduling.selectors import guarantees
+from apps.scheduling.selectors.previews import preview
+from apps.scheduling.services.changes import StaleGuarantee
+
+VERSIONS_SHOWN = 50
+
+
+@cluster_page(Role.ADMIN)
+def edit_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    """A tenant's own page posts its one row here too."""
+    page = None
+    if request.method == "POST":
+        form = GuaranteesForm(cluster, request.POST)
+        if form.is_valid():
+            with refusals_shown_on(form):
+                try:
+                    return _save(request, cluster, form)
+                except StaleGuarantee:
+                    form = form.rebased()
+    else:
+        page = Paginator(guarantees.guarantees(cluster=cluster), ROWS).get_page(request.GET.get("page"))
+        form = GuaranteesForm(cluster, shown=[*page, None])
+    return render(request, "guarantees/edit.html", {"cluster": cluster, "form": form, "page": page})
+
+
+def _save(request: PageRequest, cluster: Cluster, form: GuaranteesForm) -> HttpResponse:
+    changes, back = form.changes(), reverse("dashboard:tenants", args=[cluster.name])
+    if len(form.rows) == 1 and not form.rows[0].is_new:
+        back = _page_of(cluster, form.rows[0].seen[0])
+    saved = f"{changes[0].tenant}'s guarantee" if len(changes) == 1 else text.count(len(changes), "guarantee")
+    note = form.cleaned_data["note"]
+    return apply_changes(request, cluster, changes, done=f"Saved {saved}.", next_url=back, note=note, versions=form.versions())
+
+
+@require_POST
+@cluster_page(Role.ADMIN)
+def preview_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    form, panel = GuaranteesForm(cluster, request.POST), None
+    if form.is_valid() and (changes := form.changes()):
+        with refusals_shown_on(form):
+            panel = PreviewPanel(cluster, changes, preview(cluster=cluster, changes=changes))
+    return render(request, "guarantees/preview.html", {"cluster": cluster, "form": form, "panel": panel})
+
+
+@cluster_page()
+def history(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    versions, tenant = guarantees.versions(cluster=cluster), request.GET.get("tenant")
+    page = Paginator(versions.filter(tenant=tenant) if tenant else versions, VERSIONS_SHOWN).get_page(request.GET.get("page"))
+    return render(request, "guarantees/history.html", {"cluster": cluster, "page": page, "only": tenant})
+
+
+@require_POST
+@cluster_page(Role.ADMIN)
+def roll_back(request: PageRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    old = get_object_or_404(cluster.guarantee_versions, pk=pk)
+    try:
+        seen = int(request.POST.get("seen", ""))
+    except ValueError:
+        raise BadRequest("The form does not say which version it was drawn from.") from None
+    return apply_changes(
+        request,
+        cluster,
+        [guarantees.restoring(old)],
+        done=f"Rolled {old.tenant}'s guarantee back to version {old.version}.",
+        next_url=_page_of(cluster, old.tenant),
+        note=f"Rolled back to version {old.version}",
+        versions={old.tenant: seen},
+    )
+
+
+def _page_of(cluster: Cluster, tenant: str) -> str:
+    if cluster.tenants.filter(name=tenant).exists():
+        return url_of(cluster, "tenant", tenant)
+    return reverse("dashboard:guarantee-history", args=[cluster.name])
+
+
+G = "clusters/<slug:cluster>/guarantees/"
+urlpatterns = [
+    path(G, edit_guarantees, name="guarantees"),
+    path(G + "preview/", preview_guarantees, name="preview-guarantees"),
+    path(G + "history/", history, name="guarantee-history"),
+    path(G + "history/<int:pk>/roll-back/", roll_back, name="roll-back"),
+]

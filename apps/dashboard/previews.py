@@ -1,0 +1,93 @@
+"""Changes and their previews, as the pages show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from apps.clusters.models import Cluster
+from apps.engine import changes as ops
+from apps.scheduling.analysis.forecast import Preview
+from apps.scheduling.analysis.promises import amount
+from apps.storm.observe.guidance import steps_in_storm
+from apps.storm.observe.selectors import missing_inputs
+from apps.storm.observe.steps import Step
+
+
+@dataclass(frozen=True)
+class PreviewPanel:
+    """What `previews/panel.html` draws."""
+
+    cluster: Cluster
+    changes: Sequence[ops.Change]
+    preview: Preview
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        return [describe(change) for change in self.changes]
+
+    @cached_property
+    def submitted(self) -> set[str]:
+        """Topologies that have no page yet."""
+        return {change.topology.id for change in self.changes if isinstance(change, ops.Submit)}
+
+    @cached_property
+    def storm_steps(self) -> list[Step]:
+        return steps_in_storm(cluster=self.cluster, proposals=[self.changes])[0]
+
+    @cached_property
+    def missing_inputs(self) -> list[str]:
+        return missing_inputs(cluster=self.cluster)
+
+
+def as_json(changes: Sequence[ops.Change]) -> str:
+    """One change on each line."""
+    lines = ",\n".join(f"  {msgspec.json.format(msgspec.json.encode(c), indent=0).decode()}" for c in changes)
+    return f"[\n{lines}\n]" if changes else "[]"
+
+
+def describe(change: ops.Change) -> str:  # noqa: C901 (one case for each op)
+    match change:
+        case ops.SetGuarantee():
+            return f"Set {change.tenant}'s guarantee: {_values(change, 'tenant')}"
+        case ops.RemoveGuarantee():
+            return f"Remove {change.tenant}'s guarantee"
+        case ops.Submit():
+            return f"Submit {change.topology.name} for {change.topology.owner}"
+        case ops.EditTopology():
+            return f"Edit {change.id}: {_values(change, 'id')}"
+        case ops.Kill():
+            return f"Kill {change.id}"
+        case ops.FreeSlot():
+            return f"Free slot {change.port} of {change.supervisor}"
+        case ops.PutSupervisor(supervisor=node):
+            return f"Set up supervisor {node.id} with {amount('cpu', node.cpu)} and {amount('memory', node.memory)}"
+        case ops.RemoveSupervisor():
+            return f"Remove supervisor {change.id}"
+        case ops.CloseHost():
+            return f"{change.kind.capitalize()} {change.host}"
+        case ops.OpenHost():
+            return f"Reopen {change.host}"
+        case ops.SetSettings():
+            return f"Change the settings: {_values(change)}"
+
+
+def _values(change: ops.Change, without: str = "") -> str:
+    return ", ".join(_value(*field) for field in change.given(without=without).items()) or "as it is"
+
+
+def _value(name: str, value: object) -> str:
+    words = name.replace("_", " ")
+    match value:
+        case bool():
+            return f"{words} {'on' if value else 'off'}"
+        case int() | float() if name in ("cpu", "memory"):
+            return amount(name, value)
+        case dict() if name == "resources":
+            return ", ".join(amount(*resource) for resource in value.items()) or "no other resources"
+        case int() | float():
+            return f"{words} {value:,.12g}"
+        case str() | None:
+            return f"{words} {value or 'none'}"
+    return f"new {words}"

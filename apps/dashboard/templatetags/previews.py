@@ -1,0 +1,71 @@
+"""The panels that previews, guarantees and the brake add to other pages."""
+
+from typing import Any
+
+from django import template
+from django.template import RequestContext
+
+from apps.clusters.models import Cluster, Guarantee, Topology
+from apps.dashboard import text
+from apps.scheduling.analysis.effects import TenantStanding
+from apps.dashboard.charts.causes import causes_chart
+from apps.dashboard.forms.guarantees import GuaranteesForm, summary
+from apps.scheduling.analysis.promises import amount
+from apps.scheduling.selectors import guarantees
+from apps.scheduling.selectors.brake import brake_of
+from apps.scheduling.selectors.waiting import explain
+
+RECENT_VERSIONS = 5
+
+register = template.Library()
+register.filter(guarantees.diff)
+register.filter("guarantee_summary", summary)
+
+
+@register.filter
+def of(value: float, resource: str) -> str:
+    """`{{ 800|of:"cpu" }}` is "8 cores"."""
+    return amount(resource, value)
+
+
+@register.filter
+def standing(tenant: TenantStanding | None, resource: str) -> str:
+    if tenant is None:
+        return text.UNKNOWN
+    ratio, used = getattr(tenant.utilization, resource), getattr(tenant.used, resource)
+    return f"borrowing {amount(resource, used)}" if ratio is None and used else text.percent(ratio)
+
+
+@register.filter
+def beyond(items: list[object], shown: int) -> int:
+    """How many of a list are left out when only so many are shown."""
+    return max(0, len(items) - shown)
+
+
+@register.inclusion_tag("previews/waiting.html")
+def why_waiting(cluster: Cluster, topology: Topology) -> dict[str, Any]:
+    if topology.state == Topology.State.RUNNING:
+        return {}
+    why = explain(cluster=cluster, topology=topology)
+    chart = causes_chart(why.obstacle) if why.obstacle else None
+    return {"cluster": cluster, "topology": topology, "why": why, "causes": chart}
+
+
+@register.simple_tag
+def guarantee_form(cluster: Cluster, guarantee: Guarantee) -> GuaranteesForm:
+    return GuaranteesForm(cluster, shown=[guarantee])
+
+
+@register.simple_tag
+def recent_versions(cluster: Cluster, tenant: str) -> list[Any]:
+    return list(guarantees.versions(cluster=cluster).filter(tenant=tenant)[:RECENT_VERSIONS])
+
+
+@register.simple_tag
+def guarantee_warnings(cluster: Cluster) -> list[str]:
+    return guarantees.warnings(cluster=cluster)
+
+
+@register.inclusion_tag("brake/banner.html")
+def hold_banner(cluster: Cluster) -> dict[str, Any]:
+    return {"cluster": cluster, "brake": brake_of(cluster=cluster) if cluster.hold else None}
