@@ -61,8 +61,13 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
     check_allowed(request.user, cluster=cluster, changes=edit.changes)
     check_versions(cluster=cluster, expected=edit.versions)
     found = preview(cluster=cluster, changes=edit.changes)
-    if edit.starts and edit.starts not in (found.after_hold if found.brake and found.after_hold else found).started:
-        raise Conflict("The cluster has changed, and this no longer starts the topology. Nothing was changed.")
+    if (
+        edit.starts
+        and edit.starts not in (found.after_hold if found.brake and found.after_hold else found).started
+    ):
+        raise Conflict(
+            "The cluster has changed, and this no longer starts the topology. Nothing was changed."
+        )
     if found.evicted != (edit.victims or []) or (found.brake and not edit.trips_brake):
         return _ask(request, cluster, edit, found)
     try:

@@ -47,7 +47,7 @@ def as_json(changes: Sequence[ops.Change]) -> str:
     return f"[\n{lines}\n]" if changes else "[]"
 
 
-def describe(change: ops.Change) -> str:  # noqa: C901 (one case for each op)
+def describe(change: ops.Change) -> str:
     match change:
         case ops.SetGuarantee():
             return f"Set {change.tenant}'s guarantee: {_values(change, 'tenant')}"

@@ -26,5 +26,7 @@ def causes_chart(obstacle: Obstacle) -> Chart:
 
 
 def _label(cause: Cause) -> str:
-    other = cause.cause.replace("_", " ").capitalize() if cause.most_free is None else f"Too little {cause.cause}"
+    other = (
+        cause.cause.replace("_", " ").capitalize() if cause.most_free is None else f"Too little {cause.cause}"
+    )
     return _LABELS.get(cause.cause, other)

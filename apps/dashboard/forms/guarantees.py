@@ -45,13 +45,22 @@ class GuaranteeRow(forms.Form):
     cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
     memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
     resources = ResourcesField(
-        label="Other resources", required=False, max_length=4000, widget=forms.TextInput({"placeholder": "gpu.count=2"})
+        label="Other resources",
+        required=False,
+        max_length=4000,
+        widget=forms.TextInput({"placeholder": "gpu.count=2"}),
     )
-    isolated_nodes = forms.IntegerField(label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False)
+    isolated_nodes = forms.IntegerField(
+        label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
+    )
 
-    def __init__(self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None) -> None:
+    def __init__(
+        self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None
+    ) -> None:
         super().__init__(data, prefix=f"g{index}", initial=_texts(shown) if shown else {})
-        for name in ("cpu", "memory", "resources") if cluster.scheduler == "multitenant" else ("isolated_nodes",):
+        for name in (
+            ("cpu", "memory", "resources") if cluster.scheduler == "multitenant" else ("isolated_nodes",)
+        ):
             del self.fields[name]
         self.is_new = self["version"].value() in (None, "")
         if self.is_new:
@@ -71,21 +80,31 @@ class GuaranteeRow(forms.Form):
         return self.cleaned_data["tenant"], self.cleaned_data["version"] or 0
 
     def edits(self, before: GuaranteeValues) -> dict[str, Any]:
-        typed = {name: self.cleaned_data[name] or ({} if name == "resources" else 0) for name in VALUES if name in self.fields}
+        typed = {
+            name: self.cleaned_data[name] or ({} if name == "resources" else 0)
+            for name in VALUES
+            if name in self.fields
+        }
         return {name: value for name, value in typed.items() if value != getattr(before, name)}
 
 
 class GuaranteesForm(forms.Form):
-    note = forms.CharField(required=False, max_length=500, widget=forms.TextInput({"placeholder": "Why it changes"}))
+    note = forms.CharField(
+        required=False, max_length=500, widget=forms.TextInput({"placeholder": "Why it changes"})
+    )
 
-    def __init__(self, cluster: Cluster, data: QueryDict | None = None, shown: Sequence[Guarantee | None] = ()) -> None:
+    def __init__(
+        self, cluster: Cluster, data: QueryDict | None = None, shown: Sequence[Guarantee | None] = ()
+    ) -> None:
         """A None in `shown` is an empty row, for a new tenant."""
         super().__init__(data)
         self.cluster = cluster
         if data is None:
             self.rows = [GuaranteeRow(cluster, index, shown=one) for index, one in enumerate(shown)]
         else:
-            self.rows = [GuaranteeRow(cluster, index, data) for index in range(ROWS + 1) if f"g{index}-tenant" in data]
+            self.rows = [
+                GuaranteeRow(cluster, index, data) for index in range(ROWS + 1) if f"g{index}-tenant" in data
+            ]
 
     def is_valid(self) -> bool:
         return all([super().is_valid(), *(row.is_valid() for row in self.rows)])
@@ -111,7 +130,13 @@ class GuaranteesForm(forms.Form):
         newest = guarantees.newest(cluster=self.cluster, tenants=self.versions())
         for row, edits in self.edited():
             if (version := newest.get(row.seen[0])) and version.version != row.seen[1]:
-                data.update({row.add_prefix(name): str(text) for name, text in _texts(version).items() if name not in edits})
+                data.update(
+                    {
+                        row.add_prefix(name): str(text)
+                        for name, text in _texts(version).items()
+                        if name not in edits
+                    }
+                )
                 notices.append(
                     f"{version.author} saved version {version.version} of {version.tenant}'s guarantee meanwhile: "
                     f"{summary(version, self.cluster)}. Nothing of yours was saved. Save again to put your figures over it."

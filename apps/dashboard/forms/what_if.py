@@ -18,7 +18,9 @@ MOST_ADDED = 1000
 
 
 def _name(label: str, suggestions: str) -> forms.CharField:
-    return forms.CharField(label=label, max_length=255, widget=forms.TextInput({"list": f"known-{suggestions}"}))
+    return forms.CharField(
+        label=label, max_length=255, widget=forms.TextInput({"list": f"known-{suggestions}"})
+    )
 
 
 class ChangeListForm(forms.Form):
@@ -51,7 +53,9 @@ class Addition(forms.Form):
         name = self.cleaned_data["topology"]
         found = list(self.cluster.topologies.filter(key=name) or self.cluster.topologies.filter(name=name))
         if len(found) != 1:
-            raise InputError("topology", "several have this name: give its id" if found else "there is no such topology")
+            raise InputError(
+                "topology", "several have this name: give its id" if found else "there is no such topology"
+            )
         return found[0]
 
     def supervisors(self) -> list[Supervisor]:
@@ -66,7 +70,9 @@ class GuaranteeAddition(Addition):
     tenant = _name("Tenant", "tenants")
     cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
     memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
-    isolated_nodes = forms.IntegerField(label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False)
+    isolated_nodes = forms.IntegerField(
+        label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
+    )
 
     def __init__(self, cluster: Cluster, data: Any) -> None:
         super().__init__(cluster, data)
@@ -74,7 +80,11 @@ class GuaranteeAddition(Addition):
             del self.fields[name]
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
-        return [ops.SetGuarantee(**{name: value for name, value in self.cleaned_data.items() if value is not None})]
+        return [
+            ops.SetGuarantee(
+                **{name: value for name, value in self.cleaned_data.items() if value is not None}
+            )
+        ]
 
 
 class PriorityAddition(Addition):
@@ -100,13 +110,19 @@ class CopyAddition(Addition):
     id = forms.CharField(label="Name", max_length=255)
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
-        return [ops.Submit(replace(self.named_topology().definition, id=self.cleaned_data["id"], name="", uptime=0))]
+        return [
+            ops.Submit(
+                replace(self.named_topology().definition, id=self.cleaned_data["id"], name="", uptime=0)
+            )
+        ]
 
 
 class HostAddition(Addition):
     prefix, title = "host", "Drain, blacklist, reopen or lose hosts"
     place = _name("Host or rack", "places")
-    action = forms.ChoiceField(choices=[("drain", "Drain"), ("blacklist", "Blacklist"), ("open", "Reopen"), ("remove", "Remove")])
+    action = forms.ChoiceField(
+        choices=[("drain", "Drain"), ("blacklist", "Blacklist"), ("open", "Reopen"), ("remove", "Remove")]
+    )
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
         action, nodes = self.cleaned_data["action"], self.supervisors()
@@ -129,4 +145,11 @@ class SupervisorsAddition(Addition):
         return more_like(apply_changes(snapshot, earlier), model, self.cleaned_data["number"])
 
 
-ADDITIONS = (GuaranteeAddition, PriorityAddition, KillAddition, CopyAddition, HostAddition, SupervisorsAddition)
+ADDITIONS = (
+    GuaranteeAddition,
+    PriorityAddition,
+    KillAddition,
+    CopyAddition,
+    HostAddition,
+    SupervisorsAddition,
+)

@@ -42,12 +42,16 @@ def remedies(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
         return HttpResponse(status=204)
     context = _context(cluster, found)
     steps = steps_in_storm(cluster=cluster, proposals=[remedy.changes for remedy in context["results"]])
-    offers = [_offer(request, cluster, topology, *pair) for pair in zip(context["results"], steps, strict=True)]
+    offers = [
+        _offer(request, cluster, topology, *pair) for pair in zip(context["results"], steps, strict=True)
+    ]
     has_room = cluster.topologies.filter(key=key, outcome__state=Topology.State.RUNNING).exists()
     return render(request, "previews/remedies.html", context | {"offers": offers, "has_room": has_room})
 
 
-def _offer(request: PageRequest, cluster: Cluster, topology: Topology, remedy: Remedy, steps: list[Step]) -> Offer:
+def _offer(
+    request: PageRequest, cluster: Cluster, topology: Topology, remedy: Remedy, steps: list[Step]
+) -> Offer:
     json = as_json(remedy.changes)
     if any(refusal(cluster, change) for change in remedy.changes):
         return Offer(remedy, json, steps, None, None)
@@ -75,7 +79,9 @@ def losses(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if _is_shown(request, found):
         return HttpResponse(status=204)
     context = _context(cluster, found)
-    worst_first = sorted(context["results"], key=lambda loss: (-len(loss.broken_guarantees), -len(loss.stopped)))
+    worst_first = sorted(
+        context["results"], key=lambda loss: (-len(loss.broken_guarantees), -len(loss.stopped))
+    )
     racks, hosts = ([loss for loss in worst_first if loss.kind == kind] for kind in ("rack", "host"))
     context |= {
         "racks": racks,

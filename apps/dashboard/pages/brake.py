@@ -37,7 +37,9 @@ class BrakeForm(forms.Form):
 @cluster_page()
 def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
     waiting, found = held_back(cluster=cluster), brake_of(cluster=cluster)
-    form = BrakeForm(posted(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"})
+    form = BrakeForm(
+        posted(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"}
+    )
     if form.is_bound and not request.may.administer:
         raise PermissionDenied("This needs the admin role.")
     if form.is_valid():
@@ -46,7 +48,9 @@ def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
         messages.success(request, "Saved the brake.")
         return redirect(request.path)
     context = {"cluster": cluster, "brake": found, "form": form, "waiting": waiting}
-    return render(request, "brake/index.html", context | {"victims": json.dumps(waiting.evicted if waiting else [])})
+    return render(
+        request, "brake/index.html", context | {"victims": json.dumps(waiting.evicted if waiting else [])}
+    )
 
 
 @require_POST
@@ -64,7 +68,9 @@ def approve(request: PageRequest, cluster: Cluster) -> HttpResponse:
     try:
         changes.approve(request.user, cluster=cluster, expected_evictions=victims)
     except changes.VictimsDiffer:
-        messages.warning(request, "The cluster changed meanwhile, and the victims differ. It is still on hold: look again.")
+        messages.warning(
+            request, "The cluster changed meanwhile, and the victims differ. It is still on hold: look again."
+        )
     else:
         messages.success(request, "Lifted the hold.")
     return redirect("dashboard:brake", cluster.name)

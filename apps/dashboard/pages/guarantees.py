@@ -47,7 +47,9 @@ def _save(request: PageRequest, cluster: Cluster, form: GuaranteesForm) -> HttpR
         back = _page_of(cluster, form.rows[0].seen[0])
     saved = f"{changes[0].tenant}'s guarantee" if len(changes) == 1 else text.count(len(changes), "guarantee")
     note = form.cleaned_data["note"]
-    return apply_changes(request, cluster, changes, done=f"Saved {saved}.", next_url=back, note=note, versions=form.versions())
+    return apply_changes(
+        request, cluster, changes, done=f"Saved {saved}.", next_url=back, note=note, versions=form.versions()
+    )
 
 
 @require_POST
@@ -63,7 +65,9 @@ def preview_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
 @cluster_page()
 def history(request: PageRequest, cluster: Cluster) -> HttpResponse:
     versions, tenant = guarantees.versions(cluster=cluster), request.GET.get("tenant")
-    page = Paginator(versions.filter(tenant=tenant) if tenant else versions, VERSIONS_SHOWN).get_page(request.GET.get("page"))
+    page = Paginator(versions.filter(tenant=tenant) if tenant else versions, VERSIONS_SHOWN).get_page(
+        request.GET.get("page")
+    )
     return render(request, "guarantees/history.html", {"cluster": cluster, "page": page, "only": tenant})
 
 

@@ -17,7 +17,7 @@ from apps.dashboard.editing import Edit, carry_out
 from apps.dashboard.forms.base import posted, refusals_shown_on
 from apps.dashboard.forms.what_if import ADDITIONS, Addition, ChangeListForm
 from apps.dashboard.previews import PreviewPanel, as_json, describe
-from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
+from apps.engine.changes import Change
 from apps.engine.validation import InputError
 from apps.scheduling.selectors import guarantees
 from apps.scheduling.selectors.previews import preview
@@ -30,7 +30,9 @@ CHANGES_SHOWN = 100
 def what_if(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """The list of changes travels in the form. Nothing is stored until it is applied."""
     listing = ChangeListForm(posted(request))
-    additions = [form(cluster, request.POST if request.POST.get("add") == form.prefix else None) for form in ADDITIONS]
+    additions = [
+        form(cluster, request.POST if request.POST.get("add") == form.prefix else None) for form in ADDITIONS
+    ]
     context: dict[str, Any] = {"cluster": cluster, "additions": additions, "known": _suggestions(cluster)}
     changes: list[Change] = []
     if listing.is_valid():

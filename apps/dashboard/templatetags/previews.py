@@ -3,13 +3,12 @@
 from typing import Any
 
 from django import template
-from django.template import RequestContext
 
 from apps.clusters.models import Cluster, Guarantee, Topology
 from apps.dashboard import text
-from apps.scheduling.analysis.effects import TenantStanding
 from apps.dashboard.charts.causes import causes_chart
 from apps.dashboard.forms.guarantees import GuaranteesForm, summary
+from apps.scheduling.analysis.effects import TenantStanding
 from apps.scheduling.analysis.promises import amount
 from apps.scheduling.selectors import guarantees
 from apps.scheduling.selectors.brake import brake_of

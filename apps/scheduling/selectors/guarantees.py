@@ -43,7 +43,9 @@ def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
     before = cluster.guarantee_versions.filter(tenant=OuterRef("tenant"), version=OuterRef("version") - 1)
     last = cluster.guarantee_versions.filter(tenant=OuterRef("tenant")).order_by("-version")
     previous = {f"previous_{name}": Subquery(before.values(name)) for name in (*AMOUNTS, "resources")}
-    return cluster.guarantee_versions.annotate(**previous, newest=Subquery(last.values("version")[:1])).order_by("-id")
+    return cluster.guarantee_versions.annotate(
+        **previous, newest=Subquery(last.values("version")[:1])
+    ).order_by("-id")
 
 
 def newest(*, cluster: Cluster, tenants: Iterable[str]) -> dict[str, GuaranteeVersion]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import Max
 
 from apps.accounts.models import Principal
 from apps.accounts.permissions import denial, edit_as
@@ -70,7 +69,9 @@ def check_versions(*, cluster: Cluster, expected: Mapping[str, int]) -> None:
         found = newest.get(tenant)
         if (found.version if found else 0) != seen:
             since = f"{found.author} saved version {found.version}" if found else "it has no versions"
-            raise StaleGuarantee(f"{tenant}'s guarantee is not at version {seen}: {since}. Nothing was changed.")
+            raise StaleGuarantee(
+                f"{tenant}'s guarantee is not at version {seen}: {since}. Nothing was changed."
+            )
 
 
 def approve(
