@@ -53,7 +53,7 @@ def apply_changes(
     note: str = "",
     versions: Mapping[str, int] | None = None,
 ) -> HttpResponse:
-    """A redirect, or a page that asks. Raises PermissionDenied, InputError or Conflict, having changed nothing."""
+    """A redirect, or a page that asks. May raise PermissionDenied, InputError or Conflict."""
     return carry_out(request, cluster, Edit(list(changes), done, next_url, note, dict(versions or {})))
 
 

@@ -62,7 +62,8 @@ def describe(change: ops.Change) -> str:
         case ops.FreeSlot():
             return f"Free slot {change.port} of {change.supervisor}"
         case ops.PutSupervisor(supervisor=node):
-            return f"Set up supervisor {node.id} with {amount('cpu', node.cpu)} and {amount('memory', node.memory)}"
+            size = f"{amount('cpu', node.cpu)} and {amount('memory', node.memory)}"
+            return f"Set up supervisor {node.id} with {size}"
         case ops.RemoveSupervisor():
             return f"Remove supervisor {change.id}"
         case ops.CloseHost():

@@ -137,14 +137,18 @@ class GuaranteesForm(forms.Form):
                         if name not in edits
                     }
                 )
-                notices.append(
-                    f"{version.author} saved version {version.version} of {version.tenant}'s guarantee meanwhile: "
-                    f"{summary(version, self.cluster)}. Nothing of yours was saved. Save again to put your figures over it."
-                )
+                notices.append(_overtaken(version, self.cluster))
         form = GuaranteesForm(self.cluster, data)
         for notice in notices or ["A guarantee has changed meanwhile. Reload the page."]:
             form.add_error(None, notice)
         return form
+
+
+def _overtaken(version: GuaranteeVersion, cluster: Cluster) -> str:
+    return (
+        f"{version.author} saved version {version.version} of {version.tenant}'s guarantee meanwhile: "
+        f"{summary(version, cluster)}. Nothing of yours was saved. Save again to put your figures over it."
+    )
 
 
 def summary(values: GuaranteeValues, cluster: Cluster) -> str:

@@ -27,7 +27,7 @@ class ChangeListForm(forms.Form):
     changes = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
-        help_text="Any list of changes, as the API takes them. CPU is in percent of a core, and memory in MB.",
+        help_text="A list of changes, as in the API. CPU is in percent of a core, and memory in MB.",
     )
 
     def clean_changes(self) -> list[ops.Change]:
