@@ -32,6 +32,7 @@ SIDEBAR = (
     Page("hosts", "Hosts", also=("blacklist", "fragmentation", "supervisors")),
     Page("revocable", "Revocable"),
     Page("rounds", "Rounds"),
+    Page("preview", "Preview"),
     Page("resilience", "Resilience"),
     Page("reports", "Reports"),
     Page("audit", "Audit"),
@@ -53,6 +54,7 @@ TABS = {
     ),
     "settings": (
         Page("settings", "General"),
+        Page("brake", "Brake", modes=(Mode.SANDBOX, Mode.MANAGED)),
         Page("import", "Import", role=Role.OPERATOR),
         Page("publishing", "Publishing", modes=(Mode.OBSERVED, Mode.SHADOW)),
         Page("nimbus", "Nimbus", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),
