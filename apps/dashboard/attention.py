@@ -13,6 +13,7 @@ from apps.clusters.selectors import lists
 from apps.clusters.selectors.closures import stuck_workers
 from apps.dashboard import markup, text
 from apps.engine import units
+from apps.storm.observe.selectors import with_storms_words
 
 MOST_OF_A_KIND = 4
 
@@ -26,7 +27,7 @@ class Concern:
 
 
 def concerns(cluster: Cluster) -> list[Concern]:
-    topologies = lists.topologies(cluster)
+    topologies = with_storms_words(lists.topologies(cluster), cluster=cluster)
     pending = topologies.filter(state="pending")
     squeezed = topologies.filter(state="running", worker_count__lt=F("wanted_workers"))
     return list(
@@ -55,9 +56,15 @@ def _topologies(cluster: Cluster, found: QuerySet[Topology], label: str, tone: s
             markup.link(cluster, "tenant", topology.owner),
             _plight(topology),
         )
-        yield Concern(label, tone, headline, getattr(topology, "reason", None) or "")
+        yield Concern(label, tone, headline, _why(topology))
     if total > MOST_OF_A_KIND:
         yield Concern(label, tone, _page_link(cluster, "queues", f"and {total - MOST_OF_A_KIND:,} more"))
+
+
+def _why(topology: Topology) -> str:
+    if (storm := getattr(topology, "storm", None)) and storm["message"]:
+        return f"Storm says: {storm['message']}"
+    return getattr(topology, "reason", None) or ""
 
 
 def _plight(topology: Topology) -> str:

@@ -9,8 +9,8 @@ import yaml
 from apps.engine.changes import EditTopology
 from apps.engine.validation import parse_snapshot
 from apps.storm.observe.steps import storm_steps
+from benchmarks.rig.product import one_process
 from tests.live import two_owners
-from tests.live.harness.server import serving
 from tests.live.harness.storm import LiveStorm
 from tests.live.recording import record
 from tests.live.two_owners import AD_HOC
@@ -119,13 +119,13 @@ def test_a_guarantee_raised_here_makes_nimbus_evict_and_start(tmp_path):
     nimbus_conf = two_owners.SECRET | {"scheduler.config.loader.uri": published.as_uri()}
     with LiveStorm(tmp_path / "storm", supervisors=two_owners.SUPERVISORS, nimbus_conf=nimbus_conf) as storm:
         ids = two_owners.fill(storm)
-        with serving(data, "--storm", storm.url) as api:
-            ours = Observer(storm, api)
+        with one_process(tmp_path, "--storm", storm.url) as product:
+            ours = Observer(storm, product.api)
             see_a_full_cluster(storm, ours)
             raise_bos_guarantee(storm, ours, ids)
             run_the_command_we_show(storm, ours, ids)
             kill_a_topology_and_then_nimbus(storm, ours)
-    assert "Traceback" not in (data / "server.log").read_text()
+    assert "Traceback" not in (tmp_path / "serve.log").read_text()
     assert not any(b"planted-secret" in file.read_bytes() for file in data.iterdir() if file.is_file())
 
 
@@ -195,8 +195,8 @@ def test_a_multitenant_cluster(tmp_path):
         storm.submit("scan", owner="bo", components=two_owners.SCAN)
         storm.wait_for(lambda: storm.running() == {"clicks", "scan"}, "both to start")
         record(storm, "multitenant")
-        with serving(tmp_path / "data", "--storm", storm.url) as api:
-            ours = Observer(storm, api)
+        with one_process(tmp_path, "--storm", storm.url) as product:
+            ours = Observer(storm, product.api)
             ours.assert_agrees("topologies")
             pools = {name: row["pool"] for name, row in ours.named("topologies/").items()}
             assert pools == {"clicks": "isolated", "scan": "default"}

@@ -21,13 +21,14 @@ from apps.dashboard.markup import url_of
 from apps.dashboard.tables.workers import WorkerTable
 from apps.engine.changes import Kill
 from apps.scheduling.selectors import history
+from apps.storm.observe.selectors import with_storms_words
 
 ROWS = 20
 
 
 @cluster_page()
 def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
-    found = lists.topologies(cluster).filter(key=key).first()
+    found = with_storms_words(lists.topologies(cluster), cluster=cluster).filter(key=key).first()
     timeline = Paginator(history.timeline(cluster, key), ROWS).get_page(request.GET.get("timeline-page"))
     context: dict[str, Any] = {"cluster": cluster, "key": key, "timeline": timeline}
     if not found:

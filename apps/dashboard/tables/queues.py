@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from apps.clusters.models import Cluster, Topology
 from apps.dashboard import markup, text
 from apps.dashboard.tables.base import Figure, Link, Table
+from apps.storm.observe.selectors import with_storms_words
 
 WAITING_PER_PAGE = 25
 
@@ -39,7 +40,7 @@ def queue_context(
     request: HttpRequest, cluster: Cluster, topologies: QuerySet[Topology, Any], *, one_tenant: bool = False
 ) -> dict[str, Any]:
     """What templates/queues/both.html shows."""
-    topologies = topologies.defer("spec")
+    topologies = with_storms_words(topologies, cluster=cluster).defer("spec")
     running = RunningTable(
         request,
         cluster,

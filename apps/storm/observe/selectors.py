@@ -24,14 +24,14 @@ def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
     `storm` is None unless the cluster is observed: in other modes no poll keeps it true.
     """
     topologies = topologies.annotate(planned_state=F("outcome__state"))
+    if cluster.storm_schedules:
+        has_room = When(state="pending", outcome__state="running", then=Value(HAS_ROOM))
+        topologies = topologies.annotate(reason=Case(has_room, default=F("reason"), output_field=TextField()))
     if cluster.mode != Mode.OBSERVED:
         return topologies.annotate(storm=Value(None, output_field=JSONField()))
     report = TopologyReport.objects.filter(connection__cluster=cluster, key=OuterRef("key"))
-    has_room = When(state="pending", outcome__state="running", then=Value(HAS_ROOM))
-    return topologies.annotate(
-        storm=Subquery(report.values(words=JSONObject(status="status", message="scheduler_info"))),
-        reason=Case(has_room, default=F("reason"), output_field=TextField()),
-    )
+    words = report.values(words=JSONObject(status="status", message="scheduler_info"))
+    return topologies.annotate(storm=Subquery(words))
 
 
 def missing_inputs(*, cluster: Cluster) -> list[str]:

@@ -34,6 +34,8 @@ COMMON = {
     "nimbus.task.timeout.secs": 300,
     "supervisor.worker.start.timeout.secs": 600,
     "supervisor.worker.timeout.secs": 300,
+    # This sweep deletes the files of a live topology whose name has a space, and the supervisor then exits.
+    "supervisor.localizer.cleanup.interval.ms": 3_600_000,
     # Keep workers small and asleep.
     "worker.childopts": " ".join(["-Xmx128m", *LIGHT_JVM]),
     "topology.worker.logwriter.childopts": " ".join(["-Xmx32m", *LIGHT_JVM]),

@@ -1,0 +1,128 @@
+import re
+from typing import Any
+
+from django import forms
+
+from apps.clusters.merging import Rules
+from apps.storm.models import Connection
+from apps.storm.models.observation import DEFAULT_INTERVAL
+from apps.storm.observe import connections
+from apps.storm.observe.addresses import without_credentials
+from apps.storm.observe.mappings import Rule
+
+KEPT = "Stored; leave empty to keep it"
+# A row pasted from a spreadsheet has a tab.
+SEPARATOR = re.compile(r"\s*(?:=|\t)\s*")
+
+
+class AddressInput(forms.TextInput):
+    """A form that is sent back with an error must not show a password that was typed into the address."""
+
+    def format_value(self, value: Any) -> str | None:
+        return super().format_value(without_credentials(value) if value else value)
+
+
+def _secret(label: str, help_text: str = "", *, strip: bool = True) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        help_text=help_text,
+        required=False,
+        strip=strip,
+        max_length=connections.MAX_CREDENTIAL,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+    )
+
+
+def _text(label: str, help_text: str) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        help_text=help_text,
+        required=False,
+        max_length=connections.MAX_CREDENTIAL,
+        widget=forms.TextInput(attrs={"autocomplete": "off"}),
+    )
+
+
+class AccessForm(forms.Form):
+    ui_url = forms.CharField(
+        label="Address of Storm's UI",
+        max_length=connections.MAX_CREDENTIAL,
+        widget=AddressInput(attrs={"placeholder": "http://nimbus:8080"}),
+    )
+    interval = forms.IntegerField(
+        label="Seconds between polls",
+        initial=DEFAULT_INTERVAL,
+        min_value=connections.MIN_INTERVAL,
+        max_value=connections.MAX_INTERVAL,
+    )
+    username = _text("User name", "For Basic auth.")
+    password = _secret("Password", strip=False)
+    header_name = _text("Header name", "Sent with each request, such as Authorization.")
+    header_value = _secret("Header value")
+    ca_certificate = forms.CharField(
+        label="CA certificate",
+        help_text="PEM text, if a private authority signed the UI's certificate.",
+        required=False,
+        max_length=connections.MAX_CERTIFICATE,
+        widget=forms.Textarea(attrs={"rows": 3}),
+    )
+
+    @property
+    def basics(self) -> list[forms.BoundField]:
+        return [field for field in self if field.field.required]
+
+    @property
+    def credentials(self) -> list[forms.BoundField]:
+        return [field for field in self if not field.field.required]
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if value}
+
+
+class ConnectForm(AccessForm):
+    name = forms.SlugField(max_length=64, help_text="What Fairweather calls this cluster.")
+    field_order = ["name"]
+
+
+class ConnectionForm(AccessForm):
+    """Stored credentials are never sent to the browser, so an empty field keeps them."""
+
+    forget = forms.BooleanField(label="Remove the stored credentials and certificate", required=False)
+
+    def __init__(self, data: Any, connection: Connection | None) -> None:
+        initial = {"ui_url": connection.ui_url, "interval": connection.interval} if connection else {}
+        super().__init__(data, initial=initial)
+        self.stored = [name for name in connections.CREDENTIALS if getattr(connection, name, "")]
+        for name in self.stored:
+            self.fields[name].widget.attrs["placeholder"] = KEPT
+        if not self.stored:
+            del self.fields["forget"]
+
+    def given(self) -> dict[str, Any]:
+        values = super().given()
+        return (dict.fromkeys(connections.CREDENTIALS, "") if values.pop("forget", False) else {}) | values
+
+
+class RulesField(forms.CharField):
+    def __init__(self, label: str, example: str) -> None:
+        widget = forms.Textarea(attrs={"rows": 6, "placeholder": example, "spellcheck": "false"})
+        super().__init__(label=label, required=False, max_length=300_000, strip=False, widget=widget)
+
+    def prepare_value(self, value: str | list[Rule] | None) -> str | None:
+        return "\n".join(f"{r.pattern} = {r.target}" for r in value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> Rules:
+        rules = []
+        for number, line in enumerate(super().clean(value).splitlines(), start=1):
+            if line.strip():
+                parts = SEPARATOR.split(" ".join(filter(None, line.split(" "))).strip(), maxsplit=1)
+                if len(parts) != 2 or not all(parts):
+                    example = self.widget.attrs["placeholder"]
+                    raise forms.ValidationError(f"Line {number}: write a pattern, = and a name, as in {example}")
+                rules.append((parts[0], parts[1]))
+        return rules
+
+
+class MappingsForm(forms.Form):
+    racks = RulesField("Host pattern = rack", "node-a*.example = rack-a")
+    tenants = RulesField("Topology name pattern = tenant", "ads-* = ads")

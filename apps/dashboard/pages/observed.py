@@ -1,0 +1,85 @@
+"""Connecting to a Storm UI, and telling Fairweather what that UI does not."""
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Role
+from apps.clusters.models import Cluster, Mode
+from apps.dashboard.access import PageRequest, cluster_page, page
+from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
+from apps.dashboard.forms.observed import ConnectForm, ConnectionForm, MappingsForm
+from apps.storm.observe import connections, selectors
+from apps.storm.observe.mappings import read_mappings, set_mappings
+from apps.storm.observe.polls import request_poll
+
+
+@page(Role.ADMIN)
+def connect(request: PageRequest) -> HttpResponse:
+    form = ConnectForm(posted(request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            cluster = connections.connect(actor=request.user.actor, **form.given())
+            messages.success(request, f"Added {cluster.name}. Its figures appear with the first poll.")
+            return redirect("dashboard:overview", cluster.name)
+    return form_page(
+        request,
+        form,
+        template="observed/connect.html",
+        title="Connect a Storm cluster",
+        lede="Fairweather reads the REST API of Storm's UI. It installs nothing, and changes nothing.",
+        button="Connect",
+        back=reverse("dashboard:clusters"),
+    )
+
+
+@cluster_page()
+def storm_ui(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    _check(request, cluster)
+    connection = selectors.connection_of(cluster=cluster)
+    form = ConnectionForm(posted(request), connection)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            connections.configure(cluster=cluster, actor=request.user.actor, **form.given())
+            messages.success(request, "Saved.")
+            return redirect(request.path)
+    return render(request, "observed/storm_ui.html", {"cluster": cluster, "connection": connection, "form": form})
+
+
+@require_POST
+@cluster_page(Role.OPERATOR)
+def poll_now(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    request_poll(cluster=cluster)
+    messages.success(request, "Asked for a poll.")
+    return redirect("dashboard:storm-ui", cluster.name)
+
+
+@cluster_page()
+def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    _check(request, cluster)
+    rules = read_mappings(cluster=cluster)
+    form = MappingsForm(posted(request), initial=rules)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            set_mappings(cluster=cluster, actor=request.user.actor, **form.cleaned_data)
+            messages.success(request, "Saved the mappings.")
+            return redirect(request.path)
+    return render(request, "observed/mappings.html", {"cluster": cluster, "form": form, **rules})
+
+
+def _check(request: PageRequest, cluster: Cluster) -> None:
+    if cluster.mode == Mode.SANDBOX:
+        raise Http404
+    if request.method == "POST" and not request.may.administer:
+        raise PermissionDenied("This needs the admin role.")
+
+
+urlpatterns = [
+    path("connect-storm/", connect, name="connect-storm"),
+    path("clusters/<slug:cluster>/settings/storm/", storm_ui, name="storm-ui"),
+    path("clusters/<slug:cluster>/settings/storm/poll/", poll_now, name="poll-now"),
+    path("clusters/<slug:cluster>/settings/mappings/", mappings, name="mappings"),
+]
