@@ -55,6 +55,8 @@ TABS = {
     "settings": (
         Page("settings", "General"),
         Page("brake", "Brake", modes=(Mode.SANDBOX, Mode.MANAGED)),
+        Page("storm-ui", "Storm UI", modes=(Mode.OBSERVED,)),
+        Page("mappings", "Mappings", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),
         Page("import", "Import", role=Role.OPERATOR),
         Page("publishing", "Publishing", modes=(Mode.OBSERVED, Mode.SHADOW)),
         Page("nimbus", "Nimbus", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),

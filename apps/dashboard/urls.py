@@ -20,6 +20,7 @@ PAGES = [
     "prices",
     "alerts",
     "imports",
+    "observed",
     "publishing",
     "previews",
     "analyses",
