@@ -38,6 +38,7 @@ def concerns(cluster: Cluster) -> list[Concern]:
             _topologies(cluster, topologies.filter(state="invalid"), "Invalid", "bad"),
             _topologies(cluster, squeezed, "Squeezed", "warn"),
             _hosts(cluster),
+            _agents(cluster),
             _capacity(cluster),
         )
     )
@@ -112,6 +113,14 @@ def _hosts(cluster: Cluster) -> Iterator[Concern]:
     if closed["blacklisted"]:
         headline = f"{text.count(closed['blacklisted'], 'host')} closed to new work"
         yield Concern("Blacklist", "", _page_link(cluster, "closed-hosts", headline))
+
+
+def _agents(cluster: Cluster) -> Iterator[Concern]:
+    states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
+    for state, plight in [("overloaded", "overloaded, and lending nothing"), ("stale", "not answering")]:
+        if state in states:
+            headline = f"{text.count(states[state], 'Mesos agent')} {plight}"
+            yield Concern("Mesos", "warn", _page_link(cluster, "revocable", headline))
 
 
 def _capacity(cluster: Cluster) -> Iterator[Concern]:

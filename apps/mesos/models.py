@@ -21,7 +21,7 @@ class Source(models.Model):
     stored_config = models.JSONField(default=dict)
     username = models.CharField(max_length=255, blank=True)
     password = models.CharField(max_length=1024, blank=True)
-    simulated = models.BooleanField(default=False)
+    simulator = models.CharField(max_length=255, blank=True)  # what simulated agents' addresses start with
 
     next_poll_at = models.DateTimeField(null=True)  # null while there is nothing to poll
     lease = models.UUIDField(null=True)
@@ -33,6 +33,11 @@ class Source(models.Model):
     @property
     def config(self) -> Config:
         return msgspec.convert(self.stored_config, Config)
+
+    @property
+    def simulated(self) -> list[str]:
+        """The addresses of the listed agents that are simulated."""
+        return [each for each in self.config.agents if self.simulator and each.startswith(self.simulator)]
 
     @property
     def credentials(self) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, F, QuerySet, Sum
+from django.db.models import Case, Count, F, Q, QuerySet, Sum, When
 
 from apps.clusters.models import Cluster
 from apps.mesos.amounts import Amounts
@@ -49,7 +49,11 @@ def totals(*, cluster: Cluster, agent_id: int | None = None) -> Totals:
 
 
 def agents(*, cluster: Cluster) -> QuerySet[Agent]:
-    return cluster.agents.annotate(simulated=F("cluster__mesos_source__simulated")).order_by("host", "pk")
+    simulator = "cluster__mesos_source__simulator"
+    simulated = Q(**{f"{simulator}__gt": ""}, address__startswith=F(simulator))
+    return cluster.agents.annotate(simulated=Case(When(simulated, True), default=False)).order_by(
+        "host", "pk"
+    )
 
 
 def containers(*, cluster: Cluster) -> QuerySet[Container]:

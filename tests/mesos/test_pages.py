@@ -47,6 +47,8 @@ def test_the_page_charts_the_figures_and_says_why_work_was_revoked(full, agent, 
     assert [values for _, values in page.context["charts"][0].rows] == [[4, 2, 2, 2], [4, 2, 2, 0]]
     for words in ("went from 2 cores to nothing", "spare</a> was revoked", "5-minute load was 7"):
         assert words in page.text
+    assert "1 Mesos agent overloaded" in signed_in("viewer").get("/clusters/east/").text
+    assert "Mesos agent</a> lends nothing" in signed_in("viewer").get("/clusters/east/hosts/n1.example/").text
 
 
 def test_containers_are_filtered_and_an_agents_text_stays_text(full, start_agent, watch, signed_in):

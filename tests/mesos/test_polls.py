@@ -6,6 +6,7 @@ from django.core import serializers
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.mesos import selectors
@@ -269,3 +270,16 @@ def test_simulated_agents_have_a_past_and_answer_again_after_a_restart(sandbox):
         rows = selectors.agents(cluster=cluster)
         assert [(row.pk, row.state, row.simulated) for row in rows] == [(pk, "live", True) for pk in ids]
         assert all(row.address.startswith(server.url) for row in rows)
+
+
+def test_a_real_agent_can_join_the_simulated_ones(sandbox, start_agent):
+    cluster = sandbox(snapshot(nodes=[node("n1", revocable={"cpu": 1})]))
+    add_simulated_agents(cluster=cluster)
+    config = Source.objects.get().config
+    agents = (*config.agents, start_agent("real").url)
+    configure(cluster=cluster, config=replace(config, agents=agents), actor="test")
+    [server] = serve_simulated_agents()
+    polls.poll(cluster.pk)
+    server.stop()
+    rows = [(row.host, row.state, row.simulated) for row in selectors.agents(cluster=cluster)]
+    assert rows == [("n1.example", "live", True), ("real", "live", False)]

@@ -106,11 +106,11 @@ class Mesos(ClusterView):
         """The settings, the last poll, and the totals over all agents."""
         source = selectors.source(cluster=self.cluster)
         status = {
-            name: getattr(source, name)
-            for name in ("simulated", "polled_at", "poll_seconds", "master_problem")
-        }
-        status |= {
             "has_credentials": bool(source.credentials),
+            "simulated": bool(source.simulated),
+            "polled_at": source.polled_at,
+            "poll_seconds": source.poll_seconds,
+            "master_problem": source.master_problem,
             "totals": selectors.totals(cluster=self.cluster),
         }
         return Response(self.get_serializer(msgspec.to_builtins(source.config) | status).data)

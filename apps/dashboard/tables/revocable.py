@@ -54,7 +54,7 @@ class AgentTable(Table):
     allocated = Pair("allocated")
     estimate = Pair("estimate")
     lent = Pair("lent")
-    load_5min = Figure("Load (5 min)")
+    load_5min = Figure("Load")
     reason = tables.Column("Notes", empty_values=(), orderable=False, attrs=PROSE)
 
     def render_host(self, record: Agent) -> str:
@@ -64,7 +64,7 @@ class AgentTable(Table):
         return markup.badge(record.get_state_display(), STATE_TONES[record.state])
 
     def render_estimator(self, value: str, record: Agent) -> str:
-        return ESTIMATORS[value] if record.seen_at else text.UNKNOWN
+        return value.capitalize() if record.seen_at else text.UNKNOWN
 
     def render_reason(self, record: Agent) -> str:
         return format_html_join(" ", "{}", ([note] for note in notes(record)))

@@ -32,7 +32,8 @@ def configure(
             cluster=cluster, actor=actor, action="set_mesos", target="mesos", before=before, after=after
         ).save()
         source.stored_config = msgspec.to_builtins(config)
-        source.simulated &= bool(config.agents) and set(config.agents) <= set(old.agents)
+        if not source.simulated:
+            source.simulator = ""
         # Taking the lease stops a poll that began under the old settings.
         source.lease = source.lease_expires = None
         source.next_poll_at = now if config.enabled else None

@@ -23,7 +23,7 @@ from apps.mesos.simulation.server import CallHandler, LoopbackServer
 
 PAST_STEP = timedelta(minutes=10)
 PAST_STEPS = 13
-NOT_SERVED = "http://127.0.0.1"  # never polled: no poll is due until the agents are served
+NOT_SERVED = "http://127.0.0.1/"  # never polled: no poll is due until the agents are served
 
 
 def add_simulated_agents(*, cluster: Cluster) -> None:
@@ -38,7 +38,9 @@ def add_simulated_agents(*, cluster: Cluster) -> None:
         overrides=tuple(Override(host, estimator=fixed) for host in hosts[1::3]),
     )
     with locked(cluster):
-        Source.objects.create(cluster=cluster, stored_config=msgspec.to_builtins(config), simulated=True)
+        Source.objects.create(
+            cluster=cluster, stored_config=msgspec.to_builtins(config), simulator=NOT_SERVED
+        )
         _replay_the_past(cluster, config, hosts)
         lend(cluster=cluster, config=config, now=timezone.now())
 
@@ -64,12 +66,12 @@ def _replay_the_past(cluster: Cluster, config: Config, hosts: list[str]) -> None
 
 def serve_simulated_agents() -> list[LoopbackServer]:
     """Starts each simulated cluster's agents on a free port, and points its polls there."""
-    return [_serve(source) for source in Source.objects.filter(simulated=True).select_related("cluster")]
+    return [_serve(source) for source in Source.objects.exclude(simulator="").select_related("cluster")]
 
 
 def _serve(source: Source) -> LoopbackServer:
     """One server answers for all. The path before `/api/v1` says which agent is asked."""
-    hosts = {address: unquote(address.rpartition("/")[2]) for address in source.config.agents}
+    hosts = {address: unquote(address.rpartition("/")[2]) for address in source.simulated}
     fleet = Fleet(list(hosts.values()), origin=time.time())
 
     def respond(handler: CallHandler, prefix: str, call: str) -> None:
@@ -79,9 +81,11 @@ def _serve(source: Source) -> LoopbackServer:
     server = LoopbackServer(respond)
     server.start()
     with locked(source.cluster):
-        for address, host in hosts.items():
-            source.cluster.agents.filter(address=address).update(address=_address(server.url, host))
-        config = replace(source.config, agents=tuple(_address(server.url, host) for host in hosts.values()))
+        source.simulator = f"{server.url}/"
+        moved = {address: _address(source.simulator, host) for address, host in hosts.items()}
+        for old, new in moved.items():
+            source.cluster.agents.filter(address=old).update(address=new)
+        config = replace(source.config, agents=tuple(moved.get(each, each) for each in source.config.agents))
         source.stored_config, source.next_poll_at = msgspec.to_builtins(config), timezone.now()
         source.lease = source.lease_expires = None
         source.save()
@@ -89,4 +93,4 @@ def _serve(source: Source) -> LoopbackServer:
 
 
 def _address(server: str, host: str) -> str:
-    return f"{server}/{quote(host, safe='')}"
+    return server + quote(host, safe="")
