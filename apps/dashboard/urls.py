@@ -14,6 +14,7 @@ PAGES = [
     "queues",
     "closed_hosts",
     "fragmentation",
+    "revocable",
     "rounds",
     "audit",
     "reports",
