@@ -29,6 +29,7 @@ class Obstacle(Struct, omit_defaults=True, gc=False):
     places: int = 0  # how many of the unplaced executors have room
     with_room: int = 0  # on how many supervisors; `causes` account for all the others
     max_per_node: int | None = None
+    min_worker_cpu: bool = False  # whether the CPU needed is that setting, and not what it asks for
     alone: bool = True  # false if the figures are for the room left once its other executors are placed
 
 

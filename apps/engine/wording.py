@@ -119,7 +119,8 @@ def _component(obstacle: Obstacle, room: str = "free") -> str:
     if obstacle.places >= obstacle.unplaced and obstacle.shortfall:
         return ""
     executors, needs = counted(obstacle.unplaced, "executor"), _needs(obstacle.causes)
-    opening = f"{obstacle.component} needs {needs} for each executor" if needs else obstacle.component
+    unit = "a worker, given min_worker_cpu" if obstacle.min_worker_cpu else "each executor"
+    opening = f"{obstacle.component} needs {needs} for {unit}" if needs else obstacle.component
     if not obstacle.alone:
         opening = f"With the rest placed, {opening}{', and' if needs else ''} has {executors} left over"
     elif not needs:

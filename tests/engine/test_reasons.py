@@ -67,6 +67,7 @@ def test_max_per_node_is_named_when_it_is_the_limit():
 def test_components_that_fit_alone_but_not_together():
     components = [{"id": "a", "executors": 2, "cpu": 300}, {"id": "b", "executors": 1, "cpu": 200}]
     outcome = judged(topologies=[topology("t", components=components)]).outcomes["t"]
+    assert outcome["code"] == "never_fits"
     assert (
         "With the rest placed, b needs 200 CPU for each executor, and has 1 executor left"
         in outcome["reason"]
@@ -76,3 +77,9 @@ def test_components_that_fit_alone_but_not_together():
 def test_each_outcome_carries_its_score():
     outcomes = judged(topologies=[topology("a"), topology("b"), topology("c")]).outcomes
     assert [outcomes[name]["score"] for name in "abc"] == [0.5, 2, 1.5]
+
+
+def test_min_worker_cpu_is_named_when_it_is_the_limit():
+    topologies = [topology("a", executors=1, cpu=350), topology("b", executors=1, cpu=5)]
+    outcome = judged(nodes=1, settings={"min_worker_cpu": 100}, topologies=topologies).outcomes["b"]
+    assert "s needs 100 CPU for a worker, given min_worker_cpu" in outcome["reason"]

@@ -41,7 +41,8 @@ def outcomes(cluster: Occupancy) -> dict[str, Outcome]:
 def _never(cluster: Occupancy, work: Workload) -> Outcome | None:
     grid, everything = cluster.grid, work.missing([])
     empty = Room(grid, work, grid.capacity, [], np.zeros(grid.size, dtype=bool))
-    if empty.might_hold(everything):
+    has_run = cluster.found[work] and not work.missing(cluster.found[work])
+    if empty.might_hold(everything) and (has_run or place(empty, everything)):
         return None
     obstacle = _obstacle(cluster, empty, everything)
     return Outcome("pending", NEVER_FITS, wording.never_fits(obstacle), obstacle=obstacle)
@@ -72,14 +73,16 @@ def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
         room.held = room.held + cluster.seats[work]
         c, alone = work.largest_first(missing)[0], False
     places = room.places(c)
+    causes = _causes(room, _executor_tests(room, c))
     return Obstacle(
         component=work.components[c].id,
         unplaced=missing[c],
-        causes=_causes(room, _executor_tests(room, c)),
+        causes=causes,
         shortfall=shortfall,
         places=min(int(places.sum()), missing[c]),
         with_room=int(np.count_nonzero(places)),
         max_per_node=work.max_per_node.get(c),
+        min_worker_cpu=work.cpu[c] < work.min_cpu and any(cause.cause == "cpu" for cause in causes),
         alone=alone,
     )
 
