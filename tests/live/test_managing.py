@@ -9,8 +9,8 @@ from tests.live.harness.storm import LiveStorm
 pytestmark = pytest.mark.live
 
 POOLS = {"resource.aware.scheduler.user.pools": {"ana": {"cpu": 200.0, "memory": 4096.0}}}
-# With its acker this is 90 CPU, so each of the three hosts holds one.
-LARGE = [{"id": "read", "cpu": 40}, {"id": "count", "executors": 2, "cpu": 20, "inputs": ["read"]}]
+# With its acker this is 94 CPU, so each of the three hosts holds one, and has room for SMALL.
+LARGE = [{"id": "read", "cpu": 44}, {"id": "count", "executors": 2, "cpu": 20, "inputs": ["read"]}]
 SMALL = {"components": [{"id": "read", "cpu": 5}], "conf": {"topology.acker.executors": 0}}
 # It never fits. Storm gives it four ackers only if it takes the scheduler for resource-aware.
 WIDE = [{"id": "read", "executors": 9, "cpu": 1000, "on_heap": 256}]
@@ -135,7 +135,7 @@ def take_over_by_way_of_shadow(operator, storm):
     operator.switch("managed")
     operator.call("PUT", "brake/", share=1)  # one worker is a third of this cluster
     operator.wait_until_it_says("second", OURS)
-    assert operator.owners() == owners == {"ana": (200, 180)}
+    assert operator.owners() == owners == {"ana": (200, 188)}
 
     storm.submit("borrower", owner="ana", priority=2, components=LARGE)
     assert operator.settled("first", "second", "borrower").items() > pids.items()
@@ -158,7 +158,7 @@ def evict_a_borrower(operator, storm):
     storm.wait_for(lambda: pids["borrower"] not in storm.worker_pids().values(), "the borrower to stop")
     after = operator.settled("first", "second", "owed")
     assert (after["first"], after["second"]) == (pids["first"], pids["second"])
-    assert operator.owners()["bo"] == (100, 90)
+    assert operator.owners()["bo"] == (100, 94)
     events = [event for round in operator.poll("rounds/")["results"] for event in round["events"]]
     assert [(e["topology_name"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [
         ("borrower", owed)
@@ -190,6 +190,8 @@ def free_a_slot(operator, storm):
 
 def idle(operator, storm):
     pids = operator.settled("first", "owed")
+    for name in pids:
+        storm.wait_for(lambda name=name: operator.worker(name)["uptimeSeconds"], f"{name}'s heartbeat")
     assignments = storm.log("nimbus").count("Setting new assignment")
 
     operator.wait_rounds(10)
@@ -212,7 +214,7 @@ def schedule_without_the_server(operator, storm, drained):
     after = operator.settled("first", "owed", "late")
     assert after.items() > pids.items()
     assert operator.worker("late")["host"] != drained
-    assert operator.owners()["bo"] == (100, 90)
+    assert operator.owners()["bo"] == (100, 94)
     return after
 
 

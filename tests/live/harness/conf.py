@@ -58,6 +58,8 @@ def supervisor(number):
         "storm.local.hostname": f"127.0.1.{number + 1}",
         "supervisor.thrift.port": 6630 + number,
         "supervisor.slots.ports": list(range(first_port, first_port + 4)),
+        "storm.resource.isolation.plugin.enable": True,
+        "storm.resource.isolation.plugin": "harness.OwnWorkers",
         "supervisor.cpu.capacity": 100.0,
         "supervisor.memory.capacity.mb": 2048.0,
     }

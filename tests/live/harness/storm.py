@@ -147,7 +147,8 @@ class LiveStorm:
 
     def start_supervisor(self, number):
         settings = conf.supervisor(number) | self.supervisors[number]
-        self._java(f"supervisor-{number}", "org.apache.storm.daemon.supervisor.Supervisor", settings)
+        main = "org.apache.storm.daemon.supervisor.Supervisor"
+        self._java(f"supervisor-{number}", main, settings, [artifacts.HARNESS_JAR])
 
     def start_ui(self):
         if UI_JARS:
