@@ -6,7 +6,7 @@ from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
-from apps.engine.changes import SetGuarantee
+from apps.engine.changes import SetGuarantee, SetSettings
 from apps.storm.managed.recording import set_fallback
 from apps.storm.managed.selectors import preview_takeover, why_not
 
@@ -22,6 +22,9 @@ def switch_mode(
             raise Conflict(cause)
         if mode == Mode.MANAGED:
             _take_over(cluster, actor, expected_evictions)
+        elif cluster.mode == Mode.MANAGED and cluster.hold:
+            # Storm knows no hold, and no other mode could lift it.
+            edit(cluster=cluster, changes=[SetSettings(hold=False)], actor=actor, note="Handed back to Storm")
         before, after = {"mode": cluster.mode}, {"mode": mode.value}
         audit_entry(
             cluster=cluster, actor=actor, action="set_mode", target=cluster.name, before=before, after=after

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from apps.clusters.models import AuditEntry, Mode
 from apps.clusters.services.edits import edit
-from apps.engine.changes import SetGuarantee
+from apps.engine.changes import SetGuarantee, SetSettings
 from apps.scheduling.services.brake import set_share
 from tests.support.builders import contended
 from tests.support.nimbus import FakeNimbus
@@ -49,13 +49,14 @@ def test_managing_waits_for_a_good_recent_round_in_shadow(api):
     assert "has not called" in refusal(api, "managed")
 
 
-def test_nothing_bars_the_way_back(api, nimbus):
+def test_nothing_bars_the_way_back_which_ends_a_fallback_and_a_hold(api, nimbus):
+    edit(cluster=nimbus.cluster, changes=[SetSettings(hold=True)], actor="ada")
     nimbus.round(fallback="late")
     nimbus.cluster.exchanges.all().delete()
 
     assert api().put(MODE, {"mode": "shadow"}).status_code == 200
     nimbus.cluster.refresh_from_db()
-    assert nimbus.cluster.fallback_cause == ""
+    assert (nimbus.cluster.fallback_cause, nimbus.cluster.hold) == ("", False)
 
 
 def test_storms_guarantees_are_kept_unless_we_have_our_own(api, shadow):
