@@ -17,11 +17,14 @@ class RoundFilter(filters.FilterSet):  # type: ignore[misc]
         model = Round
         fields: list[str] = []
 
-    def filter_queryset(self, queryset: QuerySet[Round]) -> QuerySet[Round]:
+    @property
+    def matching(self) -> Q:
+        """The events that were asked for."""
+        self.form.is_valid()
         lookups = {"kind": "kind", "tenant": "tenant", "topology": "topology_name__icontains"}
-        wanted = Q(**{lookups[name]: value for name, value in self.form.cleaned_data.items() if value})
-        return (
-            queryset.filter(Exists(Event.objects.filter(wanted, round=OuterRef("pk"))))
-            if wanted
-            else queryset
-        )
+        return Q(**{lookups[name]: value for name, value in self.form.cleaned_data.items() if value})
+
+    def filter_queryset(self, queryset: QuerySet[Round]) -> QuerySet[Round]:
+        if not self.matching:
+            return queryset
+        return queryset.filter(Exists(Event.objects.filter(self.matching, round=OuterRef("pk"))))

@@ -80,7 +80,10 @@ def test_fragmentation_tells_what_strands_free_capacity(sandbox, api):
         "cpu": {"cpu": 50, "memory": 6144},
         "memory": {"cpu": 700, "memory": 512},
     }
-    assert (found["most_cpu"]["supervisor"], found["most_memory"]["supervisor"]) == ("little-memory", "little-cpu")
+    assert (found["most_cpu"]["supervisor"], found["most_memory"]["supervisor"]) == (
+        "little-memory",
+        "little-cpu",
+    )
 
 
 def test_best_effort_work_on_revocable_capacity_takes_no_ordinary_room(sandbox, api):

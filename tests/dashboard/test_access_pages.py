@@ -1,20 +1,15 @@
-import json
 import re
 
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from apps.accounts.models import Account, Token
 from apps.clusters.models import AuditEntry, Cluster
-from tests.support.builders import document
+from apps.engine.accounting import account
+from apps.engine.validation import parse_snapshot
 from tests.support.pages import url, words
 
 PASSWORD = "plum-orchard-lantern"
 NEW = {"username": "cy", "role": "viewer", "tenant": "ana", "is_active": "on", "new_password": PASSWORD}
-
-
-def upload(content):
-    return SimpleUploadedFile("snapshot.json", content)
 
 
 def test_an_admin_makes_an_account_that_signs_in_changes_its_password_and_signs_out(cluster, signed_in):
@@ -23,7 +18,10 @@ def test_an_admin_makes_an_account_that_signs_in_changes_its_password_and_signs_
     assert cy.post("/sign-in/", {"username": "cy", "password": "wrong"}).status_code == 200
     page = cy.post("/sign-in/", {"username": "cy", "password": PASSWORD}, follow=True)
     assert page.redirect_chain[-1][0] == url("overview")
-    cy.post("/password/", {"old_password": PASSWORD, "new_password1": "a-second-one", "new_password2": "a-second-one"})
+    cy.post(
+        "/password/",
+        {"old_password": PASSWORD, "new_password1": "a-second-one", "new_password2": "a-second-one"},
+    )
     assert Account.objects.get(username="cy").check_password("a-second-one")
     assert cy.get(url("overview")).status_code == 200
     cy.post("/sign-out/")
@@ -50,18 +48,21 @@ def test_a_token_is_shown_once_and_works_until_it_is_revoked(signed_in):
     assert "Revoke token – billing" in words(admin.get("/audit/"))
 
 
-def test_an_exported_snapshot_uploads_as_the_same_cluster(cluster, signed_in):
+def test_an_export_and_a_copy_hold_the_whole_cluster(cluster, signed_in):
+    assert account(parse_snapshot(signed_in("viewer").get(url("export")).content)).totals == cluster.totals
     admin = signed_in()
-    exported = admin.get(url("export")).content
-    assert "already a cluster named east" in words(admin.post("/new-sandbox/", {"snapshot": upload(exported)}))
-    admin.post("/new-sandbox/", {"snapshot": upload(exported), "name": "west"})
+    assert "already a cluster named east" in words(admin.post(url("copy-cluster"), {"name": "east"}))
+    admin.post(url("copy-cluster"), {"name": "west"})
     assert Cluster.objects.get(name="west").totals == cluster.totals
 
 
-def test_a_bad_upload_names_the_field_and_makes_nothing(signed_in):
-    bad = json.dumps(document(tenants=[{"name": "ana", "cpu": -1}])).encode()
-    assert "tenants[0].cpu: expected" in words(signed_in().post("/new-sandbox/", {"snapshot": upload(bad)}))
-    assert not Cluster.objects.exists()
+def test_saving_an_old_settings_form_keeps_what_another_admin_changed(cluster, signed_in):
+    shown = {"scheduler": "resource-aware", "priority_strategy": "default", "min_worker_cpu": "0"}
+    form = shown | {f"initial-{name}": value for name, value in shown.items()}
+    signed_in().post(url("settings"), form | {"priority_strategy": "fifo"})
+    signed_in().post(url("settings"), form | {"drain_batch": 2})
+    cluster.refresh_from_db()
+    assert (cluster.priority_strategy, cluster.drain_batch) == ("fifo", 2)
 
 
 def test_deleting_a_cluster_takes_its_name_and_keeps_its_audit(cluster, signed_in):
@@ -74,5 +75,7 @@ def test_deleting_a_cluster_takes_its_name_and_keeps_its_audit(cluster, signed_i
 def test_the_audit_shows_who_changed_what_from_what(cluster, signed_in):
     client = signed_in("operator")
     client.post(url("topology", "owed"), {"priority": 3})
-    assert "operator Edit topology owed priority 29 → 3" in words(client.get(url("audit"), {"actor": "operator"}))
+    assert "operator Edit topology owed priority 29 → 3" in words(
+        client.get(url("audit"), {"actor": "operator"})
+    )
     assert '"priority": 29' in words(client.get(url("audit-entry", cluster.audit.first().pk)))

@@ -15,7 +15,17 @@ from apps.engine.changes import CloseHost
 from tests.support.builders import contended, node, snapshot, tenant, topology
 from tests.support.pages import settle, url, words
 
-LISTS = ("overview", "tenants", "queues", "hosts", "closed-hosts", "fragmentation", "rounds", "audit", "settings")
+LISTS = (
+    "overview",
+    "tenants",
+    "queues",
+    "hosts",
+    "closed-hosts",
+    "fragmentation",
+    "rounds",
+    "audit",
+    "settings",
+)
 
 
 def pages(tenant, topology, host, cluster="east"):
@@ -42,7 +52,9 @@ def test_any_name_stays_text_and_every_link_to_it_works(sandbox, signed_in, name
     for address in pages(name, name, name):
         page = client.get(address)
         assert "<img src=x" not in page.content.decode(), address
-        links.update(re.findall(r'href="(/clusters/east/(?:tenants|topologies|hosts)/[^"]+)"', page.content.decode()))
+        links.update(
+            re.findall(r'href="(/clusters/east/(?:tenants|topologies|hosts)/[^"]+)"', page.content.decode())
+        )
     assert len(links) >= 3
     for link in links:
         assert name in words(client.get(html.unescape(link))), link
@@ -59,7 +71,11 @@ def test_query_counts_do_not_grow_with_the_cluster(sandbox, signed_in):
                 topologies=[topology(f"{owner}-{n}", owner) for owner in owners for n in range(2)],
             )
         )
-        edit(cluster=cluster, changes=[CloseHost(f"n{n}.example", "drain") for n in range(size // 2)], actor="x")
+        edit(
+            cluster=cluster,
+            changes=[CloseHost(f"n{n}.example", "drain") for n in range(size // 2)],
+            actor="x",
+        )
         settle(cluster)
         for address in pages("t0", "t0-0", "n0.example", name):
             with CaptureQueriesContext(connection) as queries:
@@ -72,7 +88,9 @@ def test_query_counts_do_not_grow_with_the_cluster(sandbox, signed_in):
 
 @pytest.mark.parametrize("value", ["nonsense", "-1", "9" * 30, "\x00", "-", "a,b"])
 def test_a_mangled_address_is_never_a_server_error(cluster, signed_in, value):
-    fields = "page sort running-sort running-page pending-page workers-sort status kind rack by cpu owner actor"
+    fields = (
+        "page sort running-sort running-page pending-page workers-sort status kind rack by cpu owner actor"
+    )
     client = signed_in()
     for address in pages("ana", "first", "n1.example"):
         assert client.get(address, dict.fromkeys(fields.split(), value)).status_code in (200, 400), address
@@ -85,7 +103,9 @@ def test_every_column_sorts(cluster, signed_in):
             assert b"aria-sort" in client.get(address + query).content, query
 
 
-def test_a_refresh_costs_no_view_until_something_changes(cluster, signed_in, time_machine, django_assert_max_num_queries):
+def test_a_refresh_costs_no_view_until_something_changes(
+    cluster, signed_in, time_machine, django_assert_max_num_queries
+):
     time_machine.move_to(cluster.changed_at, tick=False)
     client = signed_in()
     headers = {"X-Stamp": re.search(r'data-stamp="(.+?)"', client.get(url("hosts")).content.decode())[1]}

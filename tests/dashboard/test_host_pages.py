@@ -20,7 +20,8 @@ def closed(cluster):
 
 
 @pytest.mark.parametrize(
-    "typed", ["n1.example\r\nn2.example", "n1.example, N2.Example;", "\n n2.example\tn1.example n1.example\n\n"]
+    "typed",
+    ["n1.example\r\nn2.example", "n1.example, N2.Example;", "\n n2.example\tn1.example n1.example\n\n"],
 )
 def test_hosts_may_be_pasted_in_any_usual_way(racks, signed_in, typed):
     signed_in("operator").post(url("closed-hosts"), CLOSE | {"hosts": typed})
@@ -30,8 +31,18 @@ def test_hosts_may_be_pasted_in_any_usual_way(racks, signed_in, typed):
 def test_an_entry_has_a_reason_an_author_and_an_expiry(racks, signed_in):
     page = signed_in("operator").post(url("closed-hosts"), CLOSE | {"rack": "r2", "hours": 8}, follow=True)
     assert closed(racks) == ["n3.example", "n4.example"]
-    assert "Bad disk operator" in words(page)
+    assert "Bad disk By operator" in words(page)
     assert timedelta(hours=7) < racks.closed_hosts.first().expires - timezone.now() <= timedelta(hours=8)
+
+
+def test_turning_a_blacklist_entry_into_a_drain_keeps_its_expiry(racks, signed_in):
+    client, address = signed_in("operator"), url("host", "n1.example")
+    client.post(address, CLOSE | {"hours": 8})
+    expires = racks.closed_hosts.get().expires
+    client.post(
+        address, CLOSE | {"kind": "drain", "hours": client.get(address).context["form"]["hours"].value()}
+    )
+    assert racks.closed_hosts.get(kind="drain").expires == expires
 
 
 def test_a_misspelt_host_closes_nothing_unless_it_is_meant(racks, signed_in):
@@ -85,7 +96,9 @@ def test_added_supervisors_never_replace_one_that_exists(racks, signed_in):
 def test_the_map_has_a_cell_for_each_host_coloured_by_the_chosen_load(sandbox):
     nodes = [node("n1"), node("n1b", host="n1.example"), node("n2")]
     cluster = sandbox(
-        snapshot(nodes=nodes, topologies=[topology("a")], workers=[worker("a", "n1")], blacklist=["n2.example"])
+        snapshot(
+            nodes=nodes, topologies=[topology("a")], workers=[worker("a", "n1")], blacklist=["n2.example"]
+        )
     )
     [by_cpu] = hostmap.host_map(cluster, cluster.supervisors.all(), "cpu").tiles
     [by_memory] = hostmap.host_map(cluster, cluster.supervisors.all(), "memory").tiles

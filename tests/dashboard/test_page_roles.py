@@ -33,7 +33,10 @@ def client_of(signed_in, role):
 
 def every_url():
     for name, arguments in routes().items():
-        yield name, reverse(f"dashboard:{name}", kwargs={a: "east" if a == "cluster" else 1 for a in arguments})
+        yield (
+            name,
+            reverse(f"dashboard:{name}", kwargs={a: "east" if a == "cluster" else 1 for a in arguments}),
+        )
 
 
 def test_every_page_but_signing_in_and_out_sends_a_stranger_to_sign_in(cluster):
@@ -66,7 +69,7 @@ def test_each_role_makes_exactly_its_edits(cluster, signed_in, role):
 def test_only_an_admin_reaches_accounts_tokens_and_new_clusters(cluster, signed_in, role):
     client = client_of(signed_in, role)
     account = f"/accounts/{Account.objects.get().pk}/"
-    for address in ("/accounts/", "/accounts/new/", account, "/tokens/", "/audit/", "/new-sandbox/"):
+    for address in ("/accounts/", "/accounts/new/", account, "/tokens/", "/audit/", "/import/"):
         assert client.get(address).status_code == (200 if role == "admin" else 403), address
     assert client.post("/tokens/9/revoke/").status_code == (404 if role == "admin" else 403)
 
@@ -76,7 +79,12 @@ def test_only_an_admin_reaches_accounts_tokens_and_new_clusters(cluster, signed_
     [("viewer", "resource-aware", None), ("operator", "resource-aware", 3), ("admin", "multitenant", 3)],
 )
 def test_only_an_admin_chooses_the_scheduler(cluster, signed_in, role, scheduler, batch):
-    form = {"scheduler": "multitenant", "priority_strategy": "default", "min_worker_cpu": "0", "drain_batch": 3}
+    form = {
+        "scheduler": "multitenant",
+        "priority_strategy": "default",
+        "min_worker_cpu": "0",
+        "drain_batch": 3,
+    }
     signed_in(role).post(url("settings"), form)
     cluster.refresh_from_db()
     assert (cluster.scheduler, cluster.drain_batch) == (scheduler, batch)

@@ -106,6 +106,7 @@ def demo_snapshot() -> Snapshot:
     document = {
         "format": 1,
         "name": NAME,
+        "settings": {"drain_batch": 3},
         "supervisors": supervisors,
         "tenants": [
             {"name": name, "cpu": cores * 100, "memory": cores * _MB_PER_CORE} for name, cores, _ in _TENANTS

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django import forms
-from msgspec.structs import replace
 
 from apps.accounts.permissions import denial
 from apps.clusters.models import Cluster
@@ -9,27 +8,9 @@ from apps.clusters.modes import refusal
 from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.base import ChangeForm, CpuField
 from apps.engine.changes import SetSettings
-from apps.engine.snapshot import MAX_BYTES, MAX_EXECUTORS, Snapshot
-from apps.engine.validation import InputError, parse_snapshot
+from apps.engine.snapshot import MAX_EXECUTORS
 
 NAME_HELP = "Letters, digits, hyphens and underscores."
-
-
-class UploadForm(forms.Form):
-    snapshot = forms.FileField(help_text="A JSON snapshot of up to 64 MB, such as one exported here.")
-    name = forms.SlugField(
-        max_length=64, required=False, help_text="Leave it empty to use the snapshot’s own."
-    )
-
-    def clean_snapshot(self) -> Snapshot:
-        try:
-            return parse_snapshot(self.cleaned_data["snapshot"].read(MAX_BYTES + 1))
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
-
-    def named_snapshot(self) -> Snapshot:
-        snapshot: Snapshot = self.cleaned_data["snapshot"]
-        return replace(snapshot, name=self.cleaned_data["name"] or snapshot.name)
 
 
 class CopyForm(forms.Form):
@@ -72,10 +53,11 @@ class SettingsForm(ChangeForm):
     )
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
-        self.stored = {name: getattr(cluster, name) for name in self.base_fields}
-        super().__init__(request, cluster, self.stored | {"min_worker_cpu": f"{cluster.min_worker_cpu:.12g}"})
+        stored = {name: getattr(cluster, name) for name in self.base_fields}
+        super().__init__(request, cluster, stored | {"min_worker_cpu": f"{cluster.min_worker_cpu:.12g}"})
         for name, field in self.fields.items():
-            change = SetSettings(**{name: self.stored[name]})
+            change = SetSettings(**{name: stored[name]})
+            field.show_hidden_initial = True  # so that only what this reader changed is saved
             field.disabled = bool(refusal(cluster, change) or denial(request.user, cluster, [change]))
 
     @property
@@ -83,7 +65,7 @@ class SettingsForm(ChangeForm):
         return not all(field.disabled for field in self.fields.values())
 
     def changes(self) -> list[SetSettings]:
-        return [SetSettings(**{k: v for k, v in self.cleaned_data.items() if v != self.stored[k]})]
+        return [SetSettings(**{name: self.cleaned_data[name] for name in self.changed_data})]
 
     def summary(self) -> str:
         return "Saved the settings."

@@ -1,12 +1,12 @@
 import itertools
 import re
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
 from django import forms
 from django.utils import timezone
+from msgspec import UNSET, UnsetType
 
-from apps.clusters.models import Cluster
+from apps.clusters.models import ClosedHost, Cluster
 from apps.clusters.selectors.hosts import hosts_in_rack
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest
@@ -15,7 +15,15 @@ from apps.engine.changes import CloseHost, PutSupervisor
 from apps.engine.snapshot import Supervisor
 
 FIRST_PORT = 6700
-EXPIRIES = {"": "Never", 1: "In 1 hour", 8: "In 8 hours", 24: "In 1 day", 168: "In 1 week", 720: "In 30 days"}
+KEEP = "keep"
+EXPIRIES = {
+    "": "By hand",
+    "1": "In 1 hour",
+    "8": "In 8 hours",
+    "24": "In 1 day",
+    "168": "In 1 week",
+    "720": "In 30 days",
+}
 
 
 class CloseHostForm(ChangeForm):
@@ -28,17 +36,24 @@ class CloseHostForm(ChangeForm):
         widget=forms.RadioSelect,
     )
     reason = forms.CharField(max_length=500)
-    hours = forms.TypedChoiceField(
-        label="Open again", choices=EXPIRIES.items(), coerce=int, empty_value=None, required=False
-    )
+    hours = forms.ChoiceField(label="Open again", choices=EXPIRIES.items(), required=False)
 
-    def __init__(self, request: PageRequest, cluster: Cluster, host: str = "", **initial: Any) -> None:
-        super().__init__(request, cluster, initial)
+    def __init__(
+        self, request: PageRequest, cluster: Cluster, host: str = "", entry: ClosedHost | None = None
+    ) -> None:
+        super().__init__(request, cluster, {"kind": entry.kind, "reason": entry.reason} if entry else {})
         self.named = [host]
+        if entry and entry.expires:
+            self.fields["hours"] = forms.ChoiceField(
+                label="Open again",
+                choices=({KEEP: "As it is now"} | EXPIRIES).items(),
+                initial=KEEP,
+                required=False,
+            )
 
     def changes(self) -> list[CloseHost]:
         values = self.cleaned_data
-        expires = timezone.now() + timedelta(hours=values["hours"]) if values["hours"] else None
+        expires = _expiry(values["hours"])
         return [CloseHost(host, values["kind"], values["reason"], expires) for host in self.named]
 
     def summary(self) -> str:
@@ -60,7 +75,8 @@ class CloseHostsForm(CloseHostForm):
     field_order = ["hosts", "rack", "kind", "reason", "hours", "absent"]
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
-        super().__init__(request, cluster, rack=request.GET.get("rack"))
+        super().__init__(request, cluster)
+        self.fields["rack"].initial = request.GET.get("rack")
         racks = cluster.supervisors.values_list("rack", flat=True).distinct()
         self.fields["rack"].choices = [("", "No rack"), *((rack, rack) for rack in sorted(racks))]  # type: ignore[attr-defined]
 
@@ -75,6 +91,12 @@ class CloseHostsForm(CloseHostForm):
         elif (unknown := sorted(typed - known)) and not self.cleaned_data["absent"]:
             more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
             self.add_error("hosts", f"Not in the cluster: {', '.join(unknown[:5])}{more}.")
+
+
+def _expiry(hours: str) -> datetime | UnsetType | None:
+    if hours == KEEP:
+        return UNSET
+    return timezone.now() + timedelta(hours=int(hours)) if hours else None
 
 
 def _hosts_in(typed: str, known: set[str]) -> set[str]:

@@ -10,10 +10,10 @@ from django.utils.http import content_disposition_header
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.lifecycle import copy_to_sandbox, create_sandbox, delete_cluster
+from apps.clusters.services.lifecycle import copy_to_sandbox, delete_cluster
 from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest, cluster_page, page
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on, submit
-from apps.dashboard.forms.clusters import CopyForm, DeleteForm, SettingsForm, UploadForm
+from apps.dashboard.forms.clusters import CopyForm, DeleteForm, SettingsForm
 
 
 @page()
@@ -26,24 +26,6 @@ def home(request: PageRequest) -> HttpResponse:
 @page()
 def clusters(request: PageRequest) -> HttpResponse:
     return render(request, "clusters/index.html", {"clusters": Cluster.objects.all()})
-
-
-@page(Role.ADMIN)
-def upload(request: PageRequest) -> HttpResponse:
-    form = UploadForm(posted(request), request.FILES or None)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            made = create_sandbox(snapshot=form.named_snapshot(), actor=request.user.actor)
-            messages.success(request, f"Made the sandbox {made.name}.")
-            return redirect("dashboard:overview", made.name)
-    return form_page(
-        request,
-        form,
-        title="New sandbox",
-        lede="A sandbox is a model of a cluster. Try any change on it: no real cluster is touched.",
-        button="Make sandbox",
-        back=reverse("dashboard:clusters"),
-    )
 
 
 @cluster_page()
@@ -101,7 +83,6 @@ def delete(request: PageRequest, cluster: Cluster) -> HttpResponse:
 urlpatterns = [
     path("", home, name="home"),
     path("clusters/", clusters, name="clusters"),
-    path("new-sandbox/", upload, name="new-sandbox"),
     path("clusters/<slug:cluster>/settings/", settings, name="settings"),
     path("clusters/<slug:cluster>/settings/export/", export, name="export"),
     path("clusters/<slug:cluster>/settings/copy/", copy, name="copy-cluster"),

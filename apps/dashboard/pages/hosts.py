@@ -60,9 +60,7 @@ def host(request: PageRequest, cluster: Cluster, name: str) -> HttpResponse:
     suspect = next((one for one in closures.suspects(cluster) if one.host == name), None)
     if not (load or closure or suspect):
         raise Http404
-    form = CloseHostForm(
-        request, cluster, name, **({"kind": closure.kind, "reason": closure.reason} if closure else {})
-    )
+    form = CloseHostForm(request, cluster, name, closure)
     if response := submit(request, form, next_url=url_of(cluster, "host", name)):
         return response
     workers = cluster.workers.filter(supervisor__in=supervisors).select_related("supervisor", "topology")

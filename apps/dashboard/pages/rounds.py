@@ -17,7 +17,7 @@ from apps.scheduling.selectors import history
 @cluster_page()
 def rounds(request: PageRequest, cluster: Cluster) -> HttpResponse:
     tenants = cluster.tenants.values_list("name", flat=True)
-    found = history.rounds(cluster, events_each=6)
+    found = history.rounds(cluster, events_each=6, matching=RoundFilter(request.GET).matching)
     bar = filter_bar(RoundFilter, request, found, kind=None, tenant=tenants, topology=None)
     shown = Paginator(bar.qs, 20).get_page(request.GET.get("page"))
     return render(request, "rounds/index.html", {"cluster": cluster, "filters": bar.form, "rounds": shown})

@@ -23,7 +23,10 @@ class WorkerTable(Table):
     free = tables.Column("", empty_values=(), orderable=False)
 
     def render_executors(self, value: dict[str, int]) -> str:
-        counts = [f"{count} × {component}" for component, count in sorted(value.items())]
+        counts = [
+            f"{count}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}{component}"
+            for component, count in sorted(value.items())
+        ]
         more = len(counts) - MOST_COMPONENTS
         return ", ".join(counts[:MOST_COMPONENTS]) + (f", and {more} more" if more > 0 else "")
 

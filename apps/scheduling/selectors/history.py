@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, OuterRef, Prefetch, QuerySet, Subquery
+from django.db.models import Count, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.clusters.models import AuditEntry, Cluster
@@ -29,12 +29,14 @@ class Moment:
     repeats: int = 1
 
 
-def rounds(cluster: Cluster, *, events_each: int) -> QuerySet[Round, Any]:
-    """Newest first, with `event_count` and `first_events`. Evictions are recorded first."""
-    counts = Event.objects.filter(round=OuterRef("pk")).values("round").annotate(total=Count("pk"))
+def rounds(cluster: Cluster, *, events_each: int, matching: Q | None = None) -> QuerySet[Round, Any]:
+    """Newest first, with `event_count` and the `first_events` that match. Evictions are recorded first."""
+    counts = Event.objects.filter(round=OuterRef("pk")).order_by().values("round").annotate(total=Count("pk"))
     return cluster.rounds.annotate(
         event_count=Coalesce(Subquery(counts.values("total")), 0)
-    ).prefetch_related(Prefetch("events", Event.objects.all()[:events_each], to_attr="first_events"))
+    ).prefetch_related(
+        Prefetch("events", Event.objects.filter(matching or Q())[:events_each], to_attr="first_events")
+    )
 
 
 def timeline(cluster: Cluster, topology: str) -> list[Moment]:
