@@ -48,10 +48,6 @@ class Abilities:
         return self.operate and not refusal(self.cluster, CloseHost("any", "blacklist"))
 
     @property
-    def free_slots(self) -> bool:
-        return self.operate and not refusal(self.cluster, FreeSlot("any", 1))
-
-    @property
     def edit_supervisors(self) -> bool:
         return self.operate and self.cluster.mode == Mode.SANDBOX
 

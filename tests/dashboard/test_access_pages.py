@@ -6,7 +6,7 @@ from apps.accounts.models import Account, Token
 from apps.clusters.models import AuditEntry, Cluster
 from apps.engine.accounting import account
 from apps.engine.validation import parse_snapshot
-from tests.support.pages import url, words
+from tests.support.pages import post_and_confirm, url, words
 
 PASSWORD = "plum-orchard-lantern"
 NEW = {"username": "cy", "role": "viewer", "tenant": "ana", "is_active": "on", "new_password": PASSWORD}
@@ -59,8 +59,8 @@ def test_an_export_and_a_copy_hold_the_whole_cluster(cluster, signed_in):
 def test_saving_an_old_settings_form_keeps_what_another_admin_changed(cluster, signed_in):
     shown = {"scheduler": "resource-aware", "priority_strategy": "default", "min_worker_cpu": "0"}
     form = shown | {f"initial-{name}": value for name, value in shown.items()}
-    signed_in().post(url("settings"), form | {"priority_strategy": "fifo"})
-    signed_in().post(url("settings"), form | {"drain_batch": 2})
+    post_and_confirm(signed_in(), url("settings"), form | {"priority_strategy": "fifo"})
+    post_and_confirm(signed_in(), url("settings"), form | {"drain_batch": 2})
     cluster.refresh_from_db()
     assert (cluster.priority_strategy, cluster.drain_batch) == ("fifo", 2)
 

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from apps.accounts.models import Account
 from apps.clusters.models import AuditEntry, Cluster
-from tests.support.pages import routes, url, words
+from tests.support.pages import post_and_confirm, routes, url, words
 
 RANKS = ["viewer", "tenant", "operator", "admin"]
 PIPELINE = {"id": "new", "owner": "ana", "priority": 1, "max_heap": "768", "c0-id": "s", "c0-executors": 1}
@@ -59,7 +59,7 @@ def test_each_role_makes_exactly_its_edits(cluster, signed_in, role):
     client, entries = client_of(signed_in, role), AuditEntry.objects.count()
     for name, arguments, form, needed in EDITS:
         with transaction.atomic():
-            status = client.post(url(name, *arguments), form).status_code
+            status = post_and_confirm(client, url(name, *arguments), form).status_code
             outcome = status, AuditEntry.objects.count() > entries
             transaction.set_rollback(True)
         assert outcome == ((302, True) if RANKS.index(role) >= RANKS.index(needed) else (403, False)), name

@@ -20,6 +20,14 @@ def words(response):
     return " ".join(html.unescape(strip_tags(spaced)).split())
 
 
+def post_and_confirm(client, address, form):
+    """Says yes if the page asks before it evicts."""
+    answer = client.post(address, form)
+    if asked := re.search(r'name="edit" value="([^"]+)"', answer.content.decode()):
+        return client.post(url("confirm"), {"edit": asked[1]})
+    return answer
+
+
 def settle(cluster):
     run_round(cluster.pk)
     cluster.refresh_from_db()
