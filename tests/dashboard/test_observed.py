@@ -82,7 +82,16 @@ def test_storms_words_stand_beside_our_advice(signed_in, ui, east):
     for words in ("&lt;b&gt;No room", "Start it, in", "storm kill billing", "Streams between components"):
         assert words in page
     assert "Storm says:</strong> &lt;b&gt;No room" in viewer.get(url("queues")).text
-    assert "Evict it." in viewer.get(url("overview")).text
+    assert "Evict it, to make room for billing." in viewer.get(url("overview")).text
+
+
+def test_storms_status_and_scheduler_go_by_their_own_names(signed_in, ui, east):
+    ui.row("clicks")["status"] = "INACTIVE"
+    ui.replies["cluster/configuration"]["storm.scheduler"] = "org.apache.storm.scheduler.EvenScheduler"
+    poll(east)
+    viewer = signed_in("viewer")
+    assert ">Inactive<" in viewer.get(url("queues")).text
+    assert "s EvenScheduler; our advice" in viewer.get(url("overview")).text
 
 
 def test_stale_figures_stay_with_their_cause(signed_in, ui, east):

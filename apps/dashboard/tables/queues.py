@@ -26,6 +26,8 @@ class RunningTable(Table):
 
     def render_name(self, record: Topology) -> str:
         link = markup.link(self.cluster, "topology", record.key, record.name)
+        if (storm := getattr(record, "storm", None)) and storm["status"] not in ("ACTIVE", ""):
+            return format_html("{} {}", link, markup.badge(storm["status"].capitalize(), "warn"))
         if record.best_effort:
             return format_html("{} {}", link, markup.badge("Best effort"))
         return format_html("{} {}", link, markup.badge("Isolated")) if record.pool == "isolated" else link

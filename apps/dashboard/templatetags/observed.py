@@ -1,16 +1,16 @@
 """What other pages show of a cluster that Storm schedules. Each tag draws nothing for any other."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django import template
 from django.template import RequestContext
 
-from apps.clusters.models import Cluster, Topology
+from apps.clusters.models import Cluster, Mode, Topology
 from apps.engine.changes import EditTopology, Kill
 from apps.engine.snapshot import Snapshot
 from apps.storm.observe import selectors
 from apps.storm.observe.advice import suggestions
+from apps.storm.observe.gaps import Gap
 from apps.storm.observe.steps import Step, storm_steps
 
 register = template.Library()
@@ -60,13 +60,20 @@ def topology_commands(context: RequestContext, topology: Topology) -> dict[str, 
         return {}
     alone = Snapshot(format=1, name=cluster.name, topologies=[topology.definition])
     example = topology.priority - 1 if topology.priority else 1
-    reprioritize, kill = storm_steps(alone, [EditTopology(topology.key, priority=example), Kill(topology.key)])
-    return {"steps": [Step(f"For priority {example}: {reprioritize.text}", reprioritize.command), kill]}
+    reprioritize, kill = storm_steps(
+        alone, [EditTopology(topology.key, priority=example), Kill(topology.key)]
+    )
+    return {"steps": [Step("Set its priority, which restarts its workers.", reprioritize.command), kill]}
 
 
-@register.inclusion_tag("observed/steps.html")
-def steps_in_storm(steps: Sequence[Step]) -> dict[str, Any]:
-    return {"steps": steps}
+@register.simple_tag(takes_context=True)
+def scheduler_in_words(context: RequestContext) -> str:
+    """Storm's other schedulers are modelled by one of our two, but must not be called by its name."""
+    cluster: Cluster = context["cluster"]
+    connection = selectors.connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    if connection and Gap.SCHEDULER in connection.gaps:
+        return f"Storm's {connection.scheduler}; our advice follows the {cluster.scheduler} rules"
+    return f"the {cluster.scheduler} scheduler"
 
 
 @register.inclusion_tag("observed/missing_inputs.html", takes_context=True)

@@ -14,7 +14,7 @@ class Suggestion:
     verb: str
     new_workers: int
     stopped_workers: int
-    reason: str
+    for_name: str | None  # of the topology that an eviction makes room for
 
 
 def suggestions(*, cluster: Cluster) -> list[Suggestion] | None:
@@ -23,10 +23,14 @@ def suggestions(*, cluster: Cluster) -> list[Suggestion] | None:
     if not advice or cluster.planned_revision < cluster.revision:
         return None
     difference = advice.difference
-    reasons = {eviction["topology"]: eviction["reason"] for eviction in advice.evictions}
+    claimants = {eviction["topology"]: eviction["for"] for eviction in advice.evictions}
+    names = dict(cluster.topologies.filter(key__in=set(claimants.values())).values_list("key", "name"))
 
     def suggest(keys: Iterable[str], verb: str) -> list[Suggestion]:
         new, stopped = difference["new_workers"], difference["stopped_workers"]
-        return [Suggestion(k, verb, new.get(k, 0), stopped.get(k, 0), reasons.get(k, "")) for k in keys]
+        return [
+            Suggestion(k, verb, new.get(k, 0), stopped.get(k, 0), names.get(claimants.get(k, "")))
+            for k in keys
+        ]
 
     return [found for kind, verb in VERBS.items() for found in suggest(difference[kind], verb)]

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Gap(StrEnum):
     RACKS = "racks"
+    MAPPED_TENANTS = "mapped_tenants"
     GUARANTEES = "guarantees"
     GENERIC_GUARANTEES = "generic_guarantees"
     BLACKLIST = "blacklist"
@@ -24,6 +25,7 @@ class Gap(StrEnum):
 
 _SENTENCES = {
     Gap.RACKS: "Racks: hosts with no mapping are taken to share one.",
+    Gap.MAPPED_TENANTS: "Tenants: plans go by your mappings, but Nimbus goes by the real owners.",
     Gap.GUARANTEES: "Storm's guarantees: this UI does not list owners.",
     Gap.GENERIC_GUARANTEES: "Storm's guarantees of generic resources, such as GPUs.",
     Gap.BLACKLIST: "Storm's blacklist: the UI shows it from Storm 2.2.",

@@ -6,6 +6,7 @@ from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import refusal
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.engine.changes import Change
+from apps.storm.observe.selectors import mapped_tenants
 from apps.storm.observe.steps import Step, storm_steps
 
 
@@ -13,8 +14,8 @@ def steps_in_storm(*, cluster: Cluster, proposals: Sequence[Sequence[Change]]) -
     """For each list of changes: all of it while Storm schedules, and otherwise what the mode refuses."""
     if cluster.mode == Mode.SANDBOX or not proposals:
         return [[] for _ in proposals]
-    snapshot = read_snapshot(cluster)
+    snapshot, mapped = read_snapshot(cluster), mapped_tenants(cluster=cluster)
     return [
-        storm_steps(snapshot, [c for c in changes if cluster.storm_schedules or refusal(cluster, c)])
+        storm_steps(snapshot, [c for c in changes if cluster.storm_schedules or refusal(cluster, c)], mapped)
         for changes in proposals
     ]

@@ -139,7 +139,7 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
         else:
             before = read_snapshot(cluster) if cluster.seen_at else None
             if replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before:
-                _record_what_storm_did(cluster, before, said)
+                _record_what_storm_did(cluster, before, survey, said)
         if survey.unread:
             mark_stale(cluster=cluster, cause=_unread_cause(survey))
         _mine(connection).update(
@@ -173,9 +173,10 @@ def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
     return {key: message for key, (_, message) in words.items()}
 
 
-def _record_what_storm_did(cluster: Cluster, before: Snapshot, said: dict[str, str]) -> None:
+def _record_what_storm_did(cluster: Cluster, before: Snapshot, survey: Survey, said: dict[str, str]) -> None:
     after = read_snapshot(cluster)
-    difference = compare(after.topologies, before.workers, after.workers)
+    killed = {row.id for row in survey.topologies if row.status == "KILLED"}
+    difference = compare((t for t in after.topologies if t.id not in killed), before.workers, after.workers)
     if not difference:
         return
     record = record_round(
@@ -183,7 +184,7 @@ def _record_what_storm_did(cluster: Cluster, before: Snapshot, said: dict[str, s
     )
     events = [event for event in record.events.all() if said.get(event.topology)]
     for event in events:
-        event.reason = f"Storm says: {said[event.topology]}"
+        event.reason = f"Storm says: {said[event.topology].rstrip('.')}"
     Event.objects.bulk_update(events, ["reason"], batch_size=200)
 
 

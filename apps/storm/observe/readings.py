@@ -12,7 +12,7 @@ from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import Graph, TopologyPage, TopologyRow, WorkerRow
 
 UNKNOWN_OWNER = "unknown"
-SHARED_REGION = "shared"
+SHARED_REGION = "(estimated)"
 
 
 class Reading(msgspec.Struct):

@@ -39,8 +39,12 @@ def missing_inputs(*, cluster: Cluster) -> list[str]:
     connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
     if not connection:
         return []
-    unmapped = cluster.supervisors.filter(rack="default").exists()
-    sentences = [Gap(gap).sentence for gap in [Gap.RACKS] * unmapped + connection.gaps]
+    from_mappings = {
+        Gap.RACKS: cluster.supervisors.filter(rack="default").exists(),
+        Gap.MAPPED_TENANTS: cluster.mappings.filter(kind=Mapping.Kind.TENANT).exists(),
+    }
+    found = [gap for gap, applies in from_mappings.items() if applies] + connection.gaps
+    sentences = [Gap(gap).sentence for gap in found]
     concerned: defaultdict[str, list[str]] = defaultdict(list)
     for name, gaps in connection.reports.order_by("key").values_list("name", "gaps"):
         for gap in gaps:

@@ -2,12 +2,12 @@
 
 import json
 import shlex
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from apps.engine import changes as ops
-from apps.engine.snapshot import Component, Snapshot, Topology
+from apps.engine.snapshot import Component, Snapshot, Supervisor, Topology
 
 CONF_KEYS = {
     "priority": "topology.priority",
@@ -36,13 +36,13 @@ class Step:
     command: str | None = None  # for a POSIX shell; None where Storm has no command for it
 
 
-def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change]) -> list[Step]:
-    """`snapshot` is the cluster before the changes."""
+def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change], mapped: Container[str] = ()) -> list[Step]:
+    """`snapshot` is the cluster before the changes, and `mapped` the tenants that Nimbus does not know."""
     topologies = {topology.id: topology for topology in snapshot.topologies}
     steps: list[Step] = []
     for change in changes:
         if not isinstance(change, ops.Kill | ops.EditTopology):
-            steps.append(_cluster_step(change))
+            steps.append(_cluster_step(change, mapped))
         elif topology := topologies.get(change.id):
             steps += [_kill(topology)] if isinstance(change, ops.Kill) else _edit(topology, change.given())
     return list(dict.fromkeys(steps))
@@ -94,10 +94,28 @@ def _component_options(before: dict[str, Component], after: list[Component]) -> 
     return [*options, "-r", json.dumps(requests)] if requests else options
 
 
-def _cluster_step(change: ops.Change) -> Step:
+def _start_supervisor(node: Supervisor) -> Step:
+    conf = {
+        "supervisor.cpu.capacity": node.cpu,
+        "supervisor.memory.capacity.mb": node.memory,
+        "supervisor.slots.ports": node.ports,
+        "supervisor.resources.map": node.resources,
+    }
+    options = [word for key, value in conf.items() if value for word in ("-c", f"{key}={json.dumps(value)}")]
+    text = f"Start a supervisor on {node.host} with these settings, which can also go in its storm.yaml."
+    return Step(text, shlex.join(["storm", "supervisor", *options]))
+
+
+def _guarantee_step(tenant: str, mapped: Container[str]) -> Step:
+    if tenant in mapped:
+        return Step(f"Nimbus does not know the mapped tenant {tenant}, so this changes nothing in Storm.")
+    return Step(f"Publish {tenant}'s guarantee to Nimbus, or edit it in Nimbus's pools file.")
+
+
+def _cluster_step(change: ops.Change, mapped: Container[str]) -> Step:
     match change:
         case ops.SetGuarantee(tenant=tenant) | ops.RemoveGuarantee(tenant=tenant):
-            return Step(f"Publish {tenant}'s guarantee to Nimbus, or edit it in Nimbus's pools file.")
+            return _guarantee_step(tenant, mapped)
         case ops.Submit(topology=topology):
             return Step(f"Submit {topology.name} with storm jar, as {topology.owner}.")
         case ops.CloseHost(host=host):
@@ -106,14 +124,7 @@ def _cluster_step(change: ops.Change) -> Step:
         case ops.OpenHost(host=host):
             return Step(f"Start the supervisor on {host}, if it is stopped.", "storm supervisor")
         case ops.PutSupervisor(supervisor=node):
-            capacity = [
-                f"supervisor.cpu.capacity={node.cpu:.12g}",
-                f"supervisor.memory.capacity.mb={node.memory:.12g}",
-            ]
-            command = shlex.join(["storm", "supervisor", "-c", capacity[0], "-c", capacity[1]])
-            return Step(
-                f"Start or restart the supervisor on {node.host}, with {len(node.ports)} slots.", command
-            )
+            return _start_supervisor(node)
         case ops.RemoveSupervisor(id=name):
             return Step(f"Stop supervisor {name}, then end its workers on that host.", "storm kill_workers")
         case ops.SetSettings() if keys := [SETTING_KEYS[n] for n in change.given() if n in SETTING_KEYS]:

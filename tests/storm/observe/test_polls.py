@@ -16,6 +16,7 @@ from apps.scheduling.services.rounds import run_round
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe import polls
 from apps.storm.observe.connections import configure
+from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.mappings import read_mappings, set_mappings
 from apps.storm.observe.selectors import mapped_tenants, missing_inputs, with_storms_words
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, Raw, observe, poll, storm_error
@@ -61,6 +62,13 @@ def test_what_storm_did_is_recorded_in_its_own_words(ui, east):
     assert (events["ad hoc"].kind, events["billing"].kind) == ("evicted", "started")
     assert events["ad hoc"].reason.startswith("Storm says: Not enough resources")
     assert east.rounds.get().trigger == "Storm's scheduler"
+
+
+def test_a_killed_topology_that_loses_its_workers_is_not_called_evicted(ui, east):
+    ui.play("raised")
+    ui.row("ad hoc")["status"] = "KILLED"
+    poll(east)
+    assert not Event.objects.filter(kind="evicted").exists()
 
 
 def test_our_plan_is_advice_and_changes_no_fact(ui, east):
@@ -179,6 +187,9 @@ def test_mappings_give_racks_and_tenants_and_outlive_a_poll(ui, east):
     assert east.tenants.get(name="web").cpu_utilization == 0.5
     assert [rule.matches for rule in read_mappings(cluster=east)["tenants"]] == [1, 0, 0]
     assert mapped_tenants(cluster=east) == {"web", "never"}
+    [[step]] = steps_in_storm(cluster=east, proposals=[[SetGuarantee("web", cpu=1)]])
+    assert "changes nothing in Storm" in step.text
+    assert missing_inputs(cluster=east)[0].startswith("Tenants:")
     audited = AuditEntry.objects.get(action="set_mappings", target="tenants")
     assert "click?" in json.dumps(audited.after)
 

@@ -28,6 +28,13 @@ def test_a_command_names_the_topology_as_one_word():
     assert shlex.split(step.command) == ["storm", "kill", NAME]
 
 
+def test_a_supervisor_is_started_with_all_that_it_offers():
+    node = {"id": "n", "host": "h", "ports": [1, 2], "cpu": 100, "memory": 64, "resources": {"gpu.count": 2}}
+    [step] = steps({"op": "put_supervisor", "supervisor": node})
+    settings = [word.partition("=")[2] for word in shlex.split(step.command)[3::2]]
+    assert [json.loads(value) for value in settings] == [100, 64, [1, 2], {"gpu.count": 2}]
+
+
 def test_an_edit_is_one_rebalance_of_only_what_differs():
     smaller = [COMPONENTS[0], COMPONENTS[1] | {"executors": 3, "cpu": 5}]
     [step] = steps(
