@@ -9,8 +9,10 @@ import resource
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import process_time
 from typing import Any
 
 import msgspec
@@ -26,6 +28,7 @@ Json = dict[str, Any]
 COLUMNS = (
     "Scenario",
     "Seconds",
+    "CPU seconds",
     "Speed",
     "Peak MB",
     "Running",
@@ -54,11 +57,16 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def measure(path: Path, runs: int) -> tuple[bytes, int]:
-    """The fastest plan, and the peak memory of a process that did nothing else."""
+def measure(path: Path, runs: int) -> tuple[bytes, float, int]:
+    """The fastest plan, its least CPU time, and the peak memory of a process that did nothing else."""
     snapshot = parse_snapshot(path.read_bytes())
-    fastest = min((plan(snapshot) for _ in range(runs)), key=lambda result: result.seconds)
-    return msgspec.json.encode(fastest), peak_megabytes()
+    fastest, cpu_seconds = None, inf
+    for _ in range(runs):
+        started = process_time()
+        result = plan(snapshot)
+        cpu_seconds = min(cpu_seconds, process_time() - started)
+        fastest = result if fastest is None or result.seconds < fastest.seconds else fastest
+    return msgspec.json.encode(fastest), cpu_seconds, peak_megabytes()
 
 
 def peak_megabytes() -> int:
@@ -99,6 +107,7 @@ def row(name: str, ours: Json, theirs: Json, misses: list[str]) -> str:
     cells = [
         name,
         both("seconds", ".3g"),
+        f"{ours['cpu_seconds']:.3g}",
         f"{ours['speedup']:,.{0 if ours['speedup'] >= 10 else 1}f}×" if theirs else "",
         str(ours["megabytes"]),
         f"{both('running', ',')} of {ours['topologies']:,}",
@@ -128,11 +137,11 @@ def run(options: argparse.Namespace, scratch: Path) -> bool:
             path = scratch / "renamed.json"
             path.write_text(json.dumps(snapshot), encoding="utf-8")
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-            result, megabytes = pool.submit(measure, path, options.runs).result()
+            result, cpu_seconds, megabytes = pool.submit(measure, path, options.runs).result()
         faults, ours = check(snapshot, json.loads(result), peer)
         if not ours:
             sys.exit(f"{name}: {faults[0]}")
-        ours["megabytes"] = megabytes
+        ours |= {"megabytes": megabytes, "cpu_seconds": cpu_seconds}
         before = Layout(snapshot, snapshot.get("workers", []))
         theirs = figures(peer, before, Layout(snapshot, peer["workers"])) if peer else {}
         misses = verdict(name, faults, ours, done)

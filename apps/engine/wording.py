@@ -1,5 +1,8 @@
 """The sentences of a plan, built from its structured figures."""
 
+from collections.abc import Callable
+from math import ceil, floor
+
 from apps.engine.plans import Cause, Obstacle
 from apps.engine.snapshot import Topology
 
@@ -145,9 +148,17 @@ def _amounts(amounts: dict[str, float]) -> str:
 
 
 def _amount(resource: str, amount: float) -> str:
-    if resource == "slots":
-        return counted(amount, "slot")
-    return f"{amount:,.12g} { {'cpu': 'CPU', 'memory': 'MB of memory'}.get(resource, resource) }"
+    name = {"cpu": "", "slots": "", "memory": " of memory"}.get(resource, f" {resource}")
+    return _figure(resource, amount, ceil) + name
+
+
+def _figure(resource: str, amount: float, rounding: Callable[[float], int]) -> str:
+    """Needs are rounded up and room down, so that too little never reads the same as enough."""
+    if resource == "cpu":
+        return counted(amount / 100, "core")
+    if resource == "memory":
+        return f"{amount:,.12g} MB" if amount < 1024 else f"{rounding(amount * 100 / 1024) / 100:,.12g} GiB"
+    return counted(amount, "slot") if resource == "slots" else f"{amount:,.12g}"
 
 
 def _ruled_out(causes: list[Cause], room: str) -> str:
@@ -157,7 +168,8 @@ def _ruled_out(causes: list[Cause], room: str) -> str:
         has, is_ = ("has", "is") if cause.supervisors == 1 else ("have", "are")
         if cause.most_free is not None:
             resource = "CPU" if cause.cause == "cpu" else cause.cause
-            parts.append(f"{who} {has} too little {resource} {room} (the most is {cause.most_free:,.12g})")
+            most = _figure(cause.cause, cause.most_free, floor)
+            parts.append(f"{who} {has} too little {resource} {room} (the most is {most})")
         elif cause.cause == "slots":
             parts.append(f"{who} {has} no slot {room}")
         elif cause.cause == "max_per_node":

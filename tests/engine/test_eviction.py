@@ -146,3 +146,15 @@ def test_ordinary_work_pushes_best_effort_work_onto_revocable_capacity_without_a
         workers=[worker("a", "n1")],
     )
     assert (result.pending, result.restarted) == ([], 0)
+
+
+def test_a_topology_is_not_split_to_spare_the_room_of_one_that_is_evicted_anyway():
+    components = [
+        {"id": "s", "executors": 1, "cpu": 350},
+        {"id": "__acker", "executors": 1, "kind": "system"},
+    ]
+    result = judged(
+        topologies=[URGENT | {"components": components}, topology("a", cpu=90), topology("b", cpu=90)],
+        workers=[worker("a", "n1"), worker("b", "n2")],
+    )
+    assert (result.evicted, result.supervisors("urgent")) == (["b"], ["n2"])

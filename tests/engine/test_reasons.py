@@ -10,8 +10,8 @@ def test_a_fragmented_cluster_counts_the_supervisors_for_each_cause():
     ).outcomes["t"]
     assert outcome["code"] == "fragmented"
     assert outcome["reason"] == (
-        "There is enough room in total, but not in the right places. s needs 600 CPU for each executor: "
-        "2 supervisors have too little CPU free (the most is 450), 1 is blacklisted, 1 has no slot free"
+        "There is enough room in total, but not in the right places. s needs 6 cores for each executor: "
+        "2 supervisors have too little CPU free (the most is 4.5 cores), 1 is blacklisted, 1 has no slot free"
     )
     assert outcome["obstacle"]["component"] == "s"
     assert outcome["obstacle"]["causes"][0] == {
@@ -45,7 +45,7 @@ def test_a_closed_host_is_not_blamed_on_other_topologies():
 def test_a_request_that_no_supervisor_could_ever_hold():
     outcome = judged(topologies=[topology("t", executors=1, cpu=500)]).outcomes["t"]
     assert outcome["code"] == "never_fits"
-    assert "2 supervisors have too little CPU in all (the most is 400)" in outcome["reason"]
+    assert "2 supervisors have too little CPU in all (the most is 4 cores)" in outcome["reason"]
 
 
 def test_a_resource_that_nobody_offers_is_named():
@@ -69,7 +69,7 @@ def test_components_that_fit_alone_but_not_together():
     outcome = judged(topologies=[topology("t", components=components)]).outcomes["t"]
     assert outcome["code"] == "never_fits"
     assert (
-        "With the rest placed, b needs 200 CPU for each executor, and has 1 executor left"
+        "With the rest placed, b needs 2 cores for each executor, and has 1 executor left"
         in outcome["reason"]
     )
 
@@ -82,4 +82,11 @@ def test_each_outcome_carries_its_score():
 def test_min_worker_cpu_is_named_when_it_is_the_limit():
     topologies = [topology("a", executors=1, cpu=350), topology("b", executors=1, cpu=5)]
     outcome = judged(nodes=1, settings={"min_worker_cpu": 100}, topologies=topologies).outcomes["b"]
-    assert "s needs 100 CPU for a worker, given min_worker_cpu" in outcome["reason"]
+    assert "s needs 1 core for a worker, given min_worker_cpu" in outcome["reason"]
+
+
+def test_memory_that_is_just_too_little_does_not_read_as_enough():
+    needy = topology("t", executors=1, on_heap=4096.5, max_heap=8192)
+    reason = judged(topologies=[needy]).outcomes["t"]["reason"]
+    assert "needs 4.01 GiB of memory" in reason
+    assert reason.endswith("(the most is 4 GiB)")

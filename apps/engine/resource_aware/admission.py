@@ -26,13 +26,12 @@ def admit(cluster: Occupancy) -> Occupancy:
     known: list[set[Workload]] = []
     for _ in range(REPLANS):
         victims = {work for work in result.incomplete if cluster.seats[work] and not result.seats[work]}
-        if not victims or victims in known or (len(victims) == 1 and not _moved(cluster, result)):
-            break
-        if cluster.settings.hold:
+        if not victims or victims in known or cluster.settings.hold:
             break
         known.append(victims)
         result = _Pass(cluster).run(victims)
-        best = min(best, result, key=lambda after: _cost(cluster, after))
+        # On a tie the replan is better: it did not split a topology to spare room that came free anyway.
+        best = min(result, best, key=lambda after: _cost(cluster, after))
     return best
 
 
