@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from apps.accounts.models import Account, Role
 from apps.clusters.models import Cluster, Mode
@@ -65,13 +65,11 @@ TABS = {
 
 
 def links(pages: tuple[Page, ...], *, cluster: Cluster, account: Account, path: str) -> list[Link]:
-    urls = {}
-    for page in pages:
-        if account.has_role(page.role) and (not page.modes or cluster.mode in page.modes):
-            try:
-                urls[page] = reverse(f"dashboard:{page.name}", args=[cluster.name])
-            except NoReverseMatch:
-                continue
+    urls = {
+        page: reverse(f"dashboard:{page.name}", args=[cluster.name])
+        for page in pages
+        if account.has_role(page.role) and (not page.modes or cluster.mode in page.modes)
+    }
     # The longest folder that holds the path decides which link is current.
     folders = {url: page for page, url in urls.items() if page.name != "overview" or url == path}
     folders |= {f"/clusters/{cluster.name}/{folder}/": page for page in urls for folder in page.also}

@@ -1,7 +1,7 @@
 import json
 
 from tests.support.builders import topology
-from tests.support.pages import settle, url, words
+from tests.support.pages import post_and_confirm, settle, url, words
 
 PIPELINE = {
     "id": "clicks",
@@ -18,7 +18,7 @@ PIPELINE = {
 
 
 def test_the_form_submits_a_pipeline_and_passes_over_empty_rows(cluster, signed_in):
-    signed_in("operator").post(url("submit"), PIPELINE)
+    post_and_confirm(signed_in("operator"), url("submit"), PIPELINE)
     read, count = cluster.topologies.get(key="clicks").definition.components
     assert (read.kind, read.cpu, count.inputs, count.cpu, count.on_heap) == ("spout", 10, ["read"], 50, 1024)
 

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 import django_tables2 as tables
 from django.middleware.csrf import get_token
 from django.urls import reverse
@@ -22,6 +24,10 @@ class WorkerTable(Table):
     memory = Figure("GiB", text.gib)
     free = tables.Column("", empty_values=(), orderable=False)
 
+    @cached_property
+    def csrf_token(self) -> str:
+        return get_token(self.request)
+
     def render_executors(self, value: dict[str, int]) -> str:
         counts = [
             f"{count}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}{component}"
@@ -40,7 +46,7 @@ class WorkerTable(Table):
             record.pk,
             reverse("dashboard:free-slot", args=[self.cluster.name]),
             record.port,
-            get_token(self.request),
+            self.csrf_token,
             record.supervisor.key,
             record.port,
         )
