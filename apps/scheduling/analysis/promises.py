@@ -10,14 +10,21 @@ from apps.engine.snapshot import Snapshot, Supervisor, Tenant, milli
 def overpromises(snapshot: Snapshot) -> list[str]:
     """A sentence for each resource of which more is guaranteed than the cluster has."""
     if snapshot.scheduler == "multitenant":
-        pooled, nodes = sum(tenant.isolated_nodes for tenant in snapshot.tenants), len(snapshot.supervisors)
-        warning = f"Isolated pools add up to {pooled:,} supervisors, but the cluster has {nodes:,}."
-        return [warning] if pooled > nodes else []
-    promised, capacity = totals(snapshot.tenants), totals(snapshot.supervisors)
+        return beyond_supervisors(snapshot.tenants, len(snapshot.supervisors))
+    return beyond_capacity(snapshot.tenants, totals(snapshot.supervisors))
+
+
+def beyond_supervisors(tenants: list[Tenant], supervisors: int) -> list[str]:
+    pooled = sum(tenant.isolated_nodes for tenant in tenants)
+    warning = f"Isolated pools add up to {pooled:,} supervisors, but the cluster has {supervisors:,}."
+    return [warning] if pooled > supervisors else []
+
+
+def beyond_capacity(tenants: list[Tenant], capacity: Counter[str]) -> list[str]:
     return [
         f"Guarantees add up to {amount(name, total / 1000)}, which is "
         f"{amount(name, (total - capacity[name]) / 1000)} more than the cluster has."
-        for name, total in promised.items()
+        for name, total in totals(tenants).items()
         if total > capacity[name]
     ]
 

@@ -1,16 +1,16 @@
 """Guarantees side by side, and how each came to be."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Max, OuterRef, QuerySet, Subquery
 from msgspec import Struct
-from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
-from apps.clusters.selectors.snapshots import read_snapshot
 from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
-from apps.scheduling.analysis.promises import overpromises
+from apps.engine.snapshot import milli
+from apps.scheduling.analysis.promises import beyond_capacity, beyond_supervisors
 
 AMOUNTS = ("cpu", "memory", "isolated_nodes")
 
@@ -35,7 +35,14 @@ def guarantees(*, cluster: Cluster) -> list[Guarantee]:
 def warnings(*, cluster: Cluster) -> list[str]:
     """About our guarantees, even where Storm's own are the ones in effect."""
     ours = [guarantee.as_tenant() for guarantee in cluster.guarantees.all()]
-    return overpromises(replace(read_snapshot(cluster), tenants=ours))
+    has = cluster.totals
+    if cluster.scheduler == "multitenant":
+        return beyond_supervisors(ours, has.supervisors)
+    capacity = Counter(cpu=milli(has.capacity.cpu), memory=milli(has.capacity.memory))
+    if any(tenant.resources for tenant in ours):
+        for resources in cluster.supervisors.values_list("resources", flat=True):
+            capacity.update({name: milli(value) for name, value in resources.items()})
+    return beyond_capacity(ours, capacity)
 
 
 def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
