@@ -134,9 +134,8 @@ def main() -> int:
     for (what, during), runs in timings.items():
         over = max(runs) > LIMITS.get(what, float("inf"))
         limit = f"{LIMITS.get(what, '')}{', missed' if over else ''}"
-        print(
-            f"| {f'{what} {during}'.strip()} | {len(runs)} | {statistics.median(runs):.2f} | {max(runs):.2f} | {limit} |"
-        )
+        figures = f"{len(runs)} | {statistics.median(runs):.2f} | {max(runs):.2f}"
+        print(f"| {f'{what} {during}'.strip()} | {figures} | {limit} |")
         missed |= over
     return int(missed)
 
