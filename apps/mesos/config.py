@@ -125,7 +125,7 @@ def _url(text: str, default_port: int, allowed: AllowedNetworks, name: str) -> s
         raise ConfigError(name, f"Expected an http or https URL such as http://mesos.example:{default_port}.")
     if url.userinfo:
         raise ConfigError(name, "Give credentials as the username and password, not inside a URL.")
-    if url.query or url.fragment or len(str(url)) > LONGEST_URL:
+    if "?" in text or "#" in text or len(str(url)) > LONGEST_URL:
         raise ConfigError(name, f"A URL has no ? or # part, and at most {LONGEST_URL} characters.")
     try:
         address = ip_address(host)

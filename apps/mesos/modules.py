@@ -20,6 +20,9 @@ class _Parameter(Struct):
     key: str
     value: str | float
 
+    def __post_init__(self) -> None:
+        self.key = self.key.strip()
+
 
 class _Module(Struct):
     name: str = ""
@@ -37,7 +40,7 @@ class _Modules(Struct):
 def with_modules(config: Config, text: str) -> Config:
     """The config with the estimator and load thresholds that the modules state. Others are ignored."""
     modules = {
-        module.name: _listed(module.parameters)
+        module.name.strip(): _listed(module.parameters)
         for library in _listed(_decode(text).libraries)
         for module in _listed(library.modules)
     }

@@ -1,10 +1,14 @@
 import json
 import logging
+from contextlib import suppress
 
+import httpx
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from apps.clusters.models import AuditEntry
-from apps.mesos.config import Qos
+from apps.mesos.config import Config, ConfigError, EstimatorConfig, Qos, checked
 from apps.mesos.models import Container, Source
 from tests.support.builders import snapshot
 from tests.support.mesos import recorded, revocable, task
@@ -48,6 +52,7 @@ def test_addresses_are_taken_as_people_type_them(full, api):
         ({"allowed_networks": ["127.0.0.1/8"]}, "allowed_networks", "host bits"),
         ({"agents": ["http://127.0.0.2:5051"]}, "agents", "outside the allowed networks"),
         ({"agents": ["zk://127.0.0.1:2181/mesos"]}, "agents", "http or https"),
+        ({"agents": ["http://127.0.0.1/?"]}, "agents", "no ? or #"),
         ({"agents": ["http://[127.0.0.1"]}, "agents", "Expected a"),
         ({"agents": ["http://ops:hunter2@127.0.0.1"]}, "agents", "not inside a URL"),
         ({"master": "http://127.0.0.1:5050"}, "agents", "not both"),
@@ -160,3 +165,20 @@ def test_another_clusters_rows_are_not_found(revoked, api, sandbox):
     container, get = Container.objects.first(), api().get
     assert get(f"/api/v1/clusters/west/mesos/containers/{container.pk}/").status_code == 404
     assert get(f"/api/v1/clusters/west/mesos/history/?agent={container.agent_id}").json()["results"] == []
+
+
+address_like = st.text("htps:/[]@%.#?-x0123456789 é\\", max_size=24)
+
+
+@settings(deadline=None, max_examples=300)
+@given(
+    st.sampled_from(["", "http://", "http://xn--"]),
+    address_like,
+    st.text("cpus():;[]{},.-01e*/ ", max_size=16),
+)
+def test_any_address_and_resources_are_refused_or_usable(start, rest, resources):
+    for fields in ({"agents": (start + rest,)}, {"estimator": EstimatorConfig("fixed", resources)}):
+        with suppress(ConfigError):
+            config = checked(Config(allowed_networks=("127.0.0.1/32",), **fields))
+            assert all(httpx.URL(f"{url}/api/v1").raw_path.endswith(b"/api/v1") for url in config.agents)
+            assert all(httpx.URL(url).host for url in config.agents)

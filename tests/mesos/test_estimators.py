@@ -223,7 +223,7 @@ def test_an_operators_modules_file_is_accepted_as_it_is():
 
 
 def test_the_last_resources_win_and_other_keys_are_ignored():
-    text = modules(("resources", "cpus:1"), ("colour", "red"), ("resources", "cpus:2"))
+    text = modules(("resources", "cpus:1"), ("colour", "red"), (" resources ", "cpus:2"))
     assert with_modules(Config(), f"\ufeff{text}\r\n").estimator.resources == "cpus:2"
 
 

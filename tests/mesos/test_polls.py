@@ -119,6 +119,21 @@ def test_a_stale_agent_lends_for_the_grace_period(full, agent, start_agent, watc
     assert spare(full) == "running"
 
 
+def test_one_failed_poll_keeps_the_containers_of_an_agent_that_lends_nothing(full, agent, watch, poll):
+    watch(agent, estimator=EstimatorConfig())
+    agent.faults["*"] = 503
+    poll()
+    assert (Container.objects.count(), full.agents.get().allocated.cpu) == (1, 200)
+
+
+def test_a_longer_grace_period_does_not_bring_a_withdrawn_loan_back(full, agent, watch, poll):
+    watch(agent, grace=0)
+    agent.faults["*"] = 503
+    poll()
+    watch(agent, grace=600)
+    assert lent(full) == {}
+
+
 def test_a_grace_period_shorter_than_the_interval_ends_on_time(full, agent, watch, poll):
     watch(agent, interval=600, grace=30)
     agent.faults["*"] = 503

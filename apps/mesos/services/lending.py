@@ -9,7 +9,7 @@ from apps.clusters.models import Cluster
 from apps.clusters.services.loans import set_loans
 from apps.mesos.amounts import Amounts
 from apps.mesos.config import Config, Override
-from apps.mesos.models import Agent, Container, Revocation
+from apps.mesos.models import FIGURES, Agent, Container, Revocation
 
 REVOCATIONS_KEPT = 1000
 
@@ -18,9 +18,7 @@ Causes = dict[int, Why]  # by agent
 
 _SETTINGS: Why = (Revocation.Cause.SETTINGS, "An admin changed the agents or their estimator.")
 _DERIVED = ["host", "has_supervisor", "state", "reason", "grace_ends"] + [
-    f"{name}_{resource}"
-    for name in ("pool", "allocated", "estimate", "lent")
-    for resource in ("cpu", "memory")
+    f"{name}_{resource}" for name in (*FIGURES, "offer") for resource in ("cpu", "memory")
 ]
 
 
@@ -89,14 +87,14 @@ def _set_state(agent: Agent, original: Agent, *, grace: timedelta, now: datetime
         agent.state, agent.reason = Agent.State.DUPLICATE, f"This is the same agent as {original.address}."
     elif agent.stale_since:
         agent.state, agent.reason = Agent.State.STALE, agent.problem
-        if agent.pool and now < agent.stale_since + grace:
+        if agent.seen_at and now < agent.stale_since + grace:
             agent.grace_ends = agent.stale_since + grace
     elif agent.tracking.overload:
         agent.state, agent.reason = Agent.State.OVERLOADED, agent.tracking.overload.reason
     else:
         agent.state, agent.reason = Agent.State.LIVE if agent.seen_at else Agent.State.WAITING, ""
     if not _counts(agent):
-        agent.pool = agent.allocated = agent.estimate = Amounts()
+        agent.pool = agent.allocated = agent.estimate = agent.offer = Amounts()
 
 
 def _counts(agent: Agent) -> bool:
