@@ -144,6 +144,7 @@ def take_over_by_way_of_shadow(operator, storm):
 
 def evict_a_borrower(operator, storm):
     pids = operator.settled("first", "second", "borrower")
+    borrower = storm.topologies()["borrower"]["id"]
     owed = storm.submit("owed", owner="bo", components=LARGE)
     operator.wait_until_it_says("owed", "Fairweather: pending. ")
     reason = storm.wait_for(
@@ -160,8 +161,8 @@ def evict_a_borrower(operator, storm):
     assert (after["first"], after["second"]) == (pids["first"], pids["second"])
     assert operator.owners()["bo"] == (100, 94)
     events = [event for round in operator.poll("rounds/")["results"] for event in round["events"]]
-    assert [(e["topology_name"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [
-        ("borrower", owed)
+    assert [(e["topology"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [
+        (borrower, owed)
     ]
 
 
