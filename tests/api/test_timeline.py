@@ -19,15 +19,15 @@ def timeline(api, key):
 
 def test_an_eviction_says_for_whom_and_by_which_rule(cluster, api, signed_in):
     change(cluster, SetGuarantee("bo", 400, 4096))
-    sentence = "Evicted for owed, whose tenant was under its guarantee."
-    assert timeline(api, "second")[0]["summary"].startswith(sentence)
+    sentence = "Evicted for owed, whose tenant was under its guarantee"
+    assert timeline(api, "second")[0]["summary"] == sentence
     for address in (url("topology", "second"), url("rounds"), url("round", cluster.rounds.first().pk)):
         assert sentence in words(signed_in("viewer").get(address))
 
 
 @pytest.mark.parametrize(
     ("fields", "rule"),
-    [({"best_effort": True}, "as best-effort work goes first"), ({}, "ahead of it in their tenant's queue")],
+    [({"best_effort": True}, "as best-effort work gives way"), ({}, "ahead of it in their tenant's queue")],
 )
 def test_the_rule_fits_the_case(sandbox, api, fields, rule):
     cluster = sandbox(snapshot(nodes=1, topologies=[topology("victim", **fields)]))

@@ -51,6 +51,7 @@ def test_editing_the_definition_changes_only_what_was_edited(cluster, signed_in)
     client.post(url("edit-topology", "owed"), {"definition": json.dumps(definition)})
     after = cluster.topologies.get(key="owed")
     assert (after.executors, after.submitted_at) == (2, before.submitted_at)
+    assert "owed s.executors 4 → 2" in words(client.get(url("audit")))
 
 
 def test_a_killed_topology_makes_room_and_keeps_its_timeline(cluster, signed_in):

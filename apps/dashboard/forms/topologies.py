@@ -10,7 +10,7 @@ from apps.engine import snapshot as formats
 from apps.engine.changes import EditTopology, Submit
 from apps.engine.validation import InputError, check_topology, decode
 
-PRIORITY_HELP = "Lower is more important. It orders one tenant’s topologies."
+PRIORITY_HELP = "Lower goes first, within its tenant."
 BEST_EFFORT_HELP = "May use revocable capacity, and goes first when room is needed."
 COMPONENT_ROWS = 5
 
@@ -53,7 +53,7 @@ class PipelineForm(ChangeForm):
     id = forms.CharField(label="Name", max_length=255)
     owner = forms.CharField(label="Tenant", max_length=255)
     priority = _priority()
-    max_heap = MemoryField(label="Most heap in one worker", initial="768 MB")
+    max_heap = MemoryField(label="Max heap", initial="768 MB", help_text="The most in one worker.")
     workers = forms.IntegerField(min_value=1, max_value=formats.MAX_EXECUTORS, initial=1)
     isolated_nodes = forms.IntegerField(min_value=1, max_value=formats.MAX_SUPERVISORS, required=False)
     best_effort = forms.BooleanField(required=False, help_text=BEST_EFFORT_HELP)

@@ -17,6 +17,7 @@ TARGET_PAGES = {
     "close_host": "host",
     "open_host": "host",
 }
+AMOUNTS = {"cpu": "cpu"} | dict.fromkeys(("memory", "on_heap", "off_heap", "max_heap"), "memory")
 MOST_FIELDS = 6
 LONGEST_VALUE = 60
 
@@ -44,27 +45,46 @@ class AuditTable(Table):
         return markup.link(self.cluster, page, value) if page and self.cluster else value
 
     def render_change(self, record: AuditEntry) -> str:
-        lines = _differences(record.before, record.after)
+        lines = _differences(record)
         more = [(f"and {len(lines) - MOST_FIELDS} more",)] if len(lines) > MOST_FIELDS else []
         note = format_html('<p class="muted small">{}</p>', record.note) if record.note else ""
         shown = [(line,) for line in lines[:MOST_FIELDS]] + more
         return format_html("{}{}", format_html_join(" · ", "{}", shown), note)
 
 
-def _differences(before: Any, after: Any) -> list[str]:
-    old, new = (side if isinstance(side, dict) else {"value": side} for side in (before, after))
-    lines = []
-    for name in old | new:
-        if old.get(name) != new.get(name) and (old.get(name) or new.get(name)):
-            sides = [_value(name, side.get(name)) for side, whole in ((old, before), (new, after)) if whole]
-            lines.append(format_html('<span class="muted">{}</span> {}', name, " → ".join(sides)))
-    return lines
+def _differences(entry: AuditEntry) -> list[str]:
+    """For an edit, each field that changed. For something made or removed, each field that was set."""
+    sides = [_fields(side) for side in (entry.before, entry.after) if side is not None]
+    if len(sides) == 2:
+        old, new = (_by_component(side) for side in sides)
+        pairs = {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
+        shown = {name: " → ".join(_value(name, value) for value in pair) for name, pair in pairs.items()}
+    else:
+        given = {name: value for side in sides for name, value in side.items()}
+        shown = {
+            name: _value(name, value) for name, value in given.items() if value and value != entry.target
+        }
+    return [format_html('<span class="muted">{}</span> {}', *item) for item in shown.items()]
+
+
+def _fields(side: Any) -> dict[str, Any]:
+    return side if isinstance(side, dict) else {"value": side}
+
+
+def _by_component(fields: dict[str, Any]) -> dict[str, Any]:
+    """A topology's components as fields of their own, such as `count.executors`."""
+    if not isinstance(components := fields.get("components"), list):
+        return fields
+    own = {f"{c['id']}.{name}": value for c in components for name, value in c.items() if name != "id"}
+    return fields | {"components": None} | own
 
 
 def _value(name: str, value: Any) -> str:
-    if name in text.RESOURCES and isinstance(value, int | float):
-        return text.amount(name, value)
     if value is None or value == "":
         return text.UNKNOWN
+    if (resource := AMOUNTS.get(name.rpartition(".")[2])) and isinstance(value, int | float):
+        return text.amount(resource, value)
+    if name in ("components", "ports") and isinstance(value, list):
+        return text.number(len(value))
     shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return Truncator(shown[: LONGEST_VALUE + 1]).chars(LONGEST_VALUE)

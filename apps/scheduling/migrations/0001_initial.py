@@ -55,6 +55,7 @@ class Migration(migrations.Migration):
                 ('topology_name', models.CharField(max_length=255)),
                 ('tenant', models.CharField(max_length=255)),
                 ('for_topology', models.CharField(blank=True, max_length=255)),
+                ('entitlement', models.CharField(blank=True, max_length=100)),
                 ('code', models.CharField(blank=True, max_length=64)),
                 ('reason', models.TextField(blank=True)),
                 ('new_workers', models.PositiveIntegerField(default=0)),

@@ -35,6 +35,7 @@ class Event(models.Model):
     topology_name = models.CharField(max_length=255)
     tenant = models.CharField(max_length=255)
     for_topology = models.CharField(max_length=255, blank=True)
+    entitlement = models.CharField(max_length=100, blank=True)  # why that one had the better claim
     code = models.CharField(max_length=64, blank=True)
     reason = models.TextField(blank=True)
     new_workers = models.PositiveIntegerField(default=0)

@@ -26,6 +26,7 @@ class Moment:
     cause: str
     code: str = ""
     for_topology: str = ""
+    detail: str = ""
     repeats: int = 1
 
 
@@ -66,12 +67,15 @@ def summary(event: Event) -> str:
             )
         case Event.Kind.MOVED:
             return f"Kept running: {stopped} stopped, and {new} started elsewhere"
+    if event.for_topology:
+        return f"Evicted for {event.for_topology}, {event.entitlement}"
     return event.reason or f"Lost {stopped}"
 
 
 def _from_event(event: Event) -> Moment:
     at, cause = event.round.at, f"Round after {event.round.trigger}"
-    return Moment(at, at, event.kind, summary(event), cause, event.code, event.for_topology)
+    detail = event.reason if event.for_topology else ""
+    return Moment(at, at, event.kind, summary(event), cause, event.code, event.for_topology, detail)
 
 
 def _from_edit(entry: AuditEntry) -> Moment:
@@ -81,10 +85,8 @@ def _from_edit(entry: AuditEntry) -> Moment:
         changed = sorted(
             k for k in entry.before.keys() | entry.after.keys() if entry.before.get(k) != entry.after.get(k)
         )
-        text = (
-            "; ".join(_edit_of(name, entry.before.get(name), entry.after.get(name)) for name in changed)
-            or text
-        )
+        edits = [_edit_of(name, entry.before.get(name), entry.after.get(name)) for name in changed]
+        text = "; ".join(edits) or text
     cause = f"By {entry.actor}" + (f": {entry.note}" if entry.note else "")
     return Moment(entry.at, entry.at, kind, text, cause)
 

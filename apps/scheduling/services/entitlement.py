@@ -4,19 +4,19 @@ from apps.engine.accounting import Ledger
 from apps.engine.plans import Eviction
 
 
-def eviction_reason(eviction: Eviction, before: Ledger) -> str:
-    """The plan's own reason, led by the rule that decided it."""
-    if eviction.code != "displaced" or not eviction.for_:
-        return eviction.reason
+def entitlement(eviction: Eviction, before: Ledger) -> str:
+    """The clause that follows "Evicted for X". It is empty for a revocation."""
+    if not eviction.for_:
+        return ""
     victim, taker = (before.topologies[key].topology for key in (eviction.topology, eviction.for_))
     tenant = before.tenants[taker.owner]
     used = tenant.classes["guaranteed"]
+    if eviction.code == "isolated":
+        return "as isolated pools go first"
     if victim.best_effort and not taker.best_effort:
-        rule = "as best-effort work goes first"
-    elif victim.owner == taker.owner:
-        rule = "which is ahead of it in their tenant's queue"
-    elif used.cpu < tenant.guarantee.cpu and used.memory < tenant.guarantee.memory:
-        rule = "whose tenant was under its guarantee"
-    else:
-        rule = "which is ahead of it in the order"
-    return f"Evicted for {taker.name}, {rule}. {eviction.reason}"
+        return "as best-effort work gives way"
+    if victim.owner == taker.owner:
+        return "which is ahead of it in their tenant's queue"
+    if not taker.best_effort and used.cpu < tenant.guarantee.cpu and used.memory < tenant.guarantee.memory:
+        return "whose tenant was under its guarantee"
+    return "which is ahead of it in the order"

@@ -10,7 +10,7 @@ from apps.engine.difference import Difference
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.scheduling.models import Event, Round
-from apps.scheduling.services.entitlement import eviction_reason
+from apps.scheduling.services.entitlement import entitlement
 
 ROUNDS_KEPT = 5000
 
@@ -71,8 +71,8 @@ def _events(
     for key in difference.evicted:
         if before and (found := evictions.get(key)):
             kind = Event.Kind.EVICTED if found.for_ else Event.Kind.REVOKED
-            reason = eviction_reason(found, before)
-            yield event(kind, key, for_topology=found.for_ or "", code=found.code, reason=reason)
+            claim = {"for_topology": found.for_ or "", "entitlement": entitlement(found, before)}
+            yield event(kind, key, code=found.code, reason=found.reason, **claim)
         else:
             yield event(Event.Kind.EVICTED, key)
     for kind in (Event.Kind.STARTED, Event.Kind.REPAIRED, Event.Kind.MOVED):
