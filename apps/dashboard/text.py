@@ -22,7 +22,7 @@ def number(value: Figure) -> str:
     """About three significant digits, and never 0 for something."""
     if value is None:
         return UNKNOWN
-    size = abs(value)
+    size = abs(float(value))
     if 0 < size < 0.005:
         return f"{float(value):.1g}"
     places = 0 if size >= 100 else 1 if size >= 10 else 2

@@ -26,17 +26,17 @@ class AmountField(forms.CharField):
     def clean(self, value: Any) -> float | None:
         text = super().clean(value)
         try:
-            return type(self).parse(text) if text else None
+            return self.parse(text) if text else None
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
 
 
 class CpuField(AmountField):
-    parse = units.parse_cpu
+    parse = staticmethod(units.parse_cpu)
 
 
 class MemoryField(AmountField):
-    parse = units.parse_memory
+    parse = staticmethod(units.parse_memory)
 
 
 class ChangeForm(forms.Form):

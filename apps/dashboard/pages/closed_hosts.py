@@ -1,6 +1,8 @@
 """The blacklist, drains and suspect hosts."""
 
 
+from typing import Any
+
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -27,7 +29,7 @@ def closed_hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if response := submit(request, form, next_url=request.path):
         return response
     entries = closures.closed_hosts(cluster)
-    lists = {
+    lists: dict[str, Any] = {
         "blacklist": entries.filter(kind="blacklist"),
         "drains": entries.filter(kind="drain"),
         "stuck": closures.stuck_workers(cluster),

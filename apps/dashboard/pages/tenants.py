@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import Case, F, Value, When
 from django.db.models.functions import Coalesce
 from django.http import HttpResponse
@@ -45,7 +47,7 @@ def _utilization_rank(resource: str) -> Coalesce:
 
 @cluster_page()
 def tenant(request: PageRequest, cluster: Cluster, name: str) -> HttpResponse:
-    found = get_object_or_404(lists.tenants(cluster), name=name)
+    found: Any = get_object_or_404(lists.tenants(cluster), name=name)
     own = lists.topologies(cluster).filter(owner=name)
     names = dict(own.filter(key__in=[found.next_to_start, found.first_to_evict]).values_list("key", "name"))
     context = {
