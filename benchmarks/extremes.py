@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from time import process_time
 from typing import Any
 
 from apps.engine.planner import plan
@@ -88,6 +89,10 @@ EXTREMES: dict[str, Callable[[], Json]] = {
     "none-ever-fits": lambda: with_arrivals(
         {"supervisors": nodes(100_000), "topologies": []}, 20_000, executors=1, cpu=500
     ),
+    "none-alike": lambda: {
+        "supervisors": nodes(100_000),
+        "topologies": [simple(f"t{n}", 1, cpu=500 + n) for n in range(2000)],
+    },
     "none-packs": lambda: {
         "supervisors": nodes(100, memory=4100),
         "topologies": [awkward_pair(f"t{n}") for n in range(10_000)],
@@ -115,14 +120,17 @@ EXTREMES: dict[str, Callable[[], Json]] = {
 
 
 def measure(name: str) -> str:
-    result = plan(parse_snapshot({"format": 1, "name": name} | EXTREMES[name]()))
+    snapshot = parse_snapshot({"format": 1, "name": name} | EXTREMES[name]())
+    started = process_time()
+    result = plan(snapshot)
+    seconds = process_time() - started
     states = Counter(outcome.state for outcome in result.topologies.values())
     running = f"{states['running']:,} of {states.total():,}"
-    return f"| {name} | {result.seconds:.2f} | {peak_megabytes()} | {running} |"
+    return f"| {name} | {seconds:.2f} | {peak_megabytes()} | {running} |"
 
 
 if __name__ == "__main__":
-    print("| Snapshot | Seconds | Peak MB | Running |\n|---|---|---|---|")
+    print("| Snapshot | CPU seconds | Peak MB | Running |\n|---|---|---|---|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for line in pool.map(measure, sys.argv[1:] or EXTREMES):
             print(line, flush=True)
