@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
-from typing import NamedTuple, TypeVar
-
-from django.db.models import QuerySet
+from typing import TypeVar
 
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import (
     NOTHING,
+    Heads,
+    Key,
     Point,
     milliseconds,
     new_step,
@@ -23,15 +23,8 @@ BATCH = 500
 T = TypeVar("T")
 
 
-class Key(NamedTuple):
-    kind: str
-    tenant: str = ""
-    topology: str = ""
-
-
 CLOCK = Key("clock")
 CLUSTER = Key("cluster")
-Heads = dict[Key, tuple[int, Point]]  # each series' primary key and newest step
 
 
 class Journal:
@@ -91,7 +84,8 @@ class Journal:
     def _heads(self, tenants: Collection[str]) -> Heads:
         heads: Heads = {}
         for names in _batches(list(tenants)):
-            heads |= _heads_of(self.cluster.series.filter(tenant__in=names, ended_at=None))
+            live = f"s.cluster_id = %s AND s.ended_at IS NULL AND s.tenant IN ({_marks(names)})"
+            heads |= newest_steps(live, [self.cluster.pk, *names])
         return heads
 
     def _begin(self, keys: Sequence[Key]) -> Heads:
@@ -105,7 +99,7 @@ class Journal:
         )
         heads = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
         for pks in _batches([one.pk for one in series]):
-            heads |= _heads_of(Series.objects.filter(pk__in=pks))
+            heads |= newest_steps(f"s.id IN ({_marks(pks)})", pks)
         return heads
 
     def _append(self, steps: list[Step]) -> None:
@@ -121,10 +115,8 @@ class Journal:
             self.history.save(update_fields=["last_at"])
 
 
-def _heads_of(series: QuerySet[Series]) -> Heads:
-    columns = ("series", *(f"series__{name}" for name in Key._fields), *Point._fields)
-    rows = newest_steps(series).values_list(*columns)
-    return {Key(*row[1:4]): (row[0], Point(*row[4:])) for row in rows}
+def _marks(values: Sequence[object]) -> str:
+    return ",".join(["%s"] * len(values))
 
 
 def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from apps.clusters.history.journal import CLUSTER, Journal, Key
+from apps.clusters.history.journal import CLUSTER, Journal
 from apps.clusters.history.levels import Levels, cluster_levels, could_start, tenant_levels, topology_levels
-from apps.clusters.history.steps import milliseconds
+from apps.clusters.history.steps import Key, milliseconds
 from apps.clusters.models import Cluster, Outcome, Series
 from apps.clusters.store.reading import read_rows
 from apps.clusters.store.rows import Rows, TopologyRow

@@ -1,17 +1,30 @@
 """The arithmetic of steps, which the recorder and the reports share."""
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db import connection
 
-from apps.clusters.models import Cluster, History, Series, Step
+from apps.clusters.models import Cluster, History, Step
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 GRACE_SECONDS = 20  # for the poll itself
+
+_NEWEST_STEPS = """
+    SELECT s.id, s.kind, s.tenant, s.topology, step.at, step.clock, step.levels, step.totals
+    FROM clusters_series s JOIN clusters_step step ON step.id = (
+        SELECT id FROM clusters_step WHERE series_id = s.id ORDER BY at DESC LIMIT 1
+    ) WHERE """
+
+
+class Key(NamedTuple):
+    kind: str
+    tenant: str = ""
+    topology: str = ""
 
 
 class Point(NamedTuple):
@@ -21,6 +34,10 @@ class Point(NamedTuple):
     clock: int
     levels: list[int]
     totals: list[int]
+
+    @classmethod
+    def of(cls, at: int, clock: int, levels: str, totals: str) -> "Point":
+        return cls(at, clock, json.loads(levels), json.loads(totals))
 
     def totals_at(self, clock: int) -> list[int]:
         elapsed = clock - self.clock
@@ -34,6 +51,7 @@ class Point(NamedTuple):
 
 
 NOTHING = Point(0, 0, [], [])
+Heads = dict[Key, tuple[int, Point]]  # each series' primary key and newest step
 
 
 def milliseconds(moment: datetime) -> int:
@@ -57,9 +75,16 @@ def new_step(series_id: int, last: Point, at: int, clock: int, levels: Sequence[
     return Step(series_id=series_id, at=at, clock=clock, levels=trimmed(levels), totals=totals)
 
 
-def newest_steps(series: QuerySet[Series]) -> QuerySet[Step]:
-    newest = Step.objects.filter(series=OuterRef("pk")).order_by("-at").values("pk")[:1]
-    return Step.objects.filter(pk__in=series.annotate(step=Subquery(newest)).values("step"))
+def newest_steps(condition: str, values: Sequence[Any]) -> Heads:
+    """Of each series `s` that meets the SQL condition. The ORM takes longer to build this than to run it."""
+    with connection.cursor() as cursor:
+        cursor.execute(_NEWEST_STEPS + condition, list(values))
+        return {Key(*row[1:4]): (row[0], Point.of(*row[4:])) for row in cursor.fetchall()}
+
+
+def live_tenants(cluster: Cluster) -> dict[str, Point]:
+    found = newest_steps("s.cluster_id = %s AND s.kind = 'tenant' AND s.ended_at IS NULL", [cluster.pk])
+    return {key.tenant: point for key, (_, point) in found.items()}
 
 
 def silent_since(cluster: Cluster, history: History, at: int) -> int | None:

@@ -92,12 +92,12 @@ def _incidents(snapshot: Snapshot) -> Iterator[Event]:
     )
     yield Event(122, "demo", "The campaign is over", [ops.SetGuarantee("growth", growth.cpu, growth.memory)])
 
-    yield Event(140, "demo", "Change freeze", [ops.SetSettings(hold=True)])
+    yield Event(132, "demo", "Change freeze", [ops.SetSettings(hold=True)])
     ledger = next(topology for topology in snapshot.topologies if topology.id == "ledger-sync")
     audit = replace(_scaled(ledger, 1.5), id="year-end-audit", name="year-end-audit", uptime=0)
-    yield Event(141, "demo", "Requested by finance", [ops.Submit(audit)])
-    yield Event(145, "demo", "The freeze is over", [ops.SetSettings(hold=False)])
-    yield Event(153, "demo", "The audit is done", [ops.Kill(audit.id)])
+    yield Event(133, "demo", "Requested by finance", [ops.Submit(audit)])
+    yield Event(141, "demo", "The freeze is over", [ops.SetSettings(hold=False)])
+    yield Event(146, "demo", "The audit is done", [ops.Kill(audit.id)])
 
 
 def _scaled(topology: Topology, factor: float) -> Topology:

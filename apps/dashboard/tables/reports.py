@@ -36,10 +36,10 @@ def money(amount: Decimal | None) -> str:
 
 
 def share(ratio: float | None) -> str:
-    """With a decimal, since 99.9% and 99% are different promises."""
+    """With decimals, since 99.9% and 99% are different promises."""
     if ratio is None or ratio in (0, 1):
         return text.percent(ratio)
-    return f"{min(max(ratio, 0.001), 0.999):.1%}"
+    return ">99.99%" if ratio > 0.9999 else f"{max(ratio, 0.0001):.2%}"
 
 
 def _class(name: str) -> str:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.conf import settings
 
 from apps.clusters.history.levels import Levels
-from apps.clusters.history.steps import milliseconds, moment_of, newest_steps, silent_since
-from apps.clusters.models import Cluster, History, Series, Topology
+from apps.clusters.history.steps import live_tenants, milliseconds, moment_of, silent_since
+from apps.clusters.models import Cluster, Topology
 from apps.engine.units import cores, gib
 from apps.reports.models import Alert
 from apps.scheduling.selectors.health import why_rounds_stopped
@@ -26,37 +26,34 @@ class Condition(NamedTuple):
 def conditions(now: datetime) -> Iterator[Condition]:
     if cause := why_rounds_stopped(now):
         yield Condition("", Alert.Kind.ROUNDS_STOPPED, "", f"Rounds have stopped. {cause}", now)
-    yield from _sources(now)
-    yield from _unmet_guarantees()
+    for cluster in Cluster.objects.select_related("history"):
+        yield from _source(cluster, now)
+        yield from _unmet_guarantees(cluster)
     yield from _pending_topologies(now)
 
 
-def _sources(now: datetime) -> Iterator[Condition]:
-    histories = {history.cluster_id: history for history in History.objects.defer("waiting")}
-    for cluster in Cluster.objects.all():
-        history = histories.get(cluster.pk)
-        silent = history and silent_since(cluster, history, milliseconds(now)) is not None
-        if cluster.stale_cause or silent:
-            summary = f"The data is stale. {cluster.stale_cause or 'Storm has not been heard from.'}"
-            yield Condition(cluster.name, Alert.Kind.STALE_DATA, "", summary, cluster.seen_at or now)
-        if cluster.fallback_cause:
-            summary = f"Nimbus is using its own scheduler. {cluster.fallback_cause}"
-            yield Condition(cluster.name, Alert.Kind.FALLBACK, "", summary, now)
+def _source(cluster: Cluster, now: datetime) -> Iterator[Condition]:
+    silent = hasattr(cluster, "history") and silent_since(cluster, cluster.history, milliseconds(now))
+    if cluster.stale_cause or silent:
+        summary = f"The data is stale. {cluster.stale_cause or 'Storm has not been heard from.'}"
+        yield Condition(cluster.name, Alert.Kind.STALE_DATA, "", summary, cluster.seen_at or now)
+    if cluster.fallback_cause:
+        summary = f"Nimbus is using its own scheduler: {cluster.fallback_cause}"
+        yield Condition(cluster.name, Alert.Kind.FALLBACK, "", summary, now)
 
 
-def _unmet_guarantees() -> Iterator[Condition]:
-    steps = newest_steps(Series.objects.filter(kind=Series.Kind.TENANT, ended_at=None))
-    for cluster, tenant, at, stored in steps.values_list(
-        "series__cluster__name", "series__tenant", "at", "levels"
-    ):
-        levels = Levels(*stored)
+def _unmet_guarantees(cluster: Cluster) -> Iterator[Condition]:
+    for tenant, step in live_tenants(cluster).items():
+        levels = Levels(*step.levels)
         # A tenant that has all of one resource is waiting to borrow, which is no broken promise.
         has_cpu = levels.guarantee_cpu and not levels.short_of_cpu
         has_memory = levels.guarantee_memory and not levels.short_of_memory
         if levels.short and not has_cpu and not has_memory:
             summary = f"{tenant} has work waiting, and {_shortfall(levels)} that it is owed."
             patience = settings.ALERT_UNMET_SECONDS
-            yield Condition(cluster, Alert.Kind.GUARANTEE_UNMET, tenant, summary, moment_of(at), patience)
+            yield Condition(
+                cluster.name, Alert.Kind.GUARANTEE_UNMET, tenant, summary, moment_of(step.at), patience
+            )
 
 
 def _shortfall(levels: Levels) -> str:
