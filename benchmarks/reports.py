@@ -22,7 +22,7 @@ import django
 
 TENANTS, TOPOLOGIES_EACH = 200, 5
 SECONDS_BETWEEN_CHANGES = 60
-TARGET_SECONDS = 1
+TARGET_SECONDS = 1  # for 90 days
 PAGES = {
     "Utilization page": "/clusters/{}/reports/?interval=day",
     "Chargeback page": "/clusters/{}/reports/chargeback/?group_by=topology,class",
@@ -47,7 +47,12 @@ def main() -> int:
     print(f"| Request | {short} days | {long} days |\n|---|---|---|")
     for name in PAGES:
         print(f"| {name} | {first[name] * 1000:,.0f} ms | {second[name] * 1000:,.0f} ms |")
-    missed = [n for n in PAGES if first[n] >= TARGET_SECONDS or second[n] > first[n] * long / short]
+    limits = {short: TARGET_SECONDS * max(1, short / 90), long: TARGET_SECONDS * max(1, long / 90)}
+    missed = [
+        n
+        for n in PAGES
+        if first[n] >= limits[short] or second[n] > min(limits[long], first[n] * long / short)
+    ]
     print(f"Missed: {', '.join(missed)}" if missed else "Every target is met.")
     return bool(missed)
 

@@ -1,11 +1,11 @@
 """The arithmetic of steps, which the recorder and the reports share."""
 
-import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import connection
 
 from apps.clusters.models import Cluster, History, Step
@@ -13,6 +13,7 @@ from apps.clusters.models import Cluster, History, Step
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 GRACE_SECONDS = 20  # for the poll itself
+_NUMBERS = msgspec.json.Decoder(list[int])
 
 _NEWEST_STEPS = """
     SELECT s.id, s.kind, s.tenant, s.topology, step.at, step.clock, step.levels, step.totals
@@ -37,7 +38,7 @@ class Point(NamedTuple):
 
     @classmethod
     def of(cls, at: int, clock: int, levels: str, totals: str) -> "Point":
-        return cls(at, clock, json.loads(levels), json.loads(totals))
+        return cls(at, clock, _NUMBERS.decode(levels), _NUMBERS.decode(totals))
 
     def totals_at(self, clock: int) -> list[int]:
         elapsed = clock - self.clock

@@ -60,7 +60,7 @@ def _usage_chart(axis: "Axis", rows: list[UtilizationRow], resource: str) -> Cha
     series = [one for one in series if any(one.values)]
     limit = "guarantee" if axis.query.tenant else "capacity"
     series.append(Series(limit.capitalize(), line(limit), reference=True))
-    series.append(Series("Requested", line("requested"), "muted", reference=True))
+    series.append(Series("Requested", line("requested"), "series-2", reference=True))
     return axis.chart(f"history-{resource}", f"{name} in use", series, unit, stacked=True)
 
 

@@ -55,7 +55,7 @@ def create_demo(now: datetime) -> Cluster:
     for event in sorted([*_days(snapshot, chance), *_incidents(snapshot)], key=lambda event: event.hour):
         at = start + timedelta(hours=event.hour)
         edit(cluster=cluster, changes=event.changes, actor=event.actor, note=event.note, now=at)
-        run_round(cluster.pk, now=at + timedelta(seconds=0.1))
+        run_round(cluster.pk, now=at)
     return cluster
 
 

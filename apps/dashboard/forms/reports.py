@@ -2,7 +2,11 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
 from django.http import QueryDict
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.text import capfirst
 
 from apps.dashboard.forms.base import refusals_shown_on
 from apps.reports.models import RATES, Price
@@ -20,21 +24,31 @@ GROUPINGS = {
 }
 
 
+class LongSelect(forms.Select):
+    """Django renders a template for each option, which for every time zone takes longer than the report."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        choices: Any = self.choices
+        options = ((key, " selected" if key == value else "", label) for key, label in choices)
+        inner = format_html_join("", '<option value="{}"{}>{}</option>', options)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), inner)
+
+
 def _select(label: str, choices: list[tuple[str, str]], given: str | None) -> forms.CharField:
     """The report's own parser checks the value, so whatever the API takes works in a page's URL too."""
     if given and given not in dict(choices):
         choices = [*choices, (given, given)]
-    return forms.CharField(label=label, required=False, strip=False, widget=forms.Select(choices=choices))
+    return forms.CharField(label=label, required=False, strip=False, widget=LongSelect(choices=choices))
 
 
 def _zones() -> list[tuple[str, str]]:
     return [(name, name) for name in ("UTC", *(name for name in zone_names().values() if name != "UTC"))]
 
 
-def _moment(label: str, given: str, placeholder: str) -> forms.CharField:
+def _moment(label: str, given: str, hint: str) -> forms.CharField:
     """A date picker, unless the URL has a time, which a picker would drop."""
     picker = forms.DateInput({"type": "date"}) if len(given) in (0, 10) else forms.TextInput()
-    picker.attrs["title"] = placeholder
+    picker.attrs["title"] = hint
     return forms.CharField(label=label, required=False, widget=picker)
 
 
@@ -66,6 +80,10 @@ class ReportForm(forms.Form):
             self.query = self.report.query(values | {"interval": values.get("interval") or "total"}, self.now)
 
 
+def _rate_label(name: str) -> str:
+    return capfirst(name.replace("_hour", "-hour").replace("_", " ").replace("gib", "GiB")) or ""
+
+
 class PriceForm(forms.ModelForm[Price]):
     starts = forms.CharField(
         label="Effective from",
@@ -73,18 +91,13 @@ class PriceForm(forms.ModelForm[Price]):
         widget=forms.DateInput({"type": "date"}),
         help_text="From that day’s midnight. Empty or today means now.",
     )
-    tz = forms.ChoiceField(label="Time zone", choices=_zones, initial="UTC", required=False)
+    tz = forms.ChoiceField(
+        label="Time zone", choices=_zones, initial="UTC", required=False, widget=LongSelect
+    )
     field_order = ["starts", "tz", "currency"]
 
     class Meta:
         model = Price
         fields = ("currency", *RATES)
-        labels = {
-            name: name.replace("_hour", "-hour")
-            .replace("_", " ")
-            .capitalize()
-            .replace("ib-", "iB-")
-            .replace("giB", "GiB")
-            for name in RATES
-        }
+        labels = {name: _rate_label(name) for name in RATES}
         help_texts = {"currency": "Three letters, such as EUR."}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from django.http import QueryDict
 from django.utils.html import format_html
@@ -93,11 +94,10 @@ COLUMNS = {
 def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDict) -> Grid:
     """A tenant's name narrows the report, which works for a tenant that is gone too."""
 
+    kept = {name: value for name, value in values.items() if name != "cursor"}
+
     def tenant(name: str) -> str:
-        narrowed = values.copy()
-        narrowed["tenant"] = name
-        narrowed.pop("cursor", None)
-        return format_html('<a href="?{}">{}</a>', narrowed.urlencode(), name)
+        return format_html('<a href="?{}">{}</a>', urlencode(kept | {"tenant": name}), name)
 
     columns = [
         Column("Tenant", "tenant", tenant, number=False, optional=True),
@@ -105,6 +105,14 @@ def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDic
         Column("Unknown", "unknown_seconds", text.duration, optional=True),
     ]
     if pattern := PERIODS.get(query.interval):
-        columns.insert(0, Column("Period", "start", lambda start: start.strftime(pattern), number=False))
+        columns.insert(
+            0,
+            Column(
+                "Period",
+                "start",
+                lambda start: format_html('<span class="nowrap">{}</span>', start.strftime(pattern)),
+                number=False,
+            ),
+        )
     columns = [c for c in columns if not c.optional or any(getattr(row, c.field) for row in rows)]
     return Grid(columns, [[(c.show(getattr(row, c.field)), c.number) for c in columns] for row in rows])

@@ -28,21 +28,21 @@ register.filter(share)
 @register.inclusion_tag("reports/history_panel.html")
 def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
     now = timezone.now()
-    timeline, query = Timeline(cluster, now), replace(UTILIZATION.query({}, now), tenant=tenant)
+    timeline, query = Timeline(cluster, now), UTILIZATION.query({"tenant": tenant}, now).whole()
     context = {"cluster": cluster, "charts": usage_charts(timeline, query), "timeline": timeline}
     if tenant:
         context |= {
             "narrowed": "?" + urlencode({"tenant": tenant}),
-            "delivery": next(DELIVERY.rows(timeline, query.whole()), None),
-            "charges": list(CHARGEBACK.rows(timeline, query.whole())),
+            "delivery": next(DELIVERY.rows(timeline, query), None),
+            "charges": list(CHARGEBACK.rows(timeline, query)),
         }
     return context
 
 
 @register.inclusion_tag("reports/alerts_panel.html")
 def alerts_panel(cluster: Cluster) -> dict[str, Any]:
-    """One line for each kind."""
-    active = list(alerts(cluster).filter(ended_at=None).order_by("since", "subject"))
+    """One line for each kind. The overview itself says when rounds have stopped."""
+    active = list(alerts(cluster).filter(cluster=cluster, ended_at=None).order_by("since", "subject"))
     groups = [
         {
             "first": found[0],

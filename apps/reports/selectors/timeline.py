@@ -9,12 +9,12 @@ from itertools import islice, pairwise
 from operator import attrgetter, sub
 from typing import NamedTuple
 
+from django.db import connection
 from django.db.models import Q
-from django.db.models.expressions import RawSQL
 
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import NOTHING, Point, milliseconds, moment_of, silent_since
-from apps.clusters.models import Cluster, History, Series, Step
+from apps.clusters.models import Cluster, History, Series
 from apps.reports.periods import QUARTER, local, period_start, periods
 from apps.reports.query import Query
 
@@ -22,11 +22,12 @@ FIRST_BATCH, LARGEST_BATCH = 400, 6400  # lookups in a query: few for a page, ma
 
 # One index lookup for each series and moment, whatever the length of the history.
 _LAST_STEPS_BEFORE = """
-    SELECT (
-        SELECT earlier.id FROM clusters_step earlier
-        WHERE earlier.series_id = ids.column1 AND earlier.at < moments.column1
-        ORDER BY earlier.at DESC LIMIT 1
-    ) FROM (VALUES {ids}) ids CROSS JOIN (VALUES {moments}) moments
+    SELECT series_id, at, clock, levels, totals FROM clusters_step WHERE id IN (
+        SELECT (
+            SELECT id FROM clusters_step WHERE series_id = ids.column1 AND at < moments.column1
+            ORDER BY at DESC LIMIT 1
+        ) FROM (VALUES {ids}) ids CROSS JOIN (VALUES {moments}) moments
+    )
 """
 
 
@@ -179,8 +180,10 @@ class Timeline:
             moments=",".join(f"({at:d})" for at in set(map(self._within, moments))),
         )
         points: dict[int, list[Point]] = {}
-        for pk, *columns in Step.objects.filter(pk__in=RawSQL(sql, [])).values_list("series", *Point._fields):
-            points.setdefault(pk, []).append(Point(*columns))
+        with connection.cursor() as cursor:
+            cursor.execute(sql)
+            for pk, *columns in cursor.fetchall():
+                points.setdefault(pk, []).append(Point.of(*columns))
         return {pk: sorted(found) for pk, found in points.items()}
 
     def _known(self, points: dict[int, list[Point]], moments: Sequence[int]) -> dict[int, int]:
