@@ -60,9 +60,12 @@ def restore(path: Path) -> None:
 
 def _check_origin(path: Path) -> None:
     try:
+        whole = connections[FILE].cursor().execute("PRAGMA quick_check").fetchone() == ("ok",)
         loader = MigrationLoader(connections[FILE])
     except DatabaseError:
-        raise Conflict(f"{path} is not a Fairweather backup.") from None
+        whole = False
+    if not whole:
+        raise Conflict(f"{path} is not a Fairweather backup, or is damaged.")
     if ("clusters", "0001_initial") not in loader.applied_migrations:
         raise Conflict(f"{path} is not a Fairweather backup.")
     if loader.applied_migrations.keys() - loader.disk_migrations.keys():

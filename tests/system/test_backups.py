@@ -71,3 +71,11 @@ def test_a_file_that_is_no_backup_or_is_from_a_later_release_is_refused(original
         )
     with pytest.raises(RuntimeError, match="later release"):
         empty.manage("restore", file)
+
+
+def test_a_damaged_backup_is_refused(original, tmp_path):
+    whole, file = (original.folder / "running.backup").read_bytes(), tmp_path / "file"
+    middle = len(whole) // 2
+    file.write_bytes(whole[:middle] + bytes(16384) + whole[middle + 16384 :])
+    with pytest.raises(RuntimeError, match=r"exited 2: .*damaged"):
+        Product(tmp_path, {}).manage("restore", file)
