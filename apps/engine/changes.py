@@ -10,6 +10,7 @@ from apps.engine.snapshot import Amount, Count, Name, NodeCount
 from apps.engine.validation import decode
 
 MAX_CHANGES = 150_000  # enough to import the largest snapshot
+MAX_EDITS_OF_A_TOPOLOGY = 20  # each is checked against the whole topology, however little it sets
 Reason = Annotated[str, Meta(max_length=500, pattern=r"^[^\x00]*$")]
 
 

@@ -57,6 +57,7 @@ class _Editor:
         for worker in snapshot.workers:
             self.by_topology.setdefault(worker.topology, []).append(worker)
         self.made_ordinary: set[str] = set()
+        self.edits: Counter[str] = Counter()
 
     def result(self) -> Snapshot:
         if self.made_ordinary:
@@ -89,6 +90,9 @@ class _Editor:
 
     def edit_topology(self, change: ops.EditTopology) -> None:
         old = _existing(self.topologies, change.id, "topology")
+        self.edits[old.id] += 1
+        if self.edits[old.id] > ops.MAX_EDITS_OF_A_TOPOLOGY:
+            raise InputError("id", f"one list may edit a topology only {ops.MAX_EDITS_OF_A_TOPOLOGY} times")
         self.topologies[old.id] = new = replace(old, **change.given())
         validation.check_topology(new, "")
         self._stop_outdated_workers(old, new)
@@ -100,6 +104,7 @@ class _Editor:
         for worker in self._workers_of(change.id):
             self._stop(worker)
         del self.topologies[change.id]
+        self.by_topology.pop(change.id, None)
 
     def free_slot(self, change: ops.FreeSlot) -> None:
         if (

@@ -9,11 +9,14 @@ from msgspec import Meta, Struct, field
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_SUPERVISORS = 100_000
+MAX_TENANTS = 100_000
+MAX_LISTED_HOSTS = 100_000  # in each of HOST_LISTS
 MAX_TOPOLOGIES = 20_000
 MAX_COMPONENTS = 1_000
 MAX_EXECUTORS = 2_000_000
 MAX_AMOUNT = 100_000_000
 MAX_INTEGER = 2**31 - 1
+HOST_LISTS = ("blacklist", "suspect", "draining")
 
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 Amount = Annotated[float, Meta(ge=0, le=MAX_AMOUNT)]

@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from apps.engine import snapshot as formats
+from apps.engine.rehearsal import fewest_names, rehearsal_shape
 from apps.engine.snapshot import Snapshot, Supervisor, Tenant, Topology
 
 T = TypeVar("T")
+REHEARSE_ABOVE = 8 * 1024 * 1024  # anything smaller is cheap enough to build before it is counted
 SLUG = re.compile(r"[-a-zA-Z0-9_]{1,64}")
 MSGSPEC_ERROR = re.compile(r"(?P<cause>.*?)(?: - at (?:`key` in )?`\$(?P<path>[^`]*)`)?", re.DOTALL)
 NAMED_FIELD = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.DOTALL)
@@ -65,9 +67,18 @@ def _located(message: str, base: str) -> InputError:
 
 
 def parse_snapshot(source: object) -> Snapshot:
+    if isinstance(source, bytes) and len(source) > REHEARSE_ABOVE:
+        _rehearse(source)
     snapshot = decode(source, Snapshot)
     check_snapshot(snapshot)
     return snapshot
+
+
+def _rehearse(source: bytes) -> None:
+    outline = decode(source, rehearsal_shape())
+    for hosts in formats.HOST_LISTS:
+        if fewest_names(getattr(outline, hosts)) > formats.MAX_LISTED_HOSTS:
+            raise InputError(hosts, f"past the limit of {formats.MAX_LISTED_HOSTS:,} hosts")
 
 
 def check_snapshot(snapshot: Snapshot) -> None:
@@ -82,7 +93,7 @@ def check_snapshot(snapshot: Snapshot) -> None:
     _check_unique([s.id for s in snapshot.supervisors], "supervisors[{}].id")
     _check_unique([t.name for t in snapshot.tenants], "tenants[{}].name")
     _check_unique([t.id for t in snapshot.topologies], "topologies[{}].id")
-    for hosts in ("blacklist", "suspect", "draining"):
+    for hosts in formats.HOST_LISTS:
         _check_names(getattr(snapshot, hosts), hosts)
     _check_workers(snapshot)
 
@@ -97,6 +108,8 @@ def check_limits(snapshot: Snapshot) -> None:
         ("supervisors", len(snapshot.supervisors), formats.MAX_SUPERVISORS, "supervisors"),
         ("topologies", len(snapshot.topologies), formats.MAX_TOPOLOGIES, "topologies"),
         ("topologies", sum(t.executors for t in snapshot.topologies), formats.MAX_EXECUTORS, "executors"),
+        ("tenants", len(snapshot.tenants), formats.MAX_TENANTS, "tenants"),
+        *((n, len(getattr(snapshot, n)), formats.MAX_LISTED_HOSTS, "hosts") for n in formats.HOST_LISTS),
     ):
         if count > limit:
             raise InputError(path, f"{count:,} {what} in all; the limit is {limit:,}")
@@ -144,7 +157,9 @@ def check_topology(topology: Topology, path: str) -> None:
 
 
 def _check_workers(snapshot: Snapshot) -> None:
-    ports = {s.id: set(s.ports) for s in snapshot.supervisors} if snapshot.workers else {}
+    if not snapshot.workers:
+        return
+    ports = {s.id: set(s.ports) for s in snapshot.supervisors}
     unplaced = {t.id: Counter({c.id: c.executors for c in t.components}) for t in snapshot.topologies}
     taken: set[tuple[str, int]] = set()
     for index, worker in enumerate(snapshot.workers):

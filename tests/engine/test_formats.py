@@ -150,3 +150,14 @@ def test_amounts_are_read_as_people_type_them(parse, text, amount):
 def test_an_unclear_amount_is_refused(text):
     with pytest.raises(ValueError, match=r"not an amount|above the limit"):
         units.parse_cpu(text)
+
+
+def test_one_list_may_not_edit_a_topology_over_and_over():
+    changes = [{"op": "edit_topology", "id": "first", "priority": n} for n in range(21)]
+    assert edited(contended(), *changes[:20]).topologies[0].priority == 19
+    with pytest.raises(InputError, match=r"changes\[20\]\.id: one list may edit a topology only 20 times"):
+        edited(contended(), *changes)
+
+
+def test_an_edit_is_rounded_as_a_snapshot_is():
+    assert edited(contended(), {"op": "set_guarantee", "tenant": "ana", "cpu": 1.00049}).tenants[0].cpu == 1
