@@ -31,9 +31,11 @@ def trusted_proxy(get_response: Handler) -> Handler:
 
 def _is_proxy(address: str) -> bool:
     try:
-        return any(ip_address(address) in network for network in settings.TRUSTED_PROXIES)
+        peer = ip_address(address)
     except ValueError:  # a Unix socket has no address
         return False
+    peer = getattr(peer, "ipv4_mapped", None) or peer  # as a server that listens on [::] sees IPv4
+    return any(peer in network for network in settings.TRUSTED_PROXIES)
 
 
 def plain_requests(get_response: Handler) -> Handler:
@@ -44,7 +46,8 @@ def plain_requests(get_response: Handler) -> Handler:
         if length.isdecimal() and float(length) > MAX_REQUEST:
             return failure(request, 413, "too_large", "The body is larger than the limit of 64 MB.")
         if "%00" in request.META.get("QUERY_STRING", ""):
-            return failure(request, 400, "invalid", "The address holds a NUL character.")
+            field = next((name for name, values in request.GET.lists() if "\0" in "".join(values)), None)
+            return failure(request, 400, "invalid", "The address holds a NUL character.", field)
         return get_response(request)
 
     return middleware

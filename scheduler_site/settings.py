@@ -10,11 +10,15 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from apps.engine.snapshot import MAX_BYTES
 from scheduler_site.secret import stored_secret_key
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
+
+
+def listed(name: str, *default: str) -> list[str]:
+    return [item.strip() for item in env.list(name, default=list(default)) if item.strip()]
+
 
 # A wheel carries templates and static files inside this package; a checkout has them beside it.
 PACKAGE = Path(__file__).resolve().parent
@@ -26,19 +30,19 @@ PUBLISH_DIR = Path(env.str("FAIRWEATHER_PUBLISH_DIR", "") or DATA_DIR / "publish
 
 SECRET_KEY = env.str("FAIRWEATHER_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
 DEBUG = False
-ALLOWED_HOSTS = [*env.list("FAIRWEATHER_HOSTS", default=[]), "localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = [*listed("FAIRWEATHER_HOSTS"), "localhost", "127.0.0.1", "[::1]"]
 ROOT_URLCONF = "scheduler_site.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BYTES
+DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 1024 * 1024  # of a form or a JSON body; snapshots and files may be larger
 
 ROUND_LEASE_SECONDS = env.float("FAIRWEATHER_LEASE_SECONDS", 15)
 HISTORY_DAYS = max(1, env.int("FAIRWEATHER_HISTORY_DAYS", 400))
 ALERT_WEBHOOK = env.str("FAIRWEATHER_ALERT_WEBHOOK", "")
 ALERT_UNMET_SECONDS = env.float("FAIRWEATHER_ALERT_UNMET_SECONDS", 300)
 ALERT_PENDING_SECONDS = env.float("FAIRWEATHER_ALERT_PENDING_SECONDS", 900)
-STORM_HOSTS = env.list("FAIRWEATHER_STORM_HOSTS", default=["*"])  # where an admin may point a poll
+STORM_HOSTS = listed("FAIRWEATHER_STORM_HOSTS", "*")  # where an admin may point a poll
 
 INSTALLED_APPS = [
     "apps.clusters",
@@ -163,9 +167,7 @@ CONTENT_SECURITY_POLICY = {
 
 # Behind a proxy
 
-TRUSTED_PROXIES = [
-    ip_network(network.strip()) for network in env.list("FAIRWEATHER_TRUSTED_PROXIES", default=[])
-]
+TRUSTED_PROXIES = [ip_network(network) for network in listed("FAIRWEATHER_TRUSTED_PROXIES")]
 _sso_header = env.str("FAIRWEATHER_SSO_HEADER", "")
 SSO_HEADER = "HTTP_" + _sso_header.upper().replace("-", "_") if _sso_header else ""
 HTTPS = env.bool("FAIRWEATHER_HTTPS", False)

@@ -60,7 +60,7 @@ def _translate(error: Exception) -> Exception:
         case django.PermissionDenied():
             return exceptions.PermissionDenied(str(error) or None)
         case django.RequestDataTooBig():
-            return TooLarge("The body is larger than the limit of 64 MB.")
+            return TooLarge("The body is larger than the limit of 4 MB.")
         case django.TooManyFieldsSent():
             return exceptions.ParseError("Too many parameters.")
     return error

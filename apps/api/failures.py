@@ -1,6 +1,6 @@
 """Errors that no view answers: JSON below /api/, a page elsewhere."""
 
-from django.core.exceptions import DisallowedHost
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
@@ -15,9 +15,11 @@ TITLES = {
 }
 
 
-def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+def failure(
+    request: HttpRequest, status: int, code: str, detail: str, field: str | None = None
+) -> HttpResponse:
     if request.path.startswith("/api/"):
-        return JsonResponse(error_body(code, detail), status=status)
+        return JsonResponse(error_body(code, detail, field), status=status)
     # Without the request: the database may be what failed.
     return HttpResponse(
         render_to_string("failure.html", {"title": TITLES[status], "detail": detail}), status=status
@@ -27,6 +29,8 @@ def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
         return failure(request, 400, "invalid", "This host name is not listed in FAIRWEATHER_HOSTS.")
+    if isinstance(exception, RequestDataTooBig):
+        return failure(request, 413, "too_large", "The form is larger than the limit of 4 MB.")
     return failure(request, 400, "invalid", "The request is malformed or too large.")
 
 

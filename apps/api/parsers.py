@@ -1,29 +1,37 @@
 from collections.abc import Mapping
 from typing import IO, Any
 
-from rest_framework.exceptions import UnsupportedMediaType
-from rest_framework.parsers import JSONParser
+from rest_framework.parsers import BaseParser, JSONParser
 from rest_framework.request import Request
 
 from apps.api.errors import TooLarge
+from apps.engine.snapshot import MAX_BYTES
 from apps.engine.validation import decode
-
-MAX_BODY = 4 * 1024 * 1024
 
 
 class BoundedJSONParser(JSONParser):
-    """Untyped JSON can take twenty times its size in memory, so only `snapshot_body` goes up to 64 MB."""
+    """Untyped JSON can take twenty times its size in memory, so DATA_UPLOAD_MAX_MEMORY_SIZE bounds it."""
 
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
-        body = stream.read(MAX_BODY + 1)
-        if len(body) > MAX_BODY:
-            raise TooLarge("The body is larger than the limit of 4 MB.")
-        return decode(body, dict[str, Any])
+        return decode(stream.read(), dict[str, Any])
+
+
+class SnapshotParser(BaseParser):
+    """Not a JSONParser, which DRF holds to that lower limit. A view takes the bytes with `snapshot_body`."""
+
+    media_type = "application/json"
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        body = stream.read(MAX_BYTES + 1)
+        if len(body) > MAX_BYTES:
+            raise TooLarge("The body is larger than the limit of 64 MB.")
+        return body
 
 
 def snapshot_body(request: Request) -> bytes:
-    if request.content_type.partition(";")[0].strip().lower() != "application/json":
-        raise UnsupportedMediaType(request.content_type)
-    return request.body
+    body: object = request.data
+    return body if isinstance(body, bytes) else b""  # an empty body reaches no parser

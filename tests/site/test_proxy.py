@@ -62,3 +62,14 @@ def test_an_oversized_body_is_refused_before_sign_in(client):
     response = client.post(reverse("dashboard:sign-in"), CONTENT_LENGTH=str(10**9))
     assert response.status_code == 413
     assert b"64 MB" in response.content
+
+
+def test_a_form_has_a_far_lower_limit_than_a_file(client):
+    form = "username=" + "a" * 5_000_000
+    response = client.post(reverse("dashboard:sign-in"), form, "application/x-www-form-urlencoded")
+    assert response.status_code == 413
+    assert b"4 MB" in response.content
+
+
+def test_the_proxy_is_known_to_a_server_that_listens_on_ipv6(client, proxied):
+    assert client.get(CLUSTERS, HTTP_X_USER="ana", REMOTE_ADDR="::ffff:127.0.0.2").status_code == 200

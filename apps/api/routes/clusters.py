@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.api.base import C, ClusterView, StrictSerializer, UrlField, View, format_field
-from apps.api.parsers import snapshot_body
+from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_snapshot
@@ -56,6 +56,7 @@ class CopySerializer(StrictSerializer):
 class Clusters(ListModelMixin, View):
     queryset = Cluster.objects.all()
     serializer_class = ClusterSerializer
+    parser_classes = [SnapshotParser]
     filterset_fields = ["mode"]
     orderings = {"name": "name", "changed_at": "changed_at"}
 

@@ -17,7 +17,7 @@ from apps.accounts.models import Role, Token
 from apps.accounts.tokens import create_token, revoke_token
 from apps.api.access import HasRole
 from apps.api.base import C, ClusterView, StrictSerializer, UrlField
-from apps.api.parsers import snapshot_body
+from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.routes.clusters import EXAMPLE
 from apps.api.schema import format_schema, json_body
 from apps.engine.snapshot import MAX_INTEGER, Snapshot
@@ -64,6 +64,7 @@ class NewPluginTokenSerializer(StrictSerializer):
 
 class Exchange(ClusterView):
     permission_classes = [IsThisClustersPlugin]
+    parser_classes = [SnapshotParser]
     read_role = Role.ADMIN
 
     @extend_schema(responses={200: format_schema(NimbusPolicy)})
