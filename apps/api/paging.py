@@ -1,9 +1,10 @@
+import re
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import F, QuerySet
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.filters import OrderingFilter
-from rest_framework.pagination import CursorPagination, PageNumberPagination
+from rest_framework.pagination import Cursor, CursorPagination, PageNumberPagination
 from rest_framework.request import Request
 
 if TYPE_CHECKING:
@@ -22,7 +23,24 @@ class NewestFirst(CursorPagination):
     page_size = Pages.page_size
     page_size_query_param = Pages.page_size_query_param
     max_page_size = Pages.max_page_size
-    ordering = "-id"
+    orderings = ("id", "-id")
+
+    def get_ordering(self, request: Request, queryset: Any, view: "APIView | None") -> tuple[str, ...]:
+        asked = request.query_params.get("ordering") or "-id"
+        if asked not in self.orderings:
+            raise ValidationError({"ordering": "Choose from: id (oldest first), -id (newest first)."})
+        return (asked,)
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        cursor = super().decode_cursor(request)
+        if cursor and cursor.position is not None and not re.fullmatch(r"[0-9]{1,18}", str(cursor.position)):
+            raise NotFound(self.invalid_cursor_message)
+        return cursor
+
+    def get_schema_operation_parameters(self, view: "APIView") -> list[dict[str, Any]]:
+        schema = {"type": "string", "enum": list(self.orderings), "default": "-id"}
+        ordering = {"name": "ordering", "in": "query", "description": "id is oldest first.", "schema": schema}
+        return [*super().get_schema_operation_parameters(view), ordering]
 
 
 class StableOrdering(OrderingFilter):

@@ -1,3 +1,5 @@
+import json
+from base64 import b64encode
 from urllib.parse import quote
 
 import pytest
@@ -164,3 +166,39 @@ def test_a_caller_past_the_rate_limit_waits_and_others_do_not(api, settings):
     assert [response.status_code for response in responses] == [200, 200, 429]
     assert int(responses[2]["Retry-After"]) <= 60
     assert api().get(C).status_code == 200
+
+
+@pytest.mark.parametrize("route", ["rounds/", "audit/"])
+def test_a_log_is_read_from_either_end(api, cluster, route):
+    api().put(C + "tenants/bo/guarantee/", {"cpu": 400, "memory": 4096})
+    run_round(cluster.pk)
+    newest, oldest = ids(api().get(C + route))
+    first = api().get(C + route + "?ordering=id&page_size=1")
+    assert ids(first) + ids(api().get(first.json()["next"])) == [oldest, newest]
+    assert api().get(first.json()["results"][0]["url"]).json()["id"] == oldest
+    assert api().get(C + route + "?ordering=colour").json()["field"] == "ordering"
+    assert api().get(C + route, {"cursor": b64encode(b"p=soon").decode()}).status_code == 404
+
+
+def test_a_snapshot_is_posted_from_a_signed_in_browser(signed_in):
+    client, secret = signed_in(), "a" * 32
+    client.handler.enforce_csrf_checks = True
+    client.cookies["csrftoken"] = secret
+    body = json.dumps(document(name="west")) + " " * 5_000_000
+    made = client.post("/api/v1/clusters/", body, "application/json", headers={"X-CSRFToken": secret})
+    assert made.status_code == 201
+
+
+def test_a_snapshot_must_be_json(api):
+    assert api().post("/api/v1/clusters/", "a=1", content_type="text/plain").status_code == 415
+    assert api().post("/api/v1/clusters/", "", content_type="application/json").status_code == 400
+
+
+def test_a_tie_in_a_queue_breaks_as_the_scheduler_breaks_it(api, sandbox):
+    if connection.vendor == "postgresql":  # as in a database made with a locale, where a comes before B
+        connection.check_constraints()
+        connection.cursor().execute('ALTER TABLE clusters_topology ALTER key TYPE text COLLATE "und-x-icu"')
+    tied = [topology(name) for name in "aB"]
+    sandbox(snapshot(name="west", topologies=tied, blacklist=["n1.example", "n2.example"]))
+    assert ids(api().get("/api/v1/clusters/west/topologies/")) == ["B", "a"]
+    assert api().get("/api/v1/clusters/west/tenants/ana/").json()["next_to_start"] == "B"

@@ -99,8 +99,9 @@ class OneClosedHost(ClosedHostView, generics.RetrieveAPIView[Any]):
     lookup_field = "host"
 
     def delete(self, request: Request, cluster: str, host: str) -> Response:
-        self.get_object()
-        self.change(OpenHost(host))
+        with locked(self.cluster):
+            self.get_object()
+            self.change(OpenHost(host))
         return Response(status=204)
 
 

@@ -92,8 +92,9 @@ class OneSupervisor(ClusterView, generics.RetrieveAPIView[Any]):
             return Response(self.get_serializer(self.get_object()).data, status=200 if existed else 201)
 
     def delete(self, request: Request, cluster: str, supervisor: str) -> Response:
-        self.get_object()
-        self.change(RemoveSupervisor(supervisor))
+        with locked(self.cluster):
+            self.get_object()
+            self.change(RemoveSupervisor(supervisor))
         return Response(status=204)
 
 

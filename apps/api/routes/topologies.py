@@ -122,8 +122,9 @@ class OneTopology(TopologyView, generics.RetrieveAPIView[Any]):
             return Response(self.describe(topology))
 
     def delete(self, request: Request, cluster: str, topology: str) -> Response:
-        self.get_object()
-        self.change(Kill(topology))
+        with locked(self.cluster):
+            self.get_object()
+            self.change(Kill(topology))
         return Response(status=204)
 
 

@@ -2,13 +2,23 @@
 
 from typing import Any
 
-from django.db.models import Case, F, Max, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, F, Func, Max, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import NullIf
 
 from apps.clusters.models import Cluster, Guarantee, Supervisor, Tenant, Topology
 from apps.engine.plans import NEVER_FITS
 
-QUEUE_ORDER = ("priority", "submitted_at", "key")
+
+class ByCodePoint(Func):
+    """Text in the order that the engine gives it, whatever the database's locale."""
+
+    template = "%(expressions)s"
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template='%(expressions)s COLLATE "C"')
+
+
+QUEUE_ORDER = ("priority", "submitted_at", ByCodePoint("key"))
 
 
 def topologies(cluster: Cluster) -> QuerySet[Topology, Any]:
