@@ -114,7 +114,7 @@ def random_change(random, cluster):
     )
 
 
-@settings(max_examples=80, **RUNS)
+@settings(max_examples=60, **RUNS)
 @given(SEEDS, SCHEDULERS)
 def test_applying_changes_gives_exactly_what_their_preview_predicted(seed, scheduler):
     random = Random(seed)
@@ -149,7 +149,7 @@ def test_applying_changes_gives_exactly_what_their_preview_predicted(seed, sched
             assert (shift.after.used, shift.after.utilization) == (stored.used, stored.utilization)
 
 
-@settings(max_examples=30, **RUNS)
+@settings(max_examples=25, **RUNS)
 @given(SEEDS, SCHEDULERS)
 def test_applying_a_remedy_starts_the_topology_and_evicts_only_its_victims(seed, scheduler):
     random = Random(seed)

@@ -49,7 +49,8 @@ class Guarantees(ClusterView):
     @extend_schema(responses=GuaranteeSerializer(many=True))
     def get(self, request: Request, cluster: str) -> Response:
         """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
-        page = self.paginate_queryset(guarantees.guarantees(cluster=self.cluster))
+        listed: Any = guarantees.guarantees(cluster=self.cluster)  # a list pages as a queryset does
+        page = self.paginate_queryset(listed)
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 

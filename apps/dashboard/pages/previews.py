@@ -30,7 +30,7 @@ CHANGES_SHOWN = 100
 def what_if(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """The list of changes travels in the form. Nothing is stored until it is applied."""
     listing = ChangeListForm(posted(request))
-    additions = [
+    additions: list[Addition] = [
         form(cluster, request.POST if request.POST.get("add") == form.prefix else None) for form in ADDITIONS
     ]
     context: dict[str, Any] = {"cluster": cluster, "additions": additions, "known": _suggestions(cluster)}

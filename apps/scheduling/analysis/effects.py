@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct, field
 
 from apps.engine.accounting import Amounts, Ledger, TenantUse, Utilization
-from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot, Topology, Worker
 
@@ -92,22 +91,25 @@ def tenant_shifts(before: Ledger, after: Ledger) -> list[TenantShift]:
 
 
 def _standing(use: TenantUse | None) -> TenantStanding | None:
-    return use and TenantStanding(use.guarantee, use.used, use.utilization, use.running, use.pending)
+    return TenantStanding(use.guarantee, use.used, use.utilization, use.running, use.pending) if use else None
 
 
 def _of_survivors(snapshot: Snapshot, baseline: Plan, edited: Snapshot, plan: Plan) -> Iterator[Effect]:
-    difference = compare(edited.topologies, baseline.workers, plan.workers)
+    gone = _only_in(baseline.workers, plan.workers)
+    losers = {worker.topology for worker in gone}
     # Two plans can place a new worker differently. Only one that exists now can be restarted.
-    restarted = compare(edited.topologies, _common(snapshot.workers, baseline.workers), plan.workers)
+    unborn = set(map(id, _only_in(baseline.workers, snapshot.workers)))
+    restarted = Counter(worker.topology for worker in gone if id(worker) not in unborn)
+    added = Counter(worker.topology for worker in _only_in(plan.workers, baseline.workers))
     evictions = {eviction.topology: eviction for eviction in plan.evictions}
     for topology in edited.topologies:
         key, was, will = topology.id, baseline.topologies.get(topology.id), plan.topologies[topology.id]
         ran = was is not None and was.state == "running"
-        stopped, new = restarted.stopped_workers.get(key, 0), difference.new_workers.get(key, 0)
+        stopped, new = restarted[key], added[key]
         if will.state == "running":
             if not ran or stopped:
                 yield _effect("moved" if ran else "started", topology, stopped, new)
-        elif key in difference.stopped_workers:
+        elif key in losers:
             effect = _effect("evicted", topology, stopped, new)
             if eviction := evictions.get(key):
                 effect.for_, effect.reason = eviction.for_, eviction.reason
@@ -129,6 +131,9 @@ def _effect(kind: Kind, topology: Topology, stopped: int, new: int) -> Effect:
     return Effect(kind, topology.id, topology.name, topology.owner, stopped, new)
 
 
-def _common(workers: list[Worker], others: list[Worker]) -> list[Worker]:
-    slots = {(w.supervisor, w.port): (w.topology, w.executors) for w in others}
-    return [w for w in workers if slots.get((w.supervisor, w.port)) == (w.topology, w.executors)]
+def _only_in(workers: list[Worker], others: list[Worker]) -> list[Worker]:
+    # A plan passes on the workers that it leaves alone, so identity settles nearly all of them.
+    shared = set(map(id, workers)) & set(map(id, others))
+    slots = {(w.supervisor, w.port): (w.topology, w.executors) for w in others if id(w) not in shared}
+    rest = (worker for worker in workers if id(worker) not in shared)
+    return [w for w in rest if slots.get((w.supervisor, w.port)) != (w.topology, w.executors)]
