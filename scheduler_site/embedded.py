@@ -8,6 +8,7 @@ from typing import Any
 import waitress
 from celery.beat import Service
 from celery.worker.worker import WorkController
+from django.utils.module_loading import import_string
 
 from apps.engine.snapshot import MAX_BYTES
 from scheduler_site.celery import app
@@ -46,10 +47,10 @@ def start_beat() -> None:
     threading.Thread(target=beat.start, name="beat", daemon=True).start()
 
 
-def serve_web(application: Any, listener: socket.socket) -> None:
+def serve_web(listener: socket.socket) -> None:
     """Serves until SystemExit or Ctrl-C, then ends the process."""
     waitress.serve(
-        application,
+        import_string("scheduler_site.wsgi.application"),
         sockets=[listener],
         threads=8,
         max_request_body_size=2 * MAX_BYTES,  # so that a body just past the limit gets our clearer refusal

@@ -81,6 +81,7 @@ class Measures:
 
     def crowd(self, seconds: float) -> Json:
         """20 open dashboards, 5 REST consumers that each ask twice a second, and an edit a second."""
+        wait_for(lambda: self.product.get(self.route + "resilience/")["complete"], "the search to end")
         end = time.monotonic() + seconds
         with ThreadPoolExecutor(26) as pool:
             pages = [pool.submit(self._dashboard, n, end) for n in range(20)]

@@ -4,6 +4,7 @@ import html
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from urllib.parse import urlencode
 
@@ -46,11 +47,13 @@ def host_map(cluster: Cluster, supervisors: QuerySet[Supervisor], measure: str) 
     hosts = loads(supervisors, by="host")
     note = f"The first {MOST_CELLS:,} hosts. Filter to see others." if len(hosts) > MOST_CELLS else ""
     by_rack = groupby(hosts[:MOST_CELLS], key=lambda host: host.rack)
-    tiles = [_tile(cluster, rack, list(members), measure) for rack, members in by_rack]
+    tiles = [_tile(cluster.name, rack, tuple(members), measure) for rack, members in by_rack]
     return HostMap(tiles, len(hosts) > MOST_LARGE_CELLS, note)
 
 
-def _tile(cluster: Cluster, rack: str, hosts: list[Load], measure: str) -> Tile:
+@lru_cache(maxsize=64)  # most racks are as they were at the last refresh
+def _tile(name: str, rack: str, hosts: tuple[Load, ...], measure: str) -> Tile:
+    cluster = Cluster(name=name)
     whole = Load(rack, rack, "", *map(sum, zip(*(host[3:] for host in hosts), strict=True)))
     cells = ((host, markup.url_of(cluster, "host", host.name), host.status != "open") for host in hosts)
     note = f"{text.count(len(hosts), 'host')} · {text.percent(min(_share(whole, measure), 9.99))}"

@@ -8,7 +8,6 @@ from typing import Any
 from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.core.wsgi import get_wsgi_application
 from django.utils import timezone
 
 from apps.accounts.models import Account, Role
@@ -19,7 +18,6 @@ from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
 from apps.mesos.models import Source
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
-from apps.reports.watchdog import start_watchdog
 from apps.scheduling.services import ticks
 from apps.storm.models import Connection
 from apps.storm.observe.connections import connect_once
@@ -57,13 +55,12 @@ class Command(BaseCommand):
         self._offer_sign_in()
         embedded.start_workers()
         embedded.start_beat()
-        start_watchdog()
         name = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS += [name, socket.gethostname()]
         self.stdout.write(f"Fairweather is at http://{name}:{listener.getsockname()[1]}/")
         self.stdout.flush()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        embedded.serve_web(get_wsgi_application(), listener)
+        embedded.serve_web(listener)
 
     def _observe(self, ui_url: str) -> None:
         try:
