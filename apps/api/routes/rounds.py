@@ -26,6 +26,7 @@ class EventSerializer(serializers.ModelSerializer[Event]):
             "topology",
             "tenant",
             "for_topology",
+            "entitlement",
             "code",
             "reason",
             "new_workers",
@@ -62,6 +63,7 @@ class MomentSerializer(serializers.Serializer[Any]):
     repeats = serializers.IntegerField()
     kind = serializers.CharField(help_text="An event's kind, or submitted, edited or killed.")
     summary = serializers.CharField()
+    detail = serializers.CharField(allow_blank=True)
     cause = serializers.CharField()
     code = serializers.CharField(allow_blank=True)
     for_topology = serializers.CharField(allow_blank=True)
