@@ -36,4 +36,5 @@ app.conf.beat_schedule = {
     **every(5, "reports.watch"),
     **every(3600, "reports.tidy"),
     **every(3600, "scheduling.prune_rounds"),
+    **every(3600, "accounts.prune_sessions"),
 }
