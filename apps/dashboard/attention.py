@@ -16,6 +16,11 @@ from apps.engine import units
 from apps.storm.observe.selectors import with_storms_words
 
 MOST_OF_A_KIND = 4
+CLOSURES = {
+    "suspect": ("Suspect", "warn", "Storm has blacklisted {} for faults"),
+    "draining": ("Draining", "info", "{} draining or drained"),
+    "blacklisted": ("Blacklist", "", "{} closed to new work"),
+}
 
 
 @dataclass(frozen=True)
@@ -102,25 +107,12 @@ def _hosts(cluster: Cluster) -> Iterator[Concern]:
         headline = f"{text.count(len(stuck), 'worker')} cannot leave a draining host"
         yield Concern("Drain", "warn", _page_link(cluster, "closed-hosts", headline), stuck[0].reason)
     closed = cluster.supervisors.aggregate(
-        **{
-            status: Count("host", distinct=True, filter=Q(status=status))
-            for status in ("suspect", "blacklisted")
-        }
+        **{status: Count("host", distinct=True, filter=Q(status=status)) for status in CLOSURES}
     )
-    if closed["suspect"]:
-        headline = f"Storm has blacklisted {text.count(closed['suspect'], 'host')} for faults"
-        yield Concern("Suspect", "warn", _page_link(cluster, "closed-hosts", headline))
-    if closed["blacklisted"]:
-        headline = f"{text.count(closed['blacklisted'], 'host')} closed to new work"
-        yield Concern("Blacklist", "", _page_link(cluster, "closed-hosts", headline))
-
-
-def _agents(cluster: Cluster) -> Iterator[Concern]:
-    states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
-    for state, plight in [("overloaded", "overloaded, and lending nothing"), ("stale", "not answering")]:
-        if state in states:
-            headline = f"{text.count(states[state], 'Mesos agent')} {plight}"
-            yield Concern("Mesos", "warn", _page_link(cluster, "revocable", headline))
+    for status, (label, tone, sentence) in CLOSURES.items():
+        if closed[status]:
+            headline = sentence.format(text.count(closed[status], "host"))
+            yield Concern(label, tone, _page_link(cluster, "closed-hosts", headline))
 
 
 def _capacity(cluster: Cluster) -> Iterator[Concern]:

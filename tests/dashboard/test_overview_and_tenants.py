@@ -1,7 +1,11 @@
 import re
 
+from django.utils import timezone
+
+from apps.clusters.services.facts import mark_stale
 from apps.dashboard.attention import concerns
 from apps.dashboard.charts.usage import tenants_chart
+from apps.scheduling.services.ticks import tick
 from tests.support.builders import node, snapshot, tenant, topology, worker
 from tests.support.pages import url, words
 
@@ -25,6 +29,16 @@ def test_an_unkept_and_an_oversold_guarantee_need_attention(sandbox):
         snapshot(nodes=1, tenants=[tenant("ana", 800, 4096)], topologies=[topology("a"), topology("b")])
     )
     assert [concern.label for concern in concerns(cluster)] == ["Owed", "Pending", "Oversold"]
+
+
+def test_all_is_not_well_while_a_host_is_drained_or_the_figures_are_stale(sandbox, signed_in):
+    cluster, client = sandbox(snapshot(topologies=[topology("a")])), signed_in()
+    tick(timezone.now())
+    assert "All is well" in words(client.get(url("overview")))
+    mark_stale(cluster=cluster, cause="Down")
+    assert "All is well" not in words(client.get(url("overview")))
+    drained = sandbox(snapshot(name="west", draining=["n1.example"]))
+    assert [concern.label for concern in concerns(drained)] == ["Draining"]
 
 
 def test_the_overview_shows_all_six_classes(cluster, signed_in):
