@@ -1,5 +1,6 @@
 """Reads the JSON that an operator passes to a Mesos agent as `--modules`."""
 
+from difflib import SequenceMatcher
 from typing import TypeVar
 
 import msgspec
@@ -12,6 +13,8 @@ from apps.mesos.resources import ResourceError, parse_resources
 FIXED_ESTIMATOR = "org_apache_mesos_FixedResourceEstimator"
 LOAD_CONTROLLER = "org_apache_mesos_LoadQoSController"
 LONGEST_TEXT = 262_144
+
+_THRESHOLDS = ("load_threshold_5min", "load_threshold_15min")
 
 T = TypeVar("T")
 
@@ -44,6 +47,8 @@ def with_modules(config: Config, text: str) -> Config:
         for library in _listed(_decode(text).libraries)
         for module in _listed(library.modules)
     }
+    _check_spelling(modules, FIXED_ESTIMATOR, ("resources",))
+    _check_spelling(modules, LOAD_CONTROLLER, _THRESHOLDS)
     if FIXED_ESTIMATOR not in modules and LOAD_CONTROLLER not in modules:
         raise ConfigError("modules", f"Neither {FIXED_ESTIMATOR} nor {LOAD_CONTROLLER} is listed.")
     if FIXED_ESTIMATOR in modules:
@@ -51,6 +56,20 @@ def with_modules(config: Config, text: str) -> Config:
     if LOAD_CONTROLLER in modules:
         config = replace(config, qos=_load(modules[LOAD_CONTROLLER], config.qos))
     return config
+
+
+def _check_spelling(modules: dict[str, list[_Parameter]], known: str, keys: tuple[str, ...]) -> None:
+    """Real modules have names as close as a slip is, so the parameters must point to `known` too."""
+    if known in modules:
+        return
+    for name, parameters in modules.items():
+        if any(parameter.key in keys for parameter in parameters) and (not name or _alike(name, known)):
+            raise ConfigError("modules", f"The module {name[:80]!r} is unknown. Did you mean {known}?")
+
+
+def _alike(*names: str) -> bool:
+    first, second = (name[:80].lower().removeprefix("org_apache_mesos_") for name in names)
+    return SequenceMatcher(None, first, second).ratio() >= 0.6
 
 
 def _decode(text: str) -> _Modules:
@@ -88,7 +107,7 @@ def _fixed(parameters: list[_Parameter]) -> EstimatorConfig:
 def _load(parameters: list[_Parameter], current: Qos) -> Qos:
     thresholds = {}
     for parameter in parameters:
-        if parameter.key in ("load_threshold_5min", "load_threshold_15min"):
+        if parameter.key in _THRESHOLDS:
             try:
                 thresholds[parameter.key] = float(parameter.value)
             except ValueError:

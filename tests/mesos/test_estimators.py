@@ -242,3 +242,32 @@ def test_the_last_resources_win_and_other_keys_are_ignored():
 def test_bad_modules_are_refused_with_the_cause(text, cause):
     with pytest.raises(ConfigError, match=cause):
         with_modules(Config(), text)
+
+
+def beside(known, name, key):
+    values = {FIXED_ESTIMATOR: ("resources", "cpus:4"), LOAD_CONTROLLER: ("load_threshold_5min", "6")}
+    libraries = [modules(values[known], name=known), modules((key, "1"), name=name)]
+    return json.dumps({"libraries": [json.loads(each)["libraries"] for each in libraries]})
+
+
+@pytest.mark.parametrize(
+    ("known", "name", "key", "meant"),
+    [
+        (FIXED_ESTIMATOR, "org_apache_mesos_LoadQosController", "load_threshold_15min", LOAD_CONTROLLER),
+        (FIXED_ESTIMATOR, "LoadQoSControler", "load_threshold_5min", LOAD_CONTROLLER),
+        (FIXED_ESTIMATOR, "", "load_threshold_5min", LOAD_CONTROLLER),
+        (LOAD_CONTROLLER, "org_apache_mesos_FixedResourcesEstimator", "resources", FIXED_ESTIMATOR),
+        (LOAD_CONTROLLER, "org.apache.mesos.FixedResourceEstimator", "resources", FIXED_ESTIMATOR),
+    ],
+)
+def test_a_misspelt_module_is_refused_beside_a_good_one(known, name, key, meant):
+    with pytest.raises(ConfigError, match=f"'{name}' is unknown. Did you mean {meant}"):
+        with_modules(Config(), beside(known, name, key))
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("org_apache_mesos_NoopResourceEstimator", "colour"), ("org_apache_mesos_TestHook", "resources")],
+)
+def test_other_modules_are_ignored(name, key):
+    assert with_modules(Config(), beside(LOAD_CONTROLLER, name, key)) == Config(qos=Qos(load_5min=6))
