@@ -129,3 +129,11 @@ def test_an_override_holds_only_what_differs(full, agent, watch, signed_in):
     assert [(each.estimator.kind, each.qos) for each in saved().overrides] == [("none", None)]
     submit(signed_in(), url, kind="")
     assert saved().overrides == ()
+
+
+@pytest.mark.parametrize("typed", [{"resources": "cpus:8"}, {"cpu_threshold": "50"}, {"warmup": "1"}])
+def test_an_overrides_values_are_not_dropped_for_want_of_an_estimator(full, agent, watch, signed_in, typed):
+    watch(agent)
+    page = submit(signed_in(), f"{PAGE}setup/n1.example/", **typed)
+    assert "Choose an estimator" in page.context["form"].errors["kind"][0]
+    assert saved().overrides == ()

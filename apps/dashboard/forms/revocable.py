@@ -148,6 +148,16 @@ class OverrideForm(EstimatorForm):
         super().__init__(data, initial=initial | {"host": own.host} | ({} if own.estimator else {"kind": ""}))
         self.current, self.hostname = current, hostname
 
+    def clean(self) -> None:
+        typed, shown = self.cleaned_data, self.initial
+        if self.errors or typed["kind"]:
+            return
+        numbers = ("cpu_threshold", "memory_threshold", "warmup")
+        # An emptied pool asks for nothing, and a browser changes line ends.
+        pool_changed = typed["resources"].split() not in ([], (shown["resources"] or "").split())
+        if pool_changed or any(typed[name] != float(shown[name]) for name in numbers):
+            self.add_error("kind", "Choose an estimator for this agent, or its new values would not apply.")
+
     def config(self) -> Config:
         """Only what differs from the cluster's settings is overridden, so the rest follows them."""
         own, cluster = self.estimating(self.current), self.current
