@@ -54,13 +54,15 @@ Answer = tuple[Target, Reading | CallError]
 
 class Fetcher:
     def __init__(self, config: Config, credentials: tuple[str, str] | None = None) -> None:
-        self._timeout = config.timeout
+        self._timeout, self._interval = config.timeout, config.interval
         self._access = Access(AllowedNetworks(config.allowed_networks), ThreadPoolExecutor(32), credentials)
+        self._closed = threading.Event()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closed.set()
         # A look-up cannot be interrupted, so one that hangs is left behind.
         self._access.resolver.shutdown(wait=False, cancel_futures=True)
 
@@ -75,7 +77,10 @@ class Fetcher:
         return _targets(self._access.resolver.submit(asyncio.run, ask()).result(), httpx.URL(master).scheme)
 
     def read_agents(self, targets: Sequence[Target]) -> Iterator[list[Answer]]:
-        """Yields answers in batches as they arrive. Requests go on while the caller stores them."""
+        """Yields answers in batches as they arrive. Requests go on while the caller stores them.
+
+        Until the slowest has answered or run out of time, the others are asked again at every interval.
+        """
         answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
 
         def work() -> None:
@@ -103,7 +108,16 @@ class Fetcher:
                     await _hold_turn(reading)
                 deliver((target, await reading))
 
-        await asyncio.gather(*map(visit, targets))
+        async def revisit(target: Target, first: asyncio.Task[None]) -> None:
+            await asyncio.gather(first, asyncio.sleep(self._interval))
+            while not self._closed.is_set():  # new settings may forbid these addresses
+                await asyncio.gather(visit(target), asyncio.sleep(self._interval))
+
+        firsts = [asyncio.create_task(visit(target)) for target in targets]
+        repeats = [asyncio.create_task(revisit(*each)) for each in zip(targets, firsts, strict=True)]
+        await asyncio.gather(*firsts)
+        for repeat in repeats:  # the next poll takes over
+            repeat.cancel()
 
     async def _read_or_fail(self, target: Target) -> Reading | CallError:
         if target.problem:

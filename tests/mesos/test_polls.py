@@ -70,6 +70,28 @@ def test_new_settings_stop_a_poll_that_began_under_the_old(full, agent, watch, p
     assert (full.agents.count(), lent(full), Source.objects.get().next_poll_at) == (0, {}, None)
 
 
+def test_an_overload_is_acted_on_while_another_agent_still_hangs(
+    full, agent, start_agent, watch, monkeypatch
+):
+    hanging = start_agent("n2.example")
+    hanging.faults["*"] = "hang"
+    seen = []
+
+    def lend_then_overload(**arguments):
+        lending.lend(**arguments)
+        seen.append((lent(full), full.agents.get(address=hanging.url).state))
+        agent.agent.load = 7
+        if not lent(full):
+            hanging.stop()
+
+    monkeypatch.setattr(polls, "lend", lend_then_overload)
+    watch(agent, hanging, qos=Qos(load_5min=6), interval=1)
+    assert seen[0] == ({"n1": 200}, "waiting")
+    assert ({}, "waiting") in seen
+    assert (causes(full), hanging.calls.count("GET_STATE")) == (["load"], 1)
+    assert [each.lent.cpu for each in selectors.samples(cluster=full)][-1] == 0
+
+
 def test_using_the_capacity_does_not_withdraw_it(full, agent, watch, poll):
     watch(agent, framework="storm")
     agent.agent.tasks.append(revocable("worker", "storm"))

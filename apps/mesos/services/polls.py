@@ -52,11 +52,15 @@ def _poll(source: Source, began: datetime) -> None:
         listed, source.master_problem = _list_agents(source, fetcher)
         with _holding(source):
             targets = register_agents(cluster=cluster, config=config, listed=listed, now=timezone.now())
+        sampled = clock
         for answers in fetcher.read_agents(targets):
             with _holding(source):
                 now = timezone.now()
                 causes = record_answers(cluster=cluster, config=config, answers=answers, now=now)
                 lend(cluster=cluster, config=config, now=now, causes=causes)
+                if time.monotonic() - sampled >= config.interval:  # a slow agent leaves no gap in the history
+                    record_samples(cluster=cluster, now=now)
+                    sampled = time.monotonic()
                 refresh_pages(cluster=cluster)
     with _holding(source):
         source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - clock
