@@ -115,6 +115,14 @@ def _hosts(cluster: Cluster) -> Iterator[Concern]:
             yield Concern(label, tone, _page_link(cluster, "closed-hosts", headline))
 
 
+def _agents(cluster: Cluster) -> Iterator[Concern]:
+    states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
+    for state, plight in [("overloaded", "overloaded, and lending nothing"), ("stale", "not answering")]:
+        if state in states:
+            headline = f"{text.count(states[state], 'Mesos agent')} {plight}"
+            yield Concern("Mesos", "warn", _page_link(cluster, "revocable", headline))
+
+
 def _capacity(cluster: Cluster) -> Iterator[Concern]:
     totals = cluster.totals
     for resource in text.RESOURCES:
