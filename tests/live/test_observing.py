@@ -36,6 +36,10 @@ class Observer:
     def states(self):
         return {name: row["state"] for name, row in self.named("topologies/").items()}
 
+    def events(self, kind):
+        rounds = self.get("rounds/")["results"]
+        return {event["topology"] for entry in rounds for event in entry["events"] if event["kind"] == kind}
+
     def figures(self):
         def demand(row):
             return [row[kind][resource] for kind in ("requested", "used") for resource in ("cpu", "memory")]
@@ -148,8 +152,8 @@ def raise_bos_guarantee(storm, ours, ids):
     record(storm, "raised")
     ours.assert_agrees()
     assert ours.named("tenants/")["bo"]["guarantee"] == {"cpu": 200, "memory": 4096}
-    events = {(e["kind"], e["topology"]) for entry in ours.get("rounds/")["results"] for e in entry["events"]}
-    assert {("evicted", ids[AD_HOC]), ("started", ids["billing"])} <= events
+    assert ids[AD_HOC] in ours.events("evicted")
+    assert ids["billing"] in ours.events("started")
 
 
 def run_the_command_we_show(storm, ours, ids):
@@ -173,16 +177,20 @@ def kill_a_topology_and_then_nimbus(storm, ours):
     running = {"clicks": "running", "billing": "running"}
     storm.wait_for(lambda: ours.states() == running, "the kill to be seen")
 
+    evicted = ours.events("evicted")
     storm.stop("nimbus")
     storm.wait_for(lambda: "cannot reach Nimbus" in ours.get("storm/")["stale_cause"], "stale data")
-    # The dead Nimbus holds the leader's lock until its ZooKeeper session ends.
-    storm.start_nimbus()
-    storm.wait_for(
-        lambda: "No Nimbus is the leader" in ours.get("storm/")["stale_cause"], "a Nimbus with no lock"
-    )
-    record(storm, "no-leader")
-    assert storm.running() == set()
     assert ours.states() == running
+
+    # The dead Nimbus holds the leader's lock until its ZooKeeper session ends. Until then the new one says
+    # that nothing has workers. On a slow machine it may lead by the time that it answers.
+    storm.start_nimbus()
+    [nimbus] = storm.wait_for(lambda: storm.get("nimbus/summary")["nimbuses"], "Nimbus to answer")
+    if nimbus["status"] != "Leader":
+        record(storm, "no-leader")
+    storm.wait_for(lambda: not ours.get("storm/")["stale_cause"], "Nimbus to lead, and a poll to see it")
+    assert ours.states() == running
+    assert ours.events("evicted") <= evicted
 
 
 def test_a_multitenant_cluster(tmp_path):
