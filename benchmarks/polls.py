@@ -32,9 +32,11 @@ def measure(file: Path) -> None:
         print(f"{file.stem}: {len(snapshot.topologies):,} topologies, {len(snapshot.workers):,} workers")
         for kind in ("first", "quiet"):
             ui.requests.clear()
-            started = time.perf_counter()
+            started = time.process_time()
             poll(cluster)
-            print(f"  {kind} poll: {time.perf_counter() - started:.2f} s, {len(ui.requests):,} requests")
+            print(
+                f"  {kind} poll: {time.process_time() - started:.2f} s of CPU, {len(ui.requests):,} requests"
+            )
             assert not cluster.stale_cause, cluster.stale_cause
 
 
