@@ -12,7 +12,11 @@ def replies_for(snapshot):
     workers, loads = defaultdict(list), defaultdict(list)
     for worker, (cpu, memory) in zip(snapshot.workers, charges, strict=True):
         row = {"supervisorId": worker.supervisor, "host": hosts[worker.supervisor], "port": worker.port}
-        row |= {"assignedCpu": cpu / 1000, "assignedMemOnHeap": memory / 1000, "componentNumTasks": worker.executors}
+        row |= {
+            "assignedCpu": cpu / 1000,
+            "assignedMemOnHeap": memory / 1000,
+            "componentNumTasks": worker.executors,
+        }
         workers[worker.topology].append(row)
         loads[worker.supervisor].append(row)
     owners = [{"owner": t.name, "cpuGuarantee": t.cpu, "memoryGuarantee": t.memory} for t in snapshot.tenants]

@@ -118,7 +118,9 @@ class RulesField(forms.CharField):
                 parts = SEPARATOR.split(" ".join(filter(None, line.split(" "))).strip(), maxsplit=1)
                 if len(parts) != 2 or not all(parts):
                     example = self.widget.attrs["placeholder"]
-                    raise forms.ValidationError(f"Line {number}: write a pattern, = and a name, as in {example}")
+                    raise forms.ValidationError(
+                        f"Line {number}: write a pattern, = and a name, as in {example}"
+                    )
                 rules.append((parts[0], parts[1]))
         return rules
 

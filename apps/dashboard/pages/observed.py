@@ -46,7 +46,9 @@ def storm_ui(request: PageRequest, cluster: Cluster) -> HttpResponse:
             connections.configure(cluster=cluster, actor=request.user.actor, **form.given())
             messages.success(request, "Saved.")
             return redirect(request.path)
-    return render(request, "observed/storm_ui.html", {"cluster": cluster, "connection": connection, "form": form})
+    return render(
+        request, "observed/storm_ui.html", {"cluster": cluster, "connection": connection, "form": form}
+    )
 
 
 @require_POST
