@@ -8,7 +8,7 @@ from apps.mesos import messages
 from apps.mesos.amounts import Amounts
 from apps.mesos.config import EstimatorConfig, Qos
 from apps.mesos.damping import CPU_STEP, MEMORY_STEP, Damper
-from apps.mesos.estimators import Estimate
+from apps.mesos.estimators import Estimate, FixedEstimator
 from apps.mesos.fetching import Reading
 from apps.mesos.labels import Labeller, Labelling
 from apps.mesos.qos import Overload, watch_load
@@ -78,6 +78,8 @@ def assess(
         warnings.append("Its metrics show revocable allocations that its state does not; they are counted.")
     if estimator.kind == "fixed" and not estimate.pool:
         warnings.append("The pool holds no `cpus` and no `mem`, so there is nothing to lend.")
+    elif isinstance(instance, FixedEstimator) and (idle := {e.name for e in instance.pool} - {"cpus", "mem"}):
+        warnings.append(f"Only `cpus` and `mem` are lent, and not the pool's {', '.join(sorted(idle))}.")
     return Assessment(
         estimate=estimate,
         offer=Amounts(cpu.amount, memory.amount),

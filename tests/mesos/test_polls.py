@@ -194,6 +194,17 @@ def test_an_agent_listed_twice_lends_once(full, agent, watch, start_agent):
     assert (lent(full), selectors.totals(cluster=full).pool.cpu) == ({"n1": 200}, 400)
 
 
+def test_an_agent_listed_twice_has_its_containers_listed_once(full, watch, poll, start_agent):
+    watch(*(start_agent("n1.example", tasks=[task()]) for _ in range(2)), estimator=EstimatorConfig())
+    poll()
+    assert selectors.containers(cluster=full).count() == 1
+
+
+def test_a_mistyped_resource_in_the_pool_is_a_warning(full, agent, watch):
+    watch(agent, estimator=EstimatorConfig("fixed", "cpu:4;mem:512"))
+    assert full.agents.get().warnings == ["Only `cpus` and `mem` are lent, and not the pool's cpu."]
+
+
 def test_two_agents_on_a_host_add_up_and_either_ones_load_withdraws_both(
     full, agent, start_agent, watch, poll
 ):

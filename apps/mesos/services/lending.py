@@ -54,7 +54,7 @@ def settle_agents(
             whys[agent.host] = _why(agent, overloads.get(agent.host), causes) if lends else _SETTINGS
     changed = [agent for agent in agents if _derived(agent) != stored[agent.pk]]
     Agent.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=_DERIVED)
-    expired = [agent.pk for agent in changed if not _counts(agent)]
+    expired = [agent.pk for agent in agents if not _counts(agent)]
     Container.objects.filter(agent__in=expired).delete()
     return dict(loans), whys
 
