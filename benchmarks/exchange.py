@@ -15,8 +15,8 @@ from benchmarks import plugin
 from benchmarks.rig.product import Product, one_process
 
 TIMEOUT_SECONDS = 3
-ROUNDS = 6
-PAUSE_SECONDS = 2  # Nimbus waits 10; this leaves the recording task less time to get out of the way
+ROUNDS = 4
+PAUSE_SECONDS = 10  # as in Nimbus
 
 
 def measure(product: Product, file: Path) -> bool:
@@ -27,6 +27,8 @@ def measure(product: Product, file: Path) -> bool:
         f"then median {statistics.median(seconds):.2f} s and at most {max(seconds):.2f} s, "
         f"starting {sum(each['started'] for each in idle)}"
     )
+    cpu = statistics.median(each["cpu_seconds"] for each in idle)
+    print(f"  CPU time of Nimbus's thread: {first['cpu_seconds']:.2f} s, then median {cpu:.2f} s")
     fallbacks = {status for each in rounds for status in each["statuses"].values() if "fell back" in status}
     if fallbacks:
         print(f"  {min(fallbacks)}")

@@ -32,7 +32,7 @@ def rehearse(
 ) -> list[dict[str, Any]]:
     """Schedules a snapshot as the managed cluster `name`, on Storm's own objects but with no Nimbus.
 
-    Returns each round's `seconds`, `workers`, `started` and `statuses`.
+    Returns each round's `seconds`, the plug-in's `cpu_seconds`, `workers`, `started` and `statuses`.
     """
     token_file = _manage(product, name, json.loads(file.read_bytes()))
     classpath = os.pathsep.join(

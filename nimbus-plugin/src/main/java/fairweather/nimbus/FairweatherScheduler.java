@@ -113,13 +113,15 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
         }
 
         // Shadow mode goes this far too, so that a plan that Nimbus would refuse is seen beforehand.
-        Cluster planned = PlanApplier.applyToCopy(reply.plan(), cluster);
+        Cluster planned = PlanApplier.applyToCopy(reply.plan(), snapshot, cluster);
         new PlanCheck(reply, snapshot, cluster, planned).run();
         if (!reply.policy().managed()) {
             return false;
         }
         Statuses.explain(reply.plan(), planned);
-        cluster.updateFrom(planned);
+        if (planned != cluster) {
+            cluster.updateFrom(planned);
+        }
         return true;
     }
 

@@ -23,13 +23,17 @@ final class PlanApplier {
         this.cluster = cluster;
     }
 
-    static Cluster applyToCopy(Reply.Plan plan, Cluster original) throws RoundFailure {
+    /** Returns {@code original} itself if the plan changes no worker, since copying a large cluster is slow. */
+    static Cluster applyToCopy(Reply.Plan plan, Snapshot snapshot, Cluster original) throws RoundFailure {
         if (plan.format() != 1) {
             throw new RoundFailure("the plan has format %d, and this plug-in reads format 1", plan.format());
         }
-        Cluster copy = new Cluster(original);
-        Set<Worker> running = new HashSet<>(Worker.allIn(original));
+        Set<Worker> running = new HashSet<>(snapshot.workers());
         Set<Worker> planned = new HashSet<>(plan.workers());
+        if (planned.equals(running)) {
+            return original;
+        }
+        Cluster copy = new Cluster(original);
         running.stream().filter(worker -> !planned.contains(worker)).forEach(worker -> copy.freeSlot(worker.slot()));
 
         PlanApplier applier = new PlanApplier(copy);

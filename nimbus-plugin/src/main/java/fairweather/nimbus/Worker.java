@@ -1,10 +1,12 @@
 package fairweather.nimbus;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.storm.scheduler.Cluster;
+import org.apache.storm.scheduler.ExecutorDetails;
 import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.WorkerSlot;
 
@@ -12,12 +14,17 @@ import org.apache.storm.scheduler.WorkerSlot;
 record Worker(String topology, String supervisor, int port, Map<String, Integer> executors) {
     static List<Worker> allIn(Cluster cluster) {
         List<Worker> workers = new ArrayList<>();
+        Map<String, String> names = new HashMap<>();
         cluster.getAssignments().forEach((id, assignment) -> {
             TopologyDetails topology = cluster.getTopologies().getById(id);
             assignment.getSlotToExecutors().forEach((slot, executors) -> {
                 Map<String, Integer> counts = new TreeMap<>();
-                topology.selectExecutorToComponent(executors).values()
-                    .forEach(component -> counts.merge(Limits.name(component), 1, Integer::sum));
+                for (ExecutorDetails executor : executors) {
+                    String component = topology.getComponentFromExecutor(executor);
+                    if (component != null) {
+                        counts.merge(names.computeIfAbsent(component, Limits::name), 1, Integer::sum);
+                    }
+                }
                 if (!counts.isEmpty()) {
                     workers.add(new Worker(id, slot.getNodeId(), slot.getPort(), counts));
                 }

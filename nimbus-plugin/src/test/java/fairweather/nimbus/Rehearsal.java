@@ -1,6 +1,8 @@
 package fairweather.nimbus;
 
 import java.io.File;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.file.Files;
 import java.util.HashSet;
 import java.util.List;
@@ -15,6 +17,8 @@ import org.apache.storm.scheduler.Cluster;
  * <p>Arguments: URL CLUSTER TOKEN_FILE SNAPSHOT ROUNDS PAUSE_SECONDS
  */
 public final class Rehearsal {
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+
     private Rehearsal() {}
 
     public static void main(String[] arguments) throws Exception {
@@ -39,11 +43,14 @@ public final class Rehearsal {
     private static Map<String, Object> timeRound(FairweatherScheduler scheduler, Cluster cluster) {
         Set<Worker> before = new HashSet<>(Worker.allIn(cluster));
         long started = System.nanoTime();
+        long cpuBefore = THREADS.getCurrentThreadCpuTime();
         scheduler.schedule(cluster.getTopologies(), cluster);
         double seconds = (System.nanoTime() - started) / 1e9;
+        double cpuSeconds = (THREADS.getCurrentThreadCpuTime() - cpuBefore) / 1e9;
         List<Worker> after = Worker.allIn(cluster);
         return Map.of(
             "seconds", seconds,
+            "cpu_seconds", cpuSeconds,
             "workers", after.size(),
             "started", after.stream().filter(worker -> !before.contains(worker)).count(),
             "statuses", cluster.getStatusMap());
