@@ -1,24 +1,24 @@
 """How long a page of each report takes with 200 tenants, over 90 busy days and over ten times as many.
 
-    python -m benchmarks.reports [--days 90 900]
+    python -m benchmarks.reports [--days 90 900] [--cpu]
 
 It uses a throwaway SQLite database, or the empty one that DATABASE_URL names.
 """
 
 import argparse
-import json
 import os
 import random
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import Any
 
 import django
+import msgspec
 
 TENANTS, TOPOLOGIES_EACH = 200, 5
 SECONDS_BETWEEN_CHANGES = 60
@@ -38,12 +38,14 @@ PAGES = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, nargs=2, default=[90, 900])
-    short, long = parser.parse_args().days
+    parser.add_argument("--cpu", action="store_true", help="time this process's CPU, for a busy machine")
+    options = parser.parse_args()
+    (short, long), clock = options.days, time.process_time if options.cpu else time.perf_counter
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"FAIRWEATHER_DATA": folder, "DJANGO_SETTINGS_MODULE": "scheduler_site.settings"}
         django.setup()
         client = _signed_in()
-        first, second = (_measure(client, days) for days in (short, long))
+        first, second = (_measure(client, days, clock) for days in (short, long))
     print(f"| Request | {short} days | {long} days |\n|---|---|---|")
     for name in PAGES:
         print(f"| {name} | {first[name] * 1000:,.0f} ms | {second[name] * 1000:,.0f} ms |")
@@ -69,19 +71,19 @@ def _signed_in() -> Any:
     return client
 
 
-def _measure(client: Any, days: int) -> dict[str, float]:
+def _measure(client: Any, days: int, clock: Callable[[], float]) -> dict[str, float]:
     """The median of three, over the whole history."""
     cluster = _busy_cluster(days)
     seconds = {}
     for name, url in PAGES.items():
         times = []
         for _ in range(3):
-            started = time.perf_counter()
+            started = clock()
             response = client.get(
                 url.format(cluster.name) + f"&tz=Europe/Berlin&from={cluster.created_at:%F}"
             )
             body = response.getvalue()
-            times.append(time.perf_counter() - started)
+            times.append(clock() - started)
             assert response.status_code == 200
             assert len(body) > 10_000
         seconds[name] = statistics.median(times)
@@ -129,7 +131,7 @@ def _steps(cluster: Any, start: int, days: int) -> Iterator[tuple[int, int, int,
     def step(pk: int, clock: int, levels: Levels) -> tuple[int, int, int, str, str]:
         totals = trimmed(newest.get(pk, NOTHING).totals_at(clock))
         point = newest[pk] = Point(start + clock, clock, trimmed(levels), totals)
-        return pk, point.at, clock, json.dumps(point.levels), json.dumps(totals)
+        return pk, point.at, clock, _json(point.levels), _json(totals)
 
     chance, newest, all_cpu = random.Random(1), dict[int, Point](), 0
     whole = cluster.series.get(kind="cluster").pk
@@ -148,6 +150,10 @@ def _steps(cluster: Any, start: int, days: int) -> Iterator[tuple[int, int, int,
             tenants[n], clock, summed(uses[n])._replace(present=1, short=short, waiting=short, **promised)
         )
         yield step(whole, clock, Levels(1, all_cpu, 20 * all_cpu, capacity_cpu=10**9, capacity_memory=10**10))
+
+
+def _json(numbers: list[int]) -> str:
+    return msgspec.json.encode(numbers).decode()
 
 
 if __name__ == "__main__":
