@@ -28,8 +28,8 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
     private Outage outage;
     private PolicyStore policies;
     private Fallback fallback;
-    private Standby standby;
     private IScheduler multitenant;
+    PolicyRefresher refresher;
 
     @Override
     public void prepare(Map<String, Object> conf, StormMetricsRegistry metrics) {
@@ -39,13 +39,14 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
         outage = new Outage(settings.longestBackoff());
         policies = new PolicyStore(settings.policyFile());
         fallback = new Fallback(conf, metrics, this::config);
-        standby = new Standby(client, policies);
+        refresher = new PolicyRefresher(client, policies);
 
         if (super.config().isEmpty() && hasIsolatedPools(conf)) {
             LOG.error("Fairweather manages resource-aware clusters only. This one has multitenant pools,"
                 + " whose isolation its fallback could not keep, so Storm's multitenant scheduler stays in charge.");
             multitenant = new MultitenantScheduler();
             multitenant.prepare(conf, metrics);
+            refresher.stop();
         } else {
             // Nimbus compares this setting with that very name when it counts a new topology's ackers.
             conf.put(DaemonConfig.STORM_SCHEDULER, ResourceAwareScheduler.class.getName());
@@ -54,7 +55,6 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
 
     @Override
     public void schedule(Topologies topologies, Cluster cluster) {
-        standby.noteRound();
         try {
             if (multitenant != null) {
                 multitenant.schedule(topologies, cluster);
@@ -76,7 +76,7 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
     @Override
     public void cleanup() {
         super.cleanup();
-        standby.stop();
+        refresher.stop();
         fallback.cleanup();
         if (multitenant != null) {
             multitenant.cleanup();
@@ -105,9 +105,11 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
 
     private boolean exchange(Cluster cluster) throws RoundFailure, IOException {
         long started = System.nanoTime();
-        Snapshot snapshot = snapshots.read(client.clusterName(), cluster, stormGuarantees(cluster));
+        // Storm's guarantees as of its own last round. Reloading them can wait for ever on an HTTP loader.
+        Snapshot snapshot = snapshots.read(client.clusterName(), cluster, super.config());
         Reply reply = client.post(snapshot, outage, started);
         policies.remember(reply.policy());
+        refresher.noteReply();
         if (reply.plan() == null) {
             return false;
         }
@@ -135,18 +137,6 @@ public class FairweatherScheduler extends ResourceAwareScheduler {
         // With no policy on disk, the cluster may be managed, and evicting would undo our work.
         fallback.scheduleAround(policy == null ? Set.of() : policy.closedHosts(), cluster);
         Statuses.explainFallback(outage.cause(), cluster);
-    }
-
-    /** What Storm's own files promise. It reloads them only while it schedules, so it is given an empty round. */
-    private Map<String, Map<String, Double>> stormGuarantees(Cluster cluster) {
-        Topologies none = new Topologies();
-        try {
-            super.schedule(none,
-                new Cluster(cluster.getINimbus(), cluster.getResourceMetrics(), Map.of(), Map.of(), none, cluster.getConf()));
-        } catch (RuntimeException error) {
-            LOG.warn("Cannot reload Storm's guarantees; keeping the last good ones", error);
-        }
-        return super.config();
     }
 
     private static boolean hasIsolatedPools(Map<String, Object> conf) {

@@ -6,6 +6,7 @@ import static fairweather.nimbus.Examples.reply;
 import static fairweather.nimbus.Examples.supervisorsOf;
 import static fairweather.nimbus.Examples.topology;
 import static fairweather.nimbus.Examples.worker;
+import static java.util.stream.Collectors.toSet;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -19,6 +20,7 @@ import java.util.Map;
 import java.util.Set;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.SchedulerAssignment;
+import org.apache.storm.scheduler.WorkerSlot;
 import org.apache.storm.utils.Time;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -97,17 +99,46 @@ class FallbackTest extends NimbusFixture {
 
     @Test
     void aNimbusThatHasNoRoundsStillLearnsThePolicy() {
-        Settings settings = new Settings(conf);
-        Standby standby = new Standby(new ExchangeClient(settings), new PolicyStore(settings.policyFile()));
+        round(cluster(List.of()), reply("managed", plan(List.of())));
         server.answer(200, "{'mode': 'managed', 'tenants': [], 'closed_hosts': ['h2']}");
 
-        standby.noteRound();
-        standby.refreshUnlessLeading();
-        assertEquals(List.of(), server.requests);
-        standby.refreshUnlessLeading();
-        standby.stop();
+        scheduler.refresher.refreshIfStale();
+        assertEquals(1, server.requests.size());
+        scheduler.refresher.refreshIfStale();
 
-        assertEquals(Set.of("h2"), new PolicyStore(settings.policyFile()).last().closedHosts());
+        assertEquals(Set.of("h2"), new PolicyStore(new Settings(conf).policyFile()).last().closedHosts());
+    }
+
+    @Test
+    void aLeaderWhoseSnapshotsAreRefusedStillLearnsOfAClosedHost() {
+        server.answer(400, "{'detail': 'Too many components.'}");
+        round(cluster(List.of()));
+        server.answer(200, "{'mode': 'managed', 'tenants': [], 'closed_hosts': ['h1']}");
+
+        scheduler.refresher.refreshIfStale();
+        server.close();
+        Cluster cluster = round(cluster(List.of(topology("a", "ana", 2), topology("b", "ana", 2))));
+
+        assertEquals(Set.of("s2"), cluster.getUsedSlots().stream().map(WorkerSlot::getNodeId).collect(toSet()));
+    }
+
+    @Test
+    @SuppressWarnings("try")
+    void onlyStormsOwnRoundsWaitForItsGuaranteeLoader() throws IOException {
+        try (Time.SimulatedTime clock = new Time.SimulatedTime(); StubServer loader = new StubServer()) {
+            conf.put("scheduler.config.loader.uri", "artifactory+" + loader.url() + "artifactory/pools");
+            restartNimbus();
+            loader.requests.clear();
+            Time.advanceTimeSecs(3600);
+
+            round(cluster(List.of()), reply("managed", plan(List.of())));
+            round(cluster(List.of()), "no plan");
+            assertEquals(List.of(), loader.requests);
+
+            Time.advanceTimeSecs(60);
+            round(cluster(List.of()), reply("shadow", plan(List.of())));
+            assertFalse(loader.requests.isEmpty());
+        }
     }
 
     @Test

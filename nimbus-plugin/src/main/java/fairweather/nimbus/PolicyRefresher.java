@@ -7,32 +7,32 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Only the leader has rounds. This keeps the policy fresh on the others, for the day that one takes over. */
-final class Standby {
-    private static final Logger LOG = LoggerFactory.getLogger(Standby.class);
+/** Fetches the policy when no round brings it: on a standby Nimbus, and on a leader whose exchanges keep failing. */
+final class PolicyRefresher {
+    private static final Logger LOG = LoggerFactory.getLogger(PolicyRefresher.class);
     private static final int PERIOD_SECONDS = 60;
 
     private final ExchangeClient client;
     private final PolicyStore policies;
-    private final AtomicBoolean hadRound = new AtomicBoolean();
+    private final AtomicBoolean hadReply = new AtomicBoolean();
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
-        Thread thread = new Thread(task, "fairweather-standby");
+        Thread thread = new Thread(task, "fairweather-policy");
         thread.setDaemon(true);
         return thread;
     });
 
-    Standby(ExchangeClient client, PolicyStore policies) {
+    PolicyRefresher(ExchangeClient client, PolicyStore policies) {
         this.client = client;
         this.policies = policies;
-        timer.scheduleWithFixedDelay(this::refreshUnlessLeading, PERIOD_SECONDS, PERIOD_SECONDS, TimeUnit.SECONDS);
+        timer.scheduleWithFixedDelay(this::refreshIfStale, PERIOD_SECONDS, PERIOD_SECONDS, TimeUnit.SECONDS);
     }
 
-    void noteRound() {
-        hadRound.set(true);
+    void noteReply() {
+        hadReply.set(true);
     }
 
-    void refreshUnlessLeading() {
-        if (hadRound.getAndSet(false)) {
+    void refreshIfStale() {
+        if (hadReply.getAndSet(false)) {
             return;
         }
         try {
