@@ -10,6 +10,7 @@ import java.util.regex.Pattern;
 /** Fits what Storm allows into what a snapshot allows, so that one odd value does not cost everyone their plan. */
 final class Limits {
     private static final double LARGEST_AMOUNT = 100_000_000;
+    private static final int LARGEST_COUNT = 2_000_000;
     private static final int LONGEST_NAME = 255;
     private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{C}\\p{Z}&&[^ ]]");
 
@@ -19,16 +20,29 @@ final class Limits {
         return Math.max(0, Math.min(amount, LARGEST_AMOUNT));
     }
 
-    /** A component's name on the wire. Trident joins names into long ones. */
+    static Integer count(Integer count) {
+        return count == null ? null : Math.min(count, LARGEST_COUNT);
+    }
+
+    /** A name on the wire. Trident joins its components' names into long ones. */
     static String name(String name) {
         if (!name.isEmpty() && name.length() <= LONGEST_NAME && !UNPRINTABLE.matcher(name).find()) {
             return name;
         }
-        String start = UNPRINTABLE.matcher(name.substring(0, Math.min(name.length(), 200))).replaceAll("?");
-        return start + "~" + UUID.nameUUIDFromBytes(name.getBytes(UTF_8));
+        return alias(name);
+    }
+
+    /** To Storm, {@code cpu} and {@code memory} are generic resources like any other. A snapshot reserves them. */
+    static String resource(String name) {
+        return name.equals("cpu") || name.equals("memory") ? alias(name) : name(name);
     }
 
     static List<String> names(Collection<String> names) {
         return names.stream().map(Limits::name).sorted().toList();
+    }
+
+    private static String alias(String name) {
+        String start = UNPRINTABLE.matcher(name.substring(0, Math.min(name.length(), 200))).replaceAll("?");
+        return start + "~" + UUID.nameUUIDFromBytes(name.getBytes(UTF_8));
     }
 }

@@ -20,8 +20,8 @@ final class Resources {
     }
 
     private static Map<String, Double> withoutZeros(Map<String, Double> amounts) {
-        Map<String, Double> kept = new TreeMap<>(amounts);
-        kept.replaceAll((name, amount) -> Limits.amount(amount));
+        Map<String, Double> kept = new TreeMap<>();
+        amounts.forEach((name, amount) -> kept.put(Limits.resource(name), Limits.amount(amount)));
         kept.values().removeIf(amount -> amount == 0);
         return kept;
     }

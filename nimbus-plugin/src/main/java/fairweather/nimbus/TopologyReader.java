@@ -1,6 +1,5 @@
 package fairweather.nimbus;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -44,8 +43,8 @@ final class TopologyReader {
         return new Snapshot.Component(
             Limits.name(id), kind(id), executors.get(id).size(),
             Limits.amount(each.getTotalCpu()), Limits.amount(each.getOnHeapMemoryMb()), Limits.amount(each.getOffHeapMemoryMb()),
-            Resources.generic(each), Limits.names(inputs(id)), regionsUsedBy(id),
-            constraints == null ? null : constraints.getMaxNodeCoLocationCnts().get(id),
+            Resources.generic(each), Limits.names(inputs(id)), Limits.names(regionsUsedBy(id)),
+            constraints == null ? null : Limits.count(constraints.getMaxNodeCoLocationCnts().get(id)),
             constraints == null ? List.of() : Limits.names(constraints.getIncompatibleComponentSets().get(id)));
     }
 
@@ -68,15 +67,16 @@ final class TopologyReader {
     private Map<String, Snapshot.Region> regions() {
         Map<String, Snapshot.Region> regions = new TreeMap<>();
         if (graph.is_set_shared_memory()) {
-            graph.get_shared_memory().forEach((name, region) -> regions.put(name,
-                new Snapshot.Region(region.get_on_heap(), region.get_off_heap_worker(), region.get_off_heap_node())));
+            graph.get_shared_memory().forEach((name, region) -> regions.put(Limits.name(name), new Snapshot.Region(
+                Limits.amount(region.get_on_heap()), Limits.amount(region.get_off_heap_worker()),
+                Limits.amount(region.get_off_heap_node()))));
         }
         return regions;
     }
 
     private Set<String> regionsUsedBy(String id) {
         return graph.is_set_component_to_shared_memory()
-            ? new TreeSet<>(graph.get_component_to_shared_memory().getOrDefault(id, Set.of()))
+            ? graph.get_component_to_shared_memory().getOrDefault(id, Set.of())
             : Set.of();
     }
 
@@ -85,6 +85,6 @@ final class TopologyReader {
     }
 
     private List<String> hosts(String key) {
-        return new ArrayList<>(new TreeSet<>(ObjectReader.getStrings(details.getConf().get(key))));
+        return Limits.names(new TreeSet<>(ObjectReader.getStrings(details.getConf().get(key))));
     }
 }

@@ -4,6 +4,7 @@ import static fairweather.nimbus.Examples.cluster;
 import static fairweather.nimbus.Examples.topology;
 import static fairweather.nimbus.Examples.worker;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.List;
@@ -52,6 +53,25 @@ class SnapshotReaderTest {
         assertEquals(1, solved.get("max_per_node").asInt());
         assertEquals(Clusters.json("['read']"), solved.get("incompatible"));
         assertEquals(null, readTopology(constrained.formatted("DefaultResourceAwareStrategy")).at("/components/0").get("max_per_node"));
+    }
+
+    @Test
+    void whatStormAcceptsFromATenantIsFittedToASnapshotsLimits() {
+        JsonNode topology = readTopology("""
+            {'id': 'a', 'owner': 'ana', 'shared_memory': {'': {'off_heap_node': 1e12}},
+             'components': [{'id': 'read', 'executors': 1, 'resources': {'memory': 5}, 'shared_memory': ['']}],
+             'conf': {
+               'topology.scheduler.favored.nodes': [''],
+               'topology.scheduler.strategy': 'org.apache.storm.scheduler.resource.strategies.scheduling.ConstraintSolverStrategy',
+               'topology.ras.constraints': {'read': {'maxNodeCoLocationCnt': 2147483647}}}}""");
+        JsonNode read = topology.at("/components/0");
+        String blank = "~d41d8cd9-8f00-3204-a980-0998ecf8427e";
+
+        assertEquals(blank, topology.at("/favored_hosts/0").asText());
+        assertEquals(blank, read.at("/shared_memory/0").asText());
+        assertEquals(1e8, topology.get("shared_memory").get(blank).get("off_heap_node").asDouble());
+        assertEquals(2_000_000, read.get("max_per_node").asInt());
+        assertTrue(read.get("resources").fieldNames().next().startsWith("memory~"));
     }
 
     @Test
