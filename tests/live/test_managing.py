@@ -48,6 +48,10 @@ class Operator:
     def wait_until_it_says(self, name, words):
         self.storm.wait_for(lambda: words in self.says(name), f"{name} to say {words!r}")
 
+    def placed_by_storm(self, name):
+        """The status cannot tell: our next round overwrites it, whoever placed the topology."""
+        return f"STATUS - {self.storm.topologies()[name]['id']} Running" in self.storm.log("nimbus")
+
     def worker(self, name):
         [worker] = self.storm.get(f"topology/{self.storm.topologies()[name]['id']}")["workers"]
         return worker
@@ -140,6 +144,8 @@ def take_over_by_way_of_shadow(operator, storm):
     storm.submit("borrower", owner="ana", priority=2, components=LARGE)
     assert operator.settled("first", "second", "borrower").items() > pids.items()
     assert operator.says("borrower") == OURS
+    assert operator.placed_by_storm("second")
+    assert not operator.placed_by_storm("borrower")
 
 
 def evict_a_borrower(operator, storm):
@@ -214,6 +220,7 @@ def schedule_without_the_server(operator, storm, drained):
 
     after = operator.settled("first", "owed", "late")
     assert after.items() > pids.items()
+    assert operator.placed_by_storm("late")
     assert operator.worker("late")["host"] != drained
     assert operator.owners()["bo"] == (100, 94)
     return after
