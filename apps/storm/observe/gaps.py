@@ -17,6 +17,7 @@ class Gap(StrEnum):
     REQUESTS = "requests"
     EXECUTORS = "executors"
     PLACEMENT = "placement"
+    WORKERS = "workers"
 
     @property
     def sentence(self) -> str:
@@ -37,4 +38,5 @@ _SENTENCES = {
     Gap.REQUESTS: "Requests of components with no heartbeat: they share what is left of Storm's total.",
     Gap.EXECUTORS: "Exact executor counts: those listed do not add up to Storm's total.",
     Gap.PLACEMENT: "Executors in each worker: estimated from their tasks.",
+    Gap.WORKERS: "Workers: Storm has assigned some, but listed none, so the topology shows as pending.",
 }

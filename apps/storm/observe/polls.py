@@ -23,6 +23,7 @@ from apps.scheduling.models import Event
 from apps.scheduling.services.records import record_round
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
+from apps.storm.observe.gaps import Gap
 from apps.storm.observe.readings import Reading
 from apps.storm.observe.survey import Memory, Survey, take_survey
 from apps.storm.observe.translation import cluster_gaps, scheduler_name, to_snapshot
@@ -140,8 +141,8 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
             before = read_snapshot(cluster) if cluster.seen_at else None
             if replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before:
                 _record_what_storm_did(cluster, before, survey, said)
-        if survey.unread:
-            mark_stale(cluster=cluster, cause=_unread_cause(survey))
+        if cause := _unread_cause(survey) or _unlisted_cause(survey):
+            mark_stale(cluster=cluster, cause=cause)
         _mine(connection).update(
             stored=f"{digest} {cluster.state_id}",
             version=survey.version,
@@ -188,7 +189,21 @@ def _record_what_storm_did(cluster: Cluster, before: Snapshot, survey: Survey, s
     Event.objects.bulk_update(events, ["reason"], batch_size=200)
 
 
-def _unread_cause(survey: Survey) -> str:
+def _unlisted_cause(survey: Survey) -> str | None:
+    """Without this, the reports would count a running topology as starved."""
+    names = sorted(r.topology.name for r in survey.readings.values() if Gap.WORKERS in r.gaps)
+    if not names:
+        return None
+    others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+    return (
+        f"Storm runs {names[0]}{others}, but its UI lists no workers, so what shows as pending may be"
+        " running. Storm 2.x lists them."
+    )
+
+
+def _unread_cause(survey: Survey) -> str | None:
+    if not survey.unread:
+        return None
     key, (_, cause) = min(survey.unread.items())
     others = f" and {len(survey.unread) - 1} more" if len(survey.unread) > 1 else ""
     return _plain(f"Topology {key[:255]}{others} could not be read; the rest is current. {cause}", 1000)

@@ -64,8 +64,10 @@ def make_reading(
         topology.shared_memory = {SHARED_REGION: SharedRegion(off_heap_worker=shared)}
         components[0] = replace(components[0], shared_memory=[SHARED_REGION])
         gaps.add(Gap.SHARED_MEMORY)
-    if not exact or (row.workers_total and not page.workers):
+    if not exact:
         gaps.add(Gap.PLACEMENT)
+    if row.workers_total and not page.workers:
+        gaps.add(Gap.WORKERS)
     workers = [
         _worker(row.id, w, executors)
         for w, executors in zip(page.workers, contents, strict=True)
@@ -79,7 +81,7 @@ def make_reading(
         gaps=sorted(gaps),
         summary=fingerprint(row),
         read_at=now,
-        settled=not in_flux and Gap.REQUESTS not in gaps,
+        settled=not in_flux and not gaps & {Gap.REQUESTS, Gap.WORKERS},
     )
     check_topology(topology, "topology")
     return decode(msgspec.to_builtins(reading), Reading)

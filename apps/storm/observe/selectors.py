@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from django.db.models import Case, F, JSONField, OuterRef, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, F, JSONField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.fields.json import KT
 from django.db.models.functions import JSONObject
 
 from apps.clusters.models import Cluster, Mapping, Mode, Topology
@@ -12,6 +13,7 @@ from apps.storm.observe.gaps import Gap
 
 NAMES_SHOWN = 3
 HAS_ROOM = "Storm has not started it, though Fairweather's plan finds room for it"
+HAS_ROOM_FOR_REST = "Storm has not placed all of it, though Fairweather's plan finds room for the rest"
 
 
 def connection_of(*, cluster: Cluster) -> Connection | None:
@@ -25,8 +27,14 @@ def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
     """
     topologies = topologies.annotate(planned_state=F("outcome__state"))
     if cluster.storm_schedules:
-        has_room = When(state="pending", outcome__state="running", then=Value(HAS_ROOM))
-        topologies = topologies.annotate(reason=Case(has_room, default=F("reason"), output_field=TextField()))
+        has_room = Q(state="pending", outcome__state="running")
+        reason = Case(
+            When(has_room, worker_count=0, then=Value(HAS_ROOM)),
+            When(has_room, then=Value(HAS_ROOM_FOR_REST)),
+            default=F("reason"),
+            output_field=TextField(),
+        )
+        topologies = topologies.annotate(reason=reason)
     if cluster.mode != Mode.OBSERVED:
         return topologies.annotate(storm=Value(None, output_field=JSONField()))
     report = TopologyReport.objects.filter(connection__cluster=cluster, key=OuterRef("key"))
@@ -59,12 +67,18 @@ def missing_inputs_of(*, topology: Topology) -> list[str]:
     return [Gap(gap).sentence for gaps in reports.values_list("gaps", flat=True) for gap in gaps]
 
 
+def reports_guarantees(*, cluster: Cluster) -> bool:
+    """If not, Storm may have guarantees though the facts hold none."""
+    connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    return not connection or Gap.GUARANTEES not in connection.gaps
+
+
 def mapped_tenants(*, cluster: Cluster) -> set[str]:
     """Tenants that exist only in our mappings. Nimbus has never heard of them."""
     targets = set(cluster.mappings.filter(kind=Mapping.Kind.TENANT).values_list("target", flat=True))
     if not targets or not cluster.storm_schedules:
         return set()
-    owners = set(cluster.topologies.values_list("spec__owner", flat=True))
+    owners = set(cluster.topologies.values_list(KT("spec__owner"), flat=True))
     return targets - owners - {tenant["name"] for tenant in cluster.source_guarantees}
 
 

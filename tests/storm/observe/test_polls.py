@@ -19,6 +19,7 @@ from apps.storm.observe.connections import configure
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.mappings import read_mappings, set_mappings
 from apps.storm.observe.selectors import mapped_tenants, missing_inputs, with_storms_words
+from tests.support.needs import shared
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, Raw, observe, poll, storm_error
 
 pytestmark = pytest.mark.django_db
@@ -200,3 +201,36 @@ def test_missing_inputs_are_named_until_they_are_given(east):
     assert missing[2].endswith("(billing)")
     set_mappings(cluster=east, racks=[("*", "r1")], actor="test")
     assert missing_inputs(cluster=east) == missing[1:]
+
+
+def observe_samples(ui, source):
+    def sample(name):
+        return json.loads(shared(f"storm/data/ui/{source}-{name}.json").read_text())
+
+    ui.replies = {
+        f"{kind}/summary": sample(f"{kind}-summary") for kind in ("nimbus", "supervisor", "topology")
+    }
+    [row] = ui.replies["topology/summary"]["topologies"]
+    ui.replies[f"topology/{row['id']}"] = sample("topology")
+    return observe(ui)
+
+
+def test_a_ui_that_lists_no_workers_is_not_taken_for_the_truth(ui):
+    east = observe_samples(ui, "recorded-1.x")
+    assert east.stale_cause.startswith("Storm runs my_topology, but its UI lists no workers")
+    assert missing_inputs(cluster=east)[-1].startswith("Workers: Storm has assigned some")
+
+
+def test_a_topology_with_some_workers_is_not_called_unstarted(ui):
+    east = observe_samples(ui, "docs")
+    run_round(east.pk)
+    topology = with_storms_words(lists.topologies(east), cluster=east).get()
+    assert (east.stale_cause, topology.worker_count) == ("", 1)
+    assert topology.reason.startswith("Storm has not placed all of it")
+
+
+def test_an_owner_whose_name_is_a_number_is_no_mapped_tenant(ui):
+    ui.row("clicks")["owner"] = "123"
+    east = observe(ui)
+    set_mappings(cluster=east, tenants=[("billing", "123")], actor="test")
+    assert mapped_tenants(cluster=east) == set()
