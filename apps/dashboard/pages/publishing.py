@@ -16,7 +16,7 @@ from apps.storm.publish.selectors import (
 )
 from apps.storm.publish.services import disable_publishing, enable_publishing
 
-URGENCY = ["drift", "waiting", "unpublished", "confirmed", "reports_only"]
+URGENCY = ["drift", "waiting", "unpublished", "unreported", "confirmed", "reports_only"]
 
 
 @cluster_page()

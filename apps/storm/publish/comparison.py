@@ -13,7 +13,7 @@ from apps.engine.snapshot import Tenant
 OVERDUE_AFTER = timedelta(minutes=5)
 EARLIER_KEPT = 20
 
-State = Literal["confirmed", "waiting", "drift", "unpublished", "reports_only"]
+State = Literal["confirmed", "waiting", "drift", "unpublished", "unreported", "reports_only"]
 Reading = tuple[float, ...]  # the part of a guarantee that Storm's UI reports
 
 
@@ -52,6 +52,10 @@ class Readings:
         tenant = self.tenants.get(name) or Tenant(name)
         return (tenant.isolated_nodes,) if self.scheduler == "multitenant" else (tenant.cpu, tenant.memory)
 
+    def is_unreported(self, name: str) -> bool:
+        """Whether the guarantee has only amounts that the UI leaves out, so that it reads as none."""
+        return not any(self[name]) and self.tenants.get(name, Tenant(name)) != Tenant(name)
+
 
 def start_waits(
     waits: dict[str, Wait], *, before: Readings, after: Readings, storm: Readings, now: datetime
@@ -88,7 +92,8 @@ def compare(
         sides = (ours.tenants.get(name), storm.tenants.get(name))
         wait = waits.get(name)
         if ours[name] == storm[name]:
-            rows.append(Row(name, "confirmed", *sides))
+            unseen: State = "unpublished" if published is None else "unreported"
+            rows.append(Row(name, unseen if ours.is_unreported(name) else "confirmed", *sides))
         elif published is None:
             rows.append(Row(name, "unpublished", *sides))
         elif ours[name] != published[name]:  # edited a moment ago

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import msgspec
 from django.conf import settings
-from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster, Mapping
+from apps.clusters.models import Cluster
 from apps.engine.changes import SetGuarantee
 from apps.engine.snapshot import Tenant
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview
 from apps.storm.models import Publication
+from apps.storm.observe.selectors import mapped_tenants
 from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
 from apps.storm.publish.document import render
 
@@ -52,7 +52,7 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
     _check_mode(cluster)
     publication = Publication.objects.filter(cluster=cluster).first()
     storms = tenants_of(cluster.source_guarantees)
-    ours, reports_only = _split_guarantees(cluster, storms)
+    ours, reports_only = _split_guarantees(cluster)
     adopted = []
     if not publication:
         ever_set = set(cluster.guarantee_versions.values_list("tenant", flat=True).distinct())
@@ -104,11 +104,8 @@ def _check_mode(cluster: Cluster) -> None:
         )
 
 
-def _split_guarantees(cluster: Cluster, storms: list[Tenant]) -> tuple[list[Tenant], list[Tenant]]:
+def _split_guarantees(cluster: Cluster) -> tuple[list[Tenant], list[Tenant]]:
     """Ours for tenants that Nimbus can know, then for those that exist only in our mappings."""
-    mapped = set(cluster.mappings.filter(kind=Mapping.Kind.TENANT).values_list("target", flat=True))
-    mapped -= {tenant.name for tenant in storms}
-    if mapped:
-        mapped -= set(cluster.topologies.values_list(KT("spec__owner"), flat=True))
+    mapped = mapped_tenants(cluster=cluster)
     ours = sorted((row.as_tenant() for row in cluster.guarantees.all()), key=lambda tenant: tenant.name)
     return [t for t in ours if t.name not in mapped], [t for t in ours if t.name in mapped]

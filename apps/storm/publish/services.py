@@ -16,6 +16,7 @@ from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.engine.changes import SetGuarantee
 from apps.storm.models import Publication
+from apps.storm.observe.selectors import reports_guarantees
 from apps.storm.publish.comparison import Readings, end_waits, start_waits
 from apps.storm.publish.document import render
 from apps.storm.publish.selectors import Status, guarantee_path, publication_status, tenants_of, waits_of
@@ -29,6 +30,11 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
         if not cluster.seen_at or cluster.stale_cause:
             raise Conflict(
                 "Storm's own guarantees cannot be read just now, so there is no difference to confirm."
+            )
+        if not reports_guarantees(cluster=cluster):
+            raise Conflict(
+                "Storm's UI has no /api/v1/owner-resources, so the guarantees that the file would replace"
+                " are unknown."
             )
         if confirmed != status.digest:
             raise Conflict("The guarantees have changed, here or in Storm. Review the difference again.")

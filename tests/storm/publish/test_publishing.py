@@ -21,6 +21,7 @@ from apps.storm.publish.selectors import (
 from apps.storm.publish.services import disable_publishing, enable_publishing, publish_due
 from tests.support.builders import contended, snapshot, tenant, topology
 from tests.support.publishing import observed_cluster
+from tests.support.storm_ui import FakeUi, observe
 
 pytestmark = pytest.mark.django_db
 
@@ -204,3 +205,29 @@ def test_an_idle_tick_is_one_query(cluster, django_assert_num_queries):
     publish_due()
     with django_assert_num_queries(1):
         publish_due()
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "amounts"),
+    [
+        ("multitenant", {"cpu": 800}),
+        ("resource-aware", {"isolated_nodes": 2}),
+        ("resource-aware", {"resources": {"gpu.count": 2}}),
+    ],
+)
+def test_a_guarantee_that_storm_does_not_report_is_never_confirmed(cluster, scheduler, amounts):
+    replace_facts(cluster=cluster, facts=snapshot(scheduler=scheduler))
+    edit(cluster=cluster, changes=[SetGuarantee("cy", **amounts)], actor="test")
+    assert states(cluster) == {"cy": "unpublished"}
+    enable(cluster)
+    assert states(cluster) == {"cy": "unreported"}
+
+
+def test_guarantees_that_the_ui_does_not_list_are_not_replaced(settings, tmp_path):
+    settings.PUBLISH_DIR = tmp_path
+    with FakeUi() as ui:
+        del ui.replies["owner-resources"]
+        east = observe(ui)
+    with pytest.raises(Conflict, match="owner-resources"):
+        enable(east)
+    assert not guarantee_path(cluster=east).exists()
