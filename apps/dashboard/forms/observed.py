@@ -12,7 +12,7 @@ from apps.storm.observe.mappings import Rule
 
 KEPT = "Stored; leave empty to keep it"
 # A row pasted from a spreadsheet has a tab.
-SEPARATOR = re.compile(r"\s*(?:=|\t)\s*")
+SEPARATOR = re.compile(r"(?<!\s)\s*[=\t]\s*")
 
 
 class AddressInput(forms.TextInput):

@@ -28,6 +28,8 @@ def parse_address(text: str) -> Access:
         raise InputError("ui_url", "not a valid address") from None
     if url.scheme not in ("http", "https") or not HOST.fullmatch(host) or not 0 < (url.port or 80) < 65536:
         raise InputError("ui_url", "must be an http or https address, such as http://nimbus:8080")
+    if "@" in url.raw_path.decode() + url.fragment:  # a password with / ? or #, taken for host and path
+        raise InputError("ui_url", "has an @ after its host; percent-encode any / ? or # in a password")
     if not any(fnmatchcase(host, pattern) for pattern in settings.STORM_HOSTS):
         raise InputError("ui_url", "this host is not in the server's FAIRWEATHER_STORM_HOSTS")
     path = PAGE.sub("", url.raw_path.decode().partition("?")[0]).rstrip("/")

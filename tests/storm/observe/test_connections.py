@@ -34,6 +34,8 @@ def test_an_address_as_people_copy_it(typed, address):
         "http://a b",
         "http://127.0.0.1:99999",
         "http://a..b",
+        "http://ops:12/secret@127.0.0.1:8080",
+        "http://ops:12#secret@127.0.0.1:8080",
         "a\x00",
         "\ud800",
     ],
