@@ -71,6 +71,8 @@ class Node:
         return text
 
     def check_key(self, what: str) -> None:
+        if not self.key_is_quoted and _TEMPLATE.search(self.key):
+            replace(self, key=what).fail(f"is {quoted(self.key)}: {_TEMPLATE_CAUSE}")
         if not is_name(self.key):
             replace(self, key=what).fail(f"must be 1 to 255 printable characters, not {quoted(self.key)}")
 

@@ -68,6 +68,7 @@ def alias_bomb():
         ("ui.port: 1\nsupervisor.cpu.capacity: {{ cores }}", "line 2: this is a template"),
         ("supervisor.cpu.capacity: <%= @cpu %>", "this is a template"),
         ('storm.local.hostname: "{{ host }}"', "this is a template"),
+        (POOLS + "  <%= team %>: {cpu: 1}", "line 2: a tenant's name is '<%= team %>': this is a template"),
         ("ui.port: 1\n---\nui.port: 2", "line 3: a second YAML document"),
         (f"{POOLS}\tana: 1", "line 2: is not YAML: it is indented with a tab"),
         (f"{POOLS}  ana:", "line 2: ana has no amounts"),
