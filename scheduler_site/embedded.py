@@ -52,7 +52,7 @@ def serve_web(listener: socket.socket) -> None:
     waitress.serve(
         import_string("scheduler_site.wsgi.application"),
         sockets=[listener],
-        threads=8,
+        threads=16,  # previews may hold 8, and waits for remedies 4
         max_request_body_size=2 * MAX_BYTES,  # so that a body just past the limit gets our clearer refusal
         clear_untrusted_proxy_headers=False,  # our middleware does that, for every server
         _quiet=True,

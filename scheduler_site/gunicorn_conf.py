@@ -4,6 +4,6 @@ import os
 
 wsgi_app = "scheduler_site.wsgi"
 workers = int(os.environ.get("WEB_CONCURRENCY", 2))
-threads = 8  # a request for a preview or a remedy waits for a worker, and must not hold up the pages
+threads = 16  # previews may hold 8, and waits for remedies 4
 secure_scheme_headers: dict[str, str] = {}  # FAIRWEATHER_TRUSTED_PROXIES decides whom to believe
 control_socket_disable = True

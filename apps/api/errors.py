@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
+from apps.scheduling.turns import Busy
 
 
 class Conflicting(exceptions.APIException):
@@ -27,6 +28,12 @@ class Stale(exceptions.APIException):
 class TooLarge(exceptions.APIException):
     status_code = 413
     default_code = "too_large"
+
+
+class Crowded(exceptions.APIException):
+    status_code = 429
+    default_code = "throttled"
+    wait = 1  # DRF sends it as Retry-After
 
 
 def error_body(code: str, detail: str, field: str | None = None) -> dict[str, Any]:
@@ -53,6 +60,8 @@ def _translate(error: Exception) -> Exception:
     match error:
         case InputError():
             return exceptions.ValidationError({error.path: error.cause})
+        case Busy():
+            return Crowded(str(error))
         case Conflict():
             return Conflicting(str(error))
         case Http404() | Cluster.DoesNotExist():

@@ -17,7 +17,7 @@ from apps.engine import units
 from apps.engine.snapshot import Amount, Name, NodeCount, Resources
 from apps.engine.validation import InputError, decode
 from apps.scheduling.analysis.forecast import Preview
-from apps.scheduling.selectors.previews import preview
+from apps.scheduling.selectors.previews import preview_in_turn
 from apps.scheduling.services.changes import commit
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.selectors import missing_inputs
@@ -92,10 +92,13 @@ class Previews(ClusterView):
         examples=[OpenApiExample("Two changes together", {"changes": [RAISE, DRAIN]}, request_only=True)],
     )
     def post(self, request: Request, cluster: str) -> Response:
-        """What these changes would do. Any change can be previewed, whatever the cluster's mode."""
+        """What these changes would do. Any change can be previewed, whatever the cluster's mode.
+
+        While too many previews wait their turn: 429, with `Retry-After`.
+        """
         changes = decode(request.data, Proposal).parsed()
         answer = PreviewAnswer(
-            **structs.asdict(preview(cluster=self.cluster, changes=changes)),
+            **structs.asdict(preview_in_turn(cluster=self.cluster, changes=changes)),
             missing_inputs=missing_inputs(cluster=self.cluster),
             storm_steps=steps_in_storm(cluster=self.cluster, proposals=[changes])[0],
         )

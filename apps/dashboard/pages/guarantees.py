@@ -17,7 +17,7 @@ from apps.dashboard.forms.guarantees import ROWS, GuaranteesForm
 from apps.dashboard.markup import url_of
 from apps.dashboard.previews import PreviewPanel
 from apps.scheduling.selectors import guarantees
-from apps.scheduling.selectors.previews import preview
+from apps.scheduling.selectors.previews import preview_in_turn
 from apps.scheduling.services.changes import StaleGuarantee
 
 VERSIONS_SHOWN = 50
@@ -58,7 +58,7 @@ def preview_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form, panel = GuaranteesForm(cluster, request.POST), None
     if form.is_valid() and (changes := form.changes()):
         with refusals_shown_on(form):
-            panel = PreviewPanel(cluster, changes, preview(cluster=cluster, changes=changes))
+            panel = PreviewPanel(cluster, changes, preview_in_turn(cluster=cluster, changes=changes))
     return render(request, "guarantees/preview.html", {"cluster": cluster, "form": form, "panel": panel})
 
 

@@ -20,7 +20,7 @@ from apps.dashboard.previews import PreviewPanel, as_json, describe
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
 from apps.scheduling.selectors import guarantees
-from apps.scheduling.selectors.previews import preview
+from apps.scheduling.selectors.previews import preview_in_turn
 
 SUGGESTIONS = 2000
 CHANGES_SHOWN = 100
@@ -60,7 +60,7 @@ def _edited(changes: list[Change], drop: str | None, additions: list[Addition]) 
 
 
 def _previewed(request: PageRequest, cluster: Cluster, changes: list[Change]) -> dict[str, Any]:
-    panel = PreviewPanel(cluster, changes, preview(cluster=cluster, changes=changes))
+    panel = PreviewPanel(cluster, changes, preview_in_turn(cluster=cluster, changes=changes))
     refused = next(filter(None, (refusal(cluster, change) for change in changes)), None)
     if cause := refused or denial(request.user, cluster, changes):
         return {"panel": panel, "refusal": cause}

@@ -12,6 +12,7 @@ from apps.scheduling import cache
 from apps.scheduling.analysis.effects import Effects
 from apps.scheduling.analysis.forecast import Forecaster, Preview
 from apps.scheduling.selectors.brake import allowance_of, brake_of
+from apps.scheduling.turns import turn
 
 KEPT_SECONDS = 120
 
@@ -39,6 +40,12 @@ def preview(*, cluster: Cluster, changes: Sequence[ops.Change]) -> Preview:
         basis = digest(cluster.state_id, forecaster.allowance)
         cache.put(f"preview:{digest(basis, changes)}", found, KEPT_SECONDS)
     return found
+
+
+def preview_in_turn(*, cluster: Cluster, changes: Sequence[ops.Change]) -> Preview:
+    """For a preview that is only to be looked at. May raise Busy, which must never stop an edit."""
+    with turn():
+        return preview(cluster=cluster, changes=changes)
 
 
 def held_back(*, cluster: Cluster) -> Effects | None:

@@ -30,7 +30,7 @@ KINDS: dict[str, Callable[[Forecaster, str], Iterator[Step[Any]]]] = {
 KEPT_SECONDS = 3600
 RESEND_SECONDS = 3
 POLL_SECONDS = 0.1
-# A request that waits holds a web thread, and the pages need most of them.
+# A request that waits holds a web thread, and some must be left for the pages.
 _waiters = threading.BoundedSemaphore(4)
 
 

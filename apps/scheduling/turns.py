@@ -1,0 +1,36 @@
+"""Keeps previews from taking all of a process's web threads, or all of its interpreter's time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from apps.clusters.errors import Conflict
+
+AT_ONCE = 2  # more would finish no sooner under one GIL; one would make a small cluster wait for a large
+IN_LINE = 8  # counting those that are being planned: half of the web threads
+PATIENCE_SECONDS = 15
+
+_turns = threading.BoundedSemaphore(AT_ONCE)
+_places = threading.BoundedSemaphore(IN_LINE)
+
+
+class Busy(Conflict):
+    def __init__(self) -> None:
+        super().__init__("Too many previews are being worked out. Try again in a moment.")
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """Raises Busy at once if the line is full, or after waiting in it too long."""
+    with _holding(_places, 0), _holding(_turns, PATIENCE_SECONDS):
+        yield
+
+
+@contextmanager
+def _holding(semaphore: threading.Semaphore, patience: float) -> Iterator[None]:
+    if not semaphore.acquire(timeout=patience):
+        raise Busy
+    try:
+        yield
+    finally:
+        semaphore.release()
