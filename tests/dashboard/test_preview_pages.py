@@ -288,3 +288,16 @@ def test_resilience_is_not_sent_again_while_it_stands(cluster, admin):
     done = admin.get(C + "resilience/losses/")
     assert [loss.stopped for loss in done.context["racks"]] == [["first", "second"]]
     assert admin.get(C + "resilience/losses/", {"shown": done.context["version"]}).status_code == 204
+
+
+@pytest.mark.parametrize("typed", ["gpu=2 net=5", "gpu = 2 , net: 5", "gpu=2;net=5"])
+def test_other_resources_take_any_separator(cluster, admin, typed):
+    admin.post(C + "guarantees/", {"g0-tenant": "new", "g0-resources": typed})
+    assert cluster.guarantees.get(tenant="new").resources == {"gpu": 2, "net": 5}
+
+
+def test_holding_from_the_answer_to_a_form_leads_to_the_brake(cluster, admin):
+    assert "back" in fields(admin.get(C + "queues/"))
+    assert "back" not in fields(admin.post(C + "preview/"))
+    held = admin.post(C + "settings/brake/hold/", headers={"Referer": C + "topologies/first/kill/"})
+    assert held["Location"] == C + "settings/brake/"

@@ -20,7 +20,7 @@ from apps.scheduling.selectors import guarantees
 
 ROWS = 100  # with their fields, well within the thousand that Django takes in one request
 VALUES = ("cpu", "memory", "resources", "isolated_nodes")
-_RESOURCE = re.compile(r"\s*(\S.*?)\s*[=:]\s*(\d+(?:\.\d+)?)\s*(?:[,;]|$)", re.ASCII)
+_RESOURCE = re.compile(r"\s*(\S.*?)\s*[=:]\s*(\d+(?:\.\d+)?)(?:\s*[,;]|\s|$)", re.ASCII)
 
 
 class ResourcesField(forms.CharField):

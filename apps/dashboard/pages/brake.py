@@ -58,7 +58,9 @@ def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
 def hold(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """It asks nothing and plans nothing: whoever reaches for the brake is in a hurry."""
     edit_as(request.user, cluster=cluster, changes=[SetSettings(hold=True)])
-    return redirect(previous_url(request, default=reverse("dashboard:brake", args=[cluster.name])))
+    page = reverse("dashboard:brake", args=[cluster.name])
+    # The answer to a form, such as a confirmation, has no address to go back to.
+    return redirect(previous_url(request, default=page) if "back" in request.POST else page)
 
 
 @require_POST
