@@ -158,3 +158,44 @@ def test_a_topology_is_not_split_to_spare_the_room_of_one_that_is_evicted_anyway
         workers=[worker("a", "n1"), worker("b", "n2")],
     )
     assert (result.evicted, result.supervisors("urgent")) == (["b"], ["n2"])
+
+
+def test_a_repair_that_is_undone_leaves_the_healthy_workers_running():
+    lender = node("n2", ports=[6700, 6701, 6702], cpu=0, revocable={"cpu": 400})
+    result = judged(
+        nodes=[node("n1"), lender, node("n3", cpu=1)],
+        topologies=[
+            topology("owner"),
+            topology("tiny", executors=1, cpu=1),
+            topology("revoked", best_effort=True, priority=0, executors=2),
+            topology("degraded", best_effort=True, executors=3, one_executor_per_worker=True),
+        ],
+        workers=[worker("owner", "n1"), worker("revoked", "n1", 6701, s=2), worker("degraded", "n2", s=1)],
+    )
+    assert (result.pending, result.evicted) == (["degraded"], [])
+    assert worker("degraded", "n2", s=1) in result.workers
+
+
+def test_a_revocation_is_not_blamed_on_whoever_then_takes_the_room():
+    result = judged(
+        nodes=1,
+        topologies=[
+            topology("owner", executors=3),
+            topology("newcomer", executors=1),
+            topology("lent", best_effort=True, executors=3),
+        ],
+        workers=[worker("owner", "n1", s=3), worker("lent", "n1", 6701, s=3)],
+    )
+    assert [(e["topology"], e["code"], e["for"]) for e in result.plan["evictions"]] == [
+        ("lent", "revoked", None)
+    ]
+
+
+def test_a_repair_that_needs_a_restart_says_that_the_hold_stops_it():
+    result = judged(
+        settings={"hold": True},
+        nodes=[node("n1", ports=[6700])],
+        topologies=[topology("t")],
+        workers=[worker("t", "n1", s=2)],
+    )
+    assert result.outcomes["t"]["code"] == "held"

@@ -55,6 +55,7 @@ class _Pass:
         self.later = Later(cluster)
         self.hopeless: set[bytes] = set()  # signatures that failed since the firm room last changed
         self.lifted: dict[Workload, list[Seat]] = {}
+        self.revoked: set[int] = set()  # the seats that had to go before anybody needed their room
 
     def run(self, victims: Collection[Workload]) -> Occupancy:
         cluster = self.cluster
@@ -62,7 +63,7 @@ class _Pass:
         for work in victims:
             self._lift(work, [seat for seat in cluster.seats[work] if not overdrawn[seat.node]])
         if cluster.overcommitted:
-            self._settle(range(self.grid.size))
+            self.revoked = set(map(id, self._settle(range(self.grid.size))))
         for work in cluster.order:
             self.later.discard(work)
             lost = self._put_back(work) if work in self.lifted else []
@@ -90,10 +91,18 @@ class _Pass:
             if not held:
                 self.hopeless.add(work.signature)
         if lost:
-            node = min(seat.node for seat in lost)
-            cluster.evicted[work] = node, cluster.claimed.get(node)
-            cluster.assign(work, [], complete=False)
+            self._stop(work, lost)
         return []
+
+    def _stop(self, work: Workload, lost: list[Seat]) -> None:
+        cluster, found = self.cluster, self.cluster.found[work]
+        if found and set(map(id, found)) <= set(map(id, cluster.seats[work])):
+            cluster.assign(work, found, complete=False)  # it lost only this round's repair
+            return
+        revoked = [seat for seat in lost if id(seat) in self.revoked]
+        node = min(seat.node for seat in revoked or lost)
+        cluster.evicted[work] = node, None if revoked else cluster.claimed.get(node)
+        cluster.assign(work, [], complete=False)
 
     def _put_back(self, work: Workload) -> list[Seat]:
         """Returns the lifted workers to their nodes, and gives those that still do not fit."""
@@ -110,11 +119,11 @@ class _Pass:
         if not self.cluster.seats[work]:
             self.later.discard(work)
 
-    def _settle(self, nodes: Iterable[int], returning: Iterable[Seat] = ()) -> None:
-        """Lifts the workers that no longer fit these nodes."""
+    def _settle(self, nodes: Iterable[int], returning: Iterable[Seat] = ()) -> list[Seat]:
+        """Lifts the workers that no longer fit these nodes, and gives them."""
         overdrawn = self.grid.overdrawn(self.cluster.free)
         if not (crowded := [node for node in nodes if overdrawn[node]]):
-            return
+            return []
         overfull = self.grid.overdrawn(self.firm) if self.cluster.overcommitted else None
         back = set(map(id, returning))
         away: dict[Workload, set[int]] = {}
@@ -132,6 +141,7 @@ class _Pass:
                 lifts.setdefault(work, []).append(seat)
         for work, seats in lifts.items():
             self._lift(work, seats)
+        return [seat for seats in lifts.values() for seat in seats]
 
     def _excess(
         self, node: int, present: list[tuple[Workload, Seat]], overfull: bool

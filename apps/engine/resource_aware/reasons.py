@@ -52,12 +52,23 @@ def _not_now(cluster: Occupancy, work: Workload, firm: Ints) -> Outcome:
     """Explains it in the room that it is entitled to: whatever the earlier topologies leave."""
     held = cluster.seats[work]
     room, missing = cluster.room(work, firm, held, cluster.grid.barred), work.missing(held)
-    if cluster.settings.hold and room.might_hold(missing) and place(room, missing):
+    if cluster.settings.hold and _fits_but_for_hold(cluster, work, firm):
         obstacle = _obstacle(cluster, cluster.free_room(work), missing)
         return Outcome("pending", "held", wording.held(obstacle), obstacle=obstacle)
     obstacle = _obstacle(cluster, room, missing)
     code, sentence = ("full", wording.full) if obstacle.shortfall else ("fragmented", wording.fragmented)
     return Outcome("pending", code, sentence(obstacle), obstacle=obstacle)
+
+
+def _fits_but_for_hold(cluster: Occupancy, work: Workload, firm: Ints) -> bool:
+    """Whether it fits around its workers, or once those on open hosts restart."""
+    held, barred = cluster.seats[work], cluster.grid.barred
+    pinned = [seat for seat in held if barred[seat.node]]
+    for kept in [held] if len(pinned) == len(held) else [held, pinned]:
+        room, missing = cluster.room(work, firm, kept, barred), work.missing(kept)
+        if room.might_hold(missing) and place(room, missing):
+            return True
+    return False
 
 
 def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
