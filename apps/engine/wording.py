@@ -6,6 +6,7 @@ from math import ceil, floor
 from apps.engine.plans import Cause, Obstacle
 from apps.engine.snapshot import Topology
 
+ON_HOLD = "The cluster is on hold, and this needs room that a round would have to make."
 STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
 STUCK_BREAKING_RULES = "This worker breaks its topology's limits, and its executors have no room elsewhere"
 NO_WORKER_TO_CHANGE = (
@@ -43,9 +44,8 @@ def fragmented(obstacle: Obstacle) -> str:
 
 
 def held(obstacle: Obstacle) -> str:
-    opening = "The cluster is on hold, and this needs room that a round would have to make."
     lacks = f" The free room is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
-    return _joined(opening + lacks, _component(obstacle))
+    return _joined(ON_HOLD + lacks, _component(obstacle))
 
 
 def displaced(taker: Topology, taker_rank: int, rank: int, host: str, workers: int) -> str:

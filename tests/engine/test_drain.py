@@ -35,6 +35,11 @@ def test_drain_batch_caps_the_moves_of_a_round(scheduler):
     assert (result.restarted, codes(result)) == (2, ["next_batch"])
 
 
+def test_a_worker_with_nowhere_to_go_is_not_promised_the_next_batch(scheduler):
+    result = draining(scheduler, nodes=[node("n1"), node("n2", ports=[6700])], settings={"drain_batch": 1})
+    assert (result.restarted, codes(result)) == (1, ["no_room"] * 2)
+
+
 def test_nothing_is_drained_on_hold(scheduler):
     assert codes(draining(scheduler, settings={"hold": True})) == ["held"] * 3
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.engine.judge import judged
 from tests.support.builders import node, tenant, topology, worker
 
@@ -124,3 +126,45 @@ def test_a_pool_at_its_limit_swaps_a_draining_supervisor_for_a_free_one():
 def test_asking_for_more_supervisors_than_exist_never_fits():
     result = by_slots(pool=9, nodes=[node("n1")], topologies=[topology("t", isolated_nodes=3)])
     assert result.outcomes["t"]["code"] == "never_fits"
+
+
+@pytest.mark.parametrize(("pool", "workers"), [(1, 2), (1, 1), (0, 1)])
+def test_a_degraded_topology_is_repaired_on_its_own_suspect_host_as_a_last_resort(pool, workers):
+    result = by_slots(
+        pool,
+        suspect=["n1.example"],
+        topologies=[topology("t", workers=workers)],
+        workers=[worker("t", "n1", s=2)],
+    )
+    assert (result.running, result.plan["released"]) == (["t"], ["n1.example"])
+
+
+@pytest.mark.parametrize("pool", [0, 2])
+def test_a_degraded_topology_is_repaired_on_a_free_host_before_its_own_suspect_one(pool):
+    result = by_slots(
+        pool, suspect=["n1.example"], topologies=[topology("t", workers=2)], workers=[worker("t", "n1", s=2)]
+    )
+    assert (result.supervisors("t"), result.plan["released"]) == (["n1", "n2"], [])
+
+
+def test_only_what_would_run_without_the_hold_is_held():
+    result = by_slots(
+        pool=1,
+        nodes=1,
+        settings={"hold": True},
+        topologies=[topology("a"), topology("b", "bo"), topology("c", isolated_nodes=2)],
+        workers=[worker("b", "n1")],
+    )
+    assert [result.outcomes[name]["code"] for name in "ac"] == ["held", "never_fits"]
+
+
+def test_a_pool_that_cannot_swap_within_a_batch_is_not_promised_the_next_one():
+    result = by_slots(
+        pool=1,
+        nodes=4,
+        draining=["n1.example", "n2.example"],
+        settings={"drain_batch": 1},
+        topologies=[topology("t", workers=2), topology("u", "bo")],
+        workers=[worker("t", "n1", s=2), worker("t", "n1", 6701, s=2), worker("u", "n2")],
+    )
+    assert [entry["code"] for entry in result.plan["stuck"]] == ["no_room"] * 2

@@ -33,6 +33,8 @@ class DefaultPool:
     def place(self, topology: Topology, *, leave: int = 0) -> Outcome | None:
         """Starts, repairs or spreads the topology, leaving some slots for others if it can."""
         slots, wanted = self.slots, wanted_slots(topology, isolated=False)
+        if len(slots.of[topology.id]) >= wanted or not (self.available() or self.suspect.count):
+            slots.release_own(topology)
         count = min(wanted - len(slots.of[topology.id]), most_new_workers(slots, topology))
         needy = slots.missing(topology) > 0 and not slots.changeable(topology)
         if needy and count > 0 and not self.available() and self.suspect.count:

@@ -68,6 +68,8 @@ class IsolatedPools:
         asked = min(topology.isolated_nodes or 0, topology.executors)
         if not held and asked and (refusal := self._refusal(topology, asked)):
             return refusal
+        if len(slots.of[topology.id]) >= wanted or not (self.free.count and self.headroom(topology.owner)):
+            slots.release_own(topology)
         most = most_new_workers(slots, topology)
         count = min(wanted - len(slots.of[topology.id]), most)
         if count < 1 and slots.missing(topology) and not slots.changeable(topology):
@@ -116,7 +118,7 @@ class IsolatedPools:
         return taken
 
     def _take(self, topology: Topology, slots: int, needy: bool) -> str | None:
-        """A suspect host is released only for a topology that could not run otherwise."""
+        """A suspect host is released only for a topology with no slot to run on."""
         if not self.headroom(topology.owner):
             return None
         source = (
@@ -158,6 +160,14 @@ class IsolatedPools:
         return Outcome(
             "pending", "full", wording.no_nodes(needed, available, obstacle.causes), None, obstacle
         )
+
+    def could_drain(self, topology: Topology, supervisor: str, batch: int) -> bool:
+        """Whether a fresh batch would move any worker off this supervisor."""
+        slots, workers = self.slots, len(self.slots.on[supervisor])
+        if any(slots.free_ports(own) for own in slots.held(topology) if slots.is_open(own)):
+            return True
+        swaps = workers <= min(batch, self.free.largest())
+        return bool(self.free.count and (swaps or self.headroom(topology.owner)))
 
     def drain(self, topology: Topology, allowed: int) -> int:
         slots, moved = self.slots, 0

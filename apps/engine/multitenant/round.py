@@ -29,10 +29,11 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
             break
     slots = sweep.slots
     had = {worker.topology for worker in snapshot.workers}
+    outcomes = {entry.topology.id: sweep.outcome(entry) for entry in order}
     return Plan(
         seconds=0,
         order=[entry.topology.id for entry in order],
-        topologies={entry.topology.id: sweep.outcome(entry) for entry in order},
+        topologies=_blaming_hold(outcomes, snapshot, order) if snapshot.settings.hold else outcomes,
         workers=state.workers,
         evictions=[
             Eviction(name, taker.id, "isolated", wording.taken_for_pool(taker, host))
@@ -42,6 +43,21 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
         released=_released(snapshot, slots),
         stuck=[sweep.stuck(w, drains_left) for w in state.workers if w.supervisor in slots.draining],
     )
+
+
+def _blaming_hold(
+    outcomes: dict[str, Outcome], snapshot: Snapshot, order: list[Ranked]
+) -> dict[str, Outcome]:
+    """Marks the waiting topologies that would run if the hold were lifted."""
+    waiting = [name for name, o in outcomes.items() if o.state == "pending" and o.code != "held"]
+    if not waiting:
+        return outcomes
+    lifted = plan_slots(replace(snapshot, settings=replace(snapshot.settings, hold=False)), order).topologies
+    return outcomes | {
+        name: replace(outcomes[name], code="held", reason=f"{wording.ON_HOLD} {outcomes[name].reason}")
+        for name in waiting
+        if lifted[name].state == "running"
+    }
 
 
 def _released(snapshot: Snapshot, slots: Slots) -> list[str]:
@@ -65,9 +81,11 @@ class _Sweep:
         isolated = isolated_topologies(snapshot)
         queue = sorted(snapshot.topologies, key=lambda topology: topology.queue_key)
         self.isolated = [topology for topology in queue if topology.id in isolated]
+        self.isolated_by_id = {topology.id: topology for topology in self.isolated}
         self.shared = [topology for topology in queue if topology.id not in isolated]
         self.pools = IsolatedPools(self.slots, self.isolated)
         self.waiting: dict[str, Outcome | None] = {}
+        self.shared_slots = 0  # those that the default pool could still use when the sweep ended
 
     def run(self, drains_left: int) -> int:
         """Says how many workers it drained."""
@@ -85,6 +103,7 @@ class _Sweep:
             squeezed = not slots.is_settled(topology, isolated=False) and not slots.missing(topology)
             if squeezed and topology.id not in self.invalid:
                 default.place(topology)
+        self.shared_slots = default.available()
         return drained
 
     def _fill_default_pool(self) -> DefaultPool:
@@ -105,11 +124,16 @@ class _Sweep:
             return Outcome("invalid", *entry.invalid)
         return replace(self.waiting.get(entry.topology.id) or Outcome("running"), score=entry.score)
 
+    def _has_way_out(self, worker: Worker, batch: int) -> bool:
+        if topology := self.isolated_by_id.get(worker.topology):
+            return self.pools.could_drain(topology, worker.supervisor, batch)
+        return self.shared_slots > 0
+
     def stuck(self, worker: Worker, drains_left: int) -> Stuck:
         settings = self.slots.snapshot.settings
         if settings.hold:
             code, reason = "held", wording.STUCK_ON_HOLD
-        elif not drains_left:
+        elif not drains_left and self._has_way_out(worker, settings.drain_batch or 0):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
         elif worker.topology in self.pools.members:
             workers = len(self.slots.on[worker.supervisor])

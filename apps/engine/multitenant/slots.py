@@ -55,6 +55,11 @@ class Slots:
     def is_open(self, supervisor: str) -> bool:
         return supervisor not in self.barred and supervisor not in self.suspect
 
+    def release_own(self, topology: Topology) -> None:
+        """Opens one of its suspect supervisors, if it is degraded and has no other worker to restart."""
+        if not self.hold and self.missing(topology) and not self.changeable(topology):
+            self.suspect.difference_update([name for name in self.held(topology) if name in self.suspect][:1])
+
     def free_ports(self, supervisor: str) -> list[int]:
         taken = self.on[supervisor]
         return sorted(port for port in self.supervisors[supervisor].ports if port not in taken)
