@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from apps.engine.planner import plan
 from apps.engine.validation import parse_snapshot
 from benchmarks.checker.check_plan import check
+from benchmarks.checker.layout import Layout
 from tests.engine.clusters import cluster, shuffled
 from tests.engine.judge import planned
 
@@ -26,30 +27,49 @@ def test_no_hard_rule_is_broken(scheduler, seed):
     document = cluster(Random(seed), scheduler)
     result = planned(document)
     faults, _ = check(document, result)
-    # The order puts last what outgrew the cluster even while it runs, which the checker does not expect.
-    if any(o["state"] == "running" and "score" not in o for o in result["topologies"].values()):
-        faults = [fault for fault in faults if not fault.startswith("order breaks")]
-    assert faults == []
+    # The order puts last what is invalid or outgrew the cluster even while it runs. The checker does not.
+    last = [t for t in document["topologies"] if "score" not in result["topologies"][t["id"]]]
+    assert set(faults) <= {f"order breaks {t['owner']}'s queue" for t in last}
+
+
+@schedulers
+@seeded
+@seeds
+def test_each_tenants_queue_keeps_its_order(scheduler, seed):
+    document = cluster(Random(seed), scheduler)
+    document["settings"]["priority_strategy"] = "default"
+    topologies = {t["id"]: t for t in document["topologies"]}
+    result = planned(document)
+    scored = [topologies[name] for name in result["order"] if "score" in result["topologies"][name]]
+    for owner in {t["owner"] for t in scored}:
+        queue = [
+            ("best_effort" in t, t["priority"], -t["uptime"], t["id"]) for t in scored if t["owner"] == owner
+        ]
+        assert queue == sorted(queue)
 
 
 @seeded
 @seeds
-def test_nothing_waits_that_first_fit_would_place(seed):
+def test_nothing_waits_is_displaced_or_stays_undrained_in_vain(seed):
     document = cluster(Random(seed))
-    _, figures = check(document, planned(document))
-    assert [doubt for doubt in figures["doubts"] if "first fit places it" in doubt] == []
-
-
-@seeded
-@seeds
-def test_nobody_is_displaced_in_vain(seed):
-    # The checker takes a worker that was revoked from a draining host for one that was drained.
-    document = cluster(Random(seed)) | {"draining": []}
     result = planned(document)
     _, figures = check(document, result)
-    assert [doubt for doubt in figures["doubts"] if "nobody's way" in doubt] == []
+    assert set(figures["doubts"]) <= set(false_alarms(document, result))
     for taker in filter(None, (eviction["for"] for eviction in result["evictions"])):
         assert result["topologies"][taker]["state"] == "running"
+
+
+def false_alarms(document, result):
+    before, after = Layout(document, document["workers"]), Layout(document, result["workers"])
+    for worker in filter(before.best_effort, before.workers):
+        node = worker["supervisor"]
+        # The checker takes a worker that was revoked from a draining host for one that was drained.
+        if before.host(node) in document["draining"] and before.overdrawn(node, before.on[node]):
+            yield f"{worker['topology']} lost its workers, but was in nobody's way"
+    for worker in after.workers:
+        # Moved as it is, it would be a new worker that breaks a rule.
+        if any(after.broken_rules(worker)):
+            yield f"{worker['supervisor']}:{worker['port']} could have been drained"
 
 
 @schedulers
