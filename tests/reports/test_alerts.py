@@ -132,6 +132,13 @@ def test_a_name_cannot_mention_a_chat_channel(hook):
     assert hook.messages[0]["text"].startswith("[east] &lt;!here&gt; of ana is still pending.")
 
 
+def test_the_webhooks_address_stays_out_of_a_verbose_log(hook, caplog):
+    with caplog.at_level("INFO"):
+        check(Story.sandbox(contended()), minutes=20)
+    assert len(hook.events) == 1
+    assert hook.url not in caplog.text
+
+
 def test_old_alerts_are_pruned():
     story = Story.sandbox(contended())
     check(story, minutes=20)
