@@ -9,7 +9,7 @@ from apps.engine.validation import InputError
 from apps.reports.selectors.reports import CHARGEBACK
 from apps.reports.services.prices import set_price, withdraw_price
 from tests.support.builders import node, snapshot, tenant, topology
-from tests.support.history import START, Story, kill, submit
+from tests.support.history import START, Story, guarantee, kill, submit
 
 pytestmark = pytest.mark.django_db
 
@@ -35,6 +35,15 @@ def test_2048_mb_for_30_minutes_is_exactly_one_gib_hour():
     story.do(submit(topology("job", on_heap=512))).wait(minutes=30).do(kill("job")).wait(hours=1)
     row = story.row(CHARGEBACK)
     assert (row.gib_hours, row.core_hours, row.unknown_seconds, row.cost) == (1, 2, 0, None)
+
+
+@pytest.mark.parametrize("group_by", ["tenant", "topology", "cluster"])
+def test_it_is_still_exactly_one_when_split_between_two_classes(group_by):
+    story = Story.sandbox(snapshot()).do(guarantee("ana", 400, 1040))
+    price(story, gib_hour="1")
+    story.do(submit(topology("job", on_heap=512))).wait(minutes=30)
+    row = story.row(CHARGEBACK, group_by=group_by)
+    assert (row.gib_hours, row.cost) == (1, 1)
 
 
 def test_a_topology_that_ran_for_20_seconds_is_counted_after_it_and_its_tenant_are_gone():

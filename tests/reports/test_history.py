@@ -7,6 +7,7 @@ from apps.clusters.models import Series, Step
 from apps.clusters.services.facts import mark_stale
 from apps.clusters.services.lifecycle import delete_cluster
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
+from apps.reports.selectors.timeline import Timeline
 from apps.reports.services.prices import set_price
 from apps.reports.services.upkeep import tidy_history
 from tests.support.builders import contended, snapshot, tenant, topology
@@ -101,6 +102,14 @@ def test_a_cut_inside_a_rolled_up_quarter_moves_to_its_start():
     halves = story.row(CHARGEBACK, end=quarter), story.row(CHARGEBACK, quarter)
     tidy_history(story.now)
     assert (story.row(CHARGEBACK, end=cut), story.row(CHARGEBACK, cut)) == halves
+
+
+def test_a_cut_in_the_first_quarter_moves_no_further_back_than_the_history():
+    story = Story.observed(START + timedelta(minutes=5)).poll(contended()).wait(days=40)
+    tidy_history(story.now)
+    asked = {"from": "2025-03-03T00:05", "to": "2025-03-03T00:10"}
+    whole = Timeline(story.cluster, story.now).whole(CHARGEBACK.query(asked, story.now))
+    assert whole.start == whole.end == START + timedelta(minutes=5)
 
 
 def test_pruning_keeps_what_is_left_exact_and_calls_the_rest_unknown(settings):

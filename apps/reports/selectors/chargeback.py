@@ -4,9 +4,10 @@ The running totals are rounded, not their differences, so adjacent ranges add up
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
+from math import lcm
 from typing import Literal, NamedTuple
 
 from msgspec import field
@@ -22,6 +23,7 @@ from apps.reports.selectors.timeline import Cell, Timeline
 MILLION = 1_000_000
 CORE_HOUR = 100 * 1000 * HOUR
 GIB_HOUR = 1024 * 1000 * HOUR
+COMMON_UNIT = lcm(CORE_HOUR, GIB_HOUR)
 
 
 class Meter(NamedTuple):
@@ -61,6 +63,10 @@ class ChargebackRow(Row):
     guarantee_cost: Decimal | None = None
     cost: Decimal | None = None
 
+    @property
+    def line(self) -> int:
+        return USED_CLASSES.index(self.class_) if self.class_ else 0
+
 
 def chargeback_rows(cell: Cell, timeline: Timeline, query: Query) -> list[ChargebackRow]:
     indexes = (bisect_right(timeline.price_changes, at) for at in cell.moments[:-1])
@@ -92,24 +98,25 @@ def _row(cell: Cell, prices: list[Price | None], name: str | None) -> Chargeback
 
 
 def _hours(cell: Cell, meters: Sequence[Meter]) -> float:
-    return sum(_between(cell.totals[0], cell.totals[-1], meter, MILLION) for meter in meters) / MILLION
+    return _between(cell.totals[0], cell.totals[-1], dict.fromkeys(meters, MILLION)) / MILLION
 
 
 def _cost(cell: Cell, prices: list[Price | None], meters: Sequence[Meter]) -> int:
     return sum(
-        _between(before, after, meter, int(price.rate(meter.rate) * MILLION))
+        _between(before, after, {meter: int(price.rate(meter.rate) * MILLION) for meter in used})
         for price, (before, after) in zip(prices, pairwise(cell.totals), strict=True)
-        for meter in meters
-        if price and before[meter.level] != after[meter.level]
+        if price and (used := [meter for meter in meters if after[meter.level]])
     )
 
 
-def _between(before: Levels, after: Levels, meter: Meter, millionths_an_hour: int) -> int:
-    level, unit, _ = meter
-    half = unit // 2
-    return (after[level] * millionths_an_hour + half) // unit - (
-        before[level] * millionths_an_hour + half
-    ) // unit
+def _between(before: Levels, after: Levels, millionths_an_hour: Mapping[Meter, int]) -> int:
+    """The meters are added up before rounding, so a whole hour that is split between classes stays whole."""
+    start = end = COMMON_UNIT // 2
+    for (level, unit, _), rate in millionths_an_hour.items():
+        weight = rate * (COMMON_UNIT // unit)
+        start += before[level] * weight
+        end += after[level] * weight
+    return end // COMMON_UNIT - start // COMMON_UNIT
 
 
 def _money(millionths: int) -> Decimal:

@@ -38,9 +38,9 @@ class Report(Generic[R]):
 
     def _placed_rows(self, timeline: Timeline, query: Query) -> Iterator[tuple[Cursor, R]]:
         for cell in timeline.cells(query, priced=self.priced):
-            for line, row in enumerate(self.rows_of(cell, timeline, query)):
-                place = Cursor(cell.period.at, cell.subject.pk, line)
-                if not (query.cursor and place[:2] == query.cursor[:2] and line < query.cursor.line):
+            for row in self.rows_of(cell, timeline, query):
+                place = Cursor(cell.period.at, cell.subject.pk, row.line)
+                if not (query.cursor and place[:2] == query.cursor[:2] and row.line < query.cursor.line):
                     yield place, row
 
 

@@ -14,6 +14,11 @@ class Row(Struct, gc=False):
     unknown_seconds: float
     tenant: str | None
 
+    @property
+    def line(self) -> int:
+        """Its place among one series' rows for a period. It must not move when another row appears."""
+        return 0
+
 
 def heading(cell: Cell) -> tuple[datetime, datetime, float, float, str | None]:
     period = cell.period

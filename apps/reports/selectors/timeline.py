@@ -108,7 +108,8 @@ class Timeline:
         """Where steps have been rolled up, totals are kept only at quarter-hours and changes of price."""
         if not self.history.since < at < self.history.rolled_up_to:
             return at
-        return max([at - at % QUARTER, *self.price_changes[: bisect_right(self.price_changes, at)]])
+        earlier_changes = self.price_changes[: bisect_right(self.price_changes, at)]
+        return max(at - at % QUARTER, self.history.since, *earlier_changes)
 
     def _subjects(self, query: Query) -> list[Subject]:
         start, end = self.bounds(query)
