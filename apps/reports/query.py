@@ -9,14 +9,20 @@ from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from apps.clusters.history.steps import milliseconds
+from apps.clusters.history.steps import milliseconds, moment_of
 from apps.engine.validation import InputError, check_name
 from apps.reports.periods import INTERVALS, local, midnight
 
 DEFAULT_DAYS = 7
-YEARS = range(1971, 9000)
-# An unescaped + in a URL arrives as a space.
-_OFFSET_AFTER_SPACE = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$")
+YEARS = range(1970, 9000)
+_MOMENT = re.compile(
+    r"""(?P<date> \d{4}-?\d\d-?\d\d )
+    (?P<time> T\d\d | [T\ ]\d\d:?\d\d[\d:.,]* )?
+    \ ? (?: (?P<utc> Z|UTC|GMT )
+    | (?P<sign> [-+\ ] ) (?P<offset> \d\d(?::?\d\d)? ) )?  # an unescaped + in a URL arrives as a space
+    """,
+    re.ASCII | re.VERBOSE,
+)
 _CURSOR = re.compile(r"(\d{1,15})-(\d{1,18})-(\d)", re.ASCII)
 
 
@@ -47,7 +53,7 @@ class Query:
 
     def continued(self, cursor: Cursor) -> dict[str, str]:
         """Parameters for the next page. They spell the range out, as one that ends now would move."""
-        start, end = (local(at, self.zone).isoformat() for at in (self.start, self.end))
+        start, end = (moment_of(at).isoformat() for at in (self.start, self.end))
         return {"from": start, "to": end, "cursor": str(cursor)}
 
 
@@ -73,7 +79,8 @@ def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval:
 
 
 def parse_zone(name: str) -> ZoneInfo:
-    if known := zone_names().get(name.strip().lower()):
+    name = name.strip().lower().replace(" ", "+")  # Etc/GMT+5, unescaped
+    if known := zone_names().get("utc" if name == "z" else name):
         return ZoneInfo(known)
     raise InputError("tz", "is not a time zone; write one such as UTC or Europe/Berlin")
 
@@ -85,12 +92,21 @@ def zone_names() -> dict[str, str]:
 
 def parse_moment(text: str, zone: ZoneInfo, field: str) -> int:
     """A date is its midnight. A time with no offset is in `zone`."""
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(_OFFSET_AFTER_SPACE.sub(r"\1+\2", text.strip().upper()[:64]))
-        if moment.year not in YEARS:
-            raise InputError(field, f"must be in the years {YEARS[0]} to {YEARS[-1]}")
-        return milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=zone))
-    raise InputError(field, "is not a date or time; write 2026-03-01 or 2026-03-01T09:30:00Z")
+    moment = _read_moment(text.strip().upper()[:64])
+    if moment is None:
+        raise InputError(field, "is not a date or time; write 2026-03-01 or 2026-03-01T09:30:00Z")
+    if moment.year not in YEARS:
+        raise InputError(field, f"must be in the years {YEARS[0]} to {YEARS[-1]}")
+    return max(0, milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=zone)))
+
+
+def _read_moment(text: str) -> datetime | None:
+    if parts := _MOMENT.fullmatch(text):
+        offset = parts["sign"].replace(" ", "+") + parts["offset"] if parts["offset"] else ""
+        time = parts["time"] or "T00"  # or Python would read a date's offset as its time
+        with suppress(ValueError):
+            return datetime.fromisoformat(parts["date"] + time + ("Z" if parts["utc"] else offset))
+    return None
 
 
 def _parse_cursor(text: str) -> Cursor | None:

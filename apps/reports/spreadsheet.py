@@ -13,10 +13,13 @@ from msgspec import structs, to_builtins
 from apps.reports.selectors.rows import Row
 
 # A spreadsheet runs a cell that begins with a sign, and reads 007, 1e5, 1-2, MAR1 or TRUE as a value.
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    r"|(nov|dec)(ember)?)"
+)
 _NOT_TEXT = re.compile(
     rf"""[=+\-@'\#].* | true | false
-    | [$€£(.]*\d([\d\s.,:/%e+)-]|am|pm|{_MONTH})*
+    | [$€£(.]*\d([\d\s.,:/%+)-]|(?<!jun)e|am|pm|{_MONTH})*  # two ways to read june would take for ever
     | {_MONTH}[\s/.,-]*\d[\d\s/,-]*""",
     re.IGNORECASE | re.VERBOSE,
 )

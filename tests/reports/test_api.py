@@ -5,9 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from apps.engine.validation import InputError
+from apps.reports.query import parse_moment, parse_zone
 from apps.reports.spreadsheet import as_text
 from tests.support.builders import contended, snapshot, topology
-from tests.support.history import Story, guarantee, kill
+from tests.support.history import Story, guarantee, kill, submit
 
 C = "/api/v1/clusters/east/"
 REPORTS = ["utilization", "chargeback", "delivery"]
@@ -71,16 +73,73 @@ def test_a_range_that_ends_now_stays_put_between_pages(db, api):
 
 @pytest.mark.parametrize(
     "moment",
-    ["2025-03-03T03:00:00+02:00", "2025-03-03T03:00:00 02:00", "2025-03-03t01:00z", " 2025-03-03 01:00 "],
+    [
+        "2025-03-03T03:00:00+02:00",
+        "2025-03-03T03:00:00 02:00",
+        "2025-03-03t01:00z",
+        " 2025-03-03 01:00 ",
+        "2025-03-03T01:00:00.000000000Z",
+        "2025-03-03 01:00:00 UTC",
+        "2025-03-03 03:00:00.0 +0200",
+        "2025-03-03 03:00:00  0200",
+        "2025-03-03 03:00:00 02",
+        "20250303T030000 0200",
+        "2025-03-03-01:00",
+    ],
 )
 def test_a_time_may_be_spelt_in_several_ways(story, api, moment):
     assert api().get(C + "reports/delivery/", {"from": moment}).json()["from"] == "2025-03-03T01:00:00Z"
 
 
 @pytest.mark.parametrize(
+    ("asked", "start"),
+    [
+        ({"from": "2025-03-03+02:00"}, "2025-03-02T22:00:00Z"),
+        ({"from": "2025-03-03Z", "tz": "Asia/Tokyo"}, "2025-03-03T09:00:00+09:00"),
+        ({"from": "2025-03-03", "tz": "Etc/GMT 5"}, "2025-03-03T00:00:00-05:00"),
+        ({"from": "2025-03-03", "tz": "Z"}, "2025-03-03T00:00:00Z"),
+        ({"from": "1970-01-01", "tz": "Europe/Berlin"}, "1970-01-01T01:00:00+01:00"),
+        ({"from": "1970-01-01T00:00:00Z", "tz": "America/Chicago"}, "1969-12-31T18:00:00-06:00"),
+    ],
+)
+def test_a_range_starts_where_it_was_meant_to_on_every_page(story, api, asked, start):
+    first = api().get(C + "reports/chargeback/", asked | {"page_size": 1}).json()
+    second = api().get(first["next"]).json()
+    assert [(page["from"], page["results"][0]["tenant"]) for page in (first, second)] == [
+        (start, "ana"),
+        (start, "bo"),
+    ]
+
+
+def test_a_repeated_group_by_is_a_list_on_every_page(story, api):
+    client, url = api(), C + "reports/chargeback/"
+    first = client.get(url, DAY | {"group_by": ["topology", "class"], "page_size": 1}).json()
+    rows = first["results"] + client.get(first["next"]).json()["results"]
+    assert rows == client.get(url, DAY | {"group_by": "topology,class"}).json()["results"][:2]
+
+
+def test_a_year_out_of_range_is_called_that():
+    with pytest.raises(InputError, match="to: must be in the years 1970 to 8999"):
+        parse_moment("9999-12-31", parse_zone("UTC"), "to")
+
+
+def test_a_class_that_appears_between_pages_repeats_no_row(db, api):
+    story = Story.sandbox(snapshot(topologies=[topology("job")]), timezone.now() - timedelta(hours=1))
+    story.do(submit(topology("spare", executors=1, best_effort=True)))
+    asked = {"from": "2025-01-01", "to": "2999-01-01", "group_by": "tenant,class", "page_size": 1}
+    first = api().get(C + "reports/chargeback/", asked).json()
+    story.wait(minutes=59).do(guarantee("ana", 100, 0))
+    second = api().get(first["next"]).json()
+    assert [page["results"][0]["class"] for page in (first, second)] == ["borrowed", "revocable"]
+
+
+@pytest.mark.parametrize(
     ("field", "value"),
     [
         ("from", "03/04/2025"),
+        ("from", "1740960000"),
+        ("from", "2025-03-03 09 15"),
+        ("tenant", ["ana", "bo"]),
         ("from", "0001-01-01"),
         ("to", "9999-12-31T23:59:59-12:00"),
         ("to", "2025-03-02"),
@@ -112,13 +171,16 @@ def test_names_stay_text_in_a_csv(db, api):
 
 
 @pytest.mark.parametrize(
-    "name", ["=1", "+1", "-x", " @x", "007", "1e5", "1-2", "MARCH1", "2 dec", "True", "'a"]
+    "name",
+    ["=1", "+1", "-x", " @x", "007", "1e5", "1-2", "MARCH1", "2 dec", "2 June", "1 september", "True", "'a"],
 )
 def test_what_a_spreadsheet_would_convert_is_marked(name):
     assert as_text(name) == f"'{name}"
 
 
-@pytest.mark.parametrize("name", ["ads", "team-7", "3d-render", "marketing1", "may", "a=b"])
+@pytest.mark.parametrize(
+    "name", ["ads", "team-7", "3d-render", "marketing1", "may", "a=b", f"1{'june' * 63}x"]
+)
 def test_an_ordinary_name_is_left_alone(name):
     assert as_text(name) == name
 

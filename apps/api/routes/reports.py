@@ -17,6 +17,7 @@ from rest_framework.utils.urls import replace_query_param
 from apps.api.base import C, ClusterView
 from apps.api.paging import Pages
 from apps.api.schema import format_schema
+from apps.engine.validation import InputError
 from apps.reports.periods import INTERVALS, local
 from apps.reports.query import DEFAULT_DAYS, Cursor, Query
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION, R, Report
@@ -52,7 +53,7 @@ class ReportView(ClusterView):
 
     def get(self, request: Request, cluster: str) -> HttpResponseBase:
         now = timezone.now()
-        query, timeline = self.report.query(request.query_params, now), Timeline(self.cluster, now)
+        query, timeline = self.report.query(_values(request), now), Timeline(self.cluster, now)
         if request.accepted_renderer.format == "csv":
             return self.spreadsheet(timeline, query)
         rows, cursor = self.report.page(timeline, query, Pages().get_page_size(request) or Pages.page_size)
@@ -83,6 +84,14 @@ class ReportView(ClusterView):
         for name, value in query.continued(cursor).items():
             url = replace_query_param(url, name, value)
         return url
+
+
+def _values(request: Request) -> dict[str, Any]:
+    """HTTP clients write a list by repeating its name, and the last value alone would give another bill."""
+    given = request.query_params
+    if len(set(given.getlist("tenant"))) > 1:
+        raise InputError("tenant", "give one tenant, or leave it out for all")
+    return given.dict() | {"group_by": ",".join(given.getlist("group_by"))}
 
 
 def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
