@@ -1,6 +1,5 @@
 """The blacklist, drains and suspect hosts."""
 
-
 from typing import Any
 
 from django.core.paginator import Paginator
