@@ -122,7 +122,10 @@ if REDIS_URL:
 # Work
 
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1} if REDIS_URL else {"polling_interval": 0.05}
+# An acknowledgement that fails while Redis restarts would use up the worker's prefetch for good, and it
+# would take no more tasks. Nothing needs redelivery, so none is sent.
+REDIS_TRANSPORT = {"socket_connect_timeout": 1, "ack_emulation": False}
+CELERY_BROKER_TRANSPORT_OPTIONS = REDIS_TRANSPORT if REDIS_URL else {"polling_interval": 0.05}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
