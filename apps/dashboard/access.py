@@ -1,5 +1,6 @@
 """Who may see a page, and what it may offer them."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ View = Callable[..., HttpResponseBase]
 
 REDRAW_SECONDS = 30  # some of what a page shows depends on the clock alone
 LAST_CLUSTER_COOKIE = "cluster"
+# A process draws one refresh at a time, or open dashboards would starve edits and rounds of CPU.
+_refreshing = threading.Lock()
+REFRESH_WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,7 @@ def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @page(role)
+        @_skipped_when_busy
         @wraps(view)
         def in_cluster(request: PageRequest, cluster: str, **kwargs: Any) -> HttpResponseBase:
             found = get_object_or_404(Cluster, name=cluster)
@@ -118,6 +123,24 @@ def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
         return in_cluster
 
     return decorate
+
+
+def _skipped_when_busy(view: View) -> View:
+    """A refresh that gets no turn keeps its copy and asks again, unless that copy is getting old."""
+
+    @wraps(view)
+    def in_turn(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
+        period = int(time.time() // REDRAW_SECONDS)
+        if not request.headers.get("X-Stamp", "").endswith((f"-{period}", f"-{period - 1}")):
+            return view(request, **kwargs)
+        if not _refreshing.acquire(timeout=REFRESH_WAIT_SECONDS):
+            return HttpResponse(status=204)
+        try:
+            return view(request, **kwargs)
+        finally:
+            _refreshing.release()
+
+    return in_turn
 
 
 def previous_url(request: HttpRequest, *, default: str) -> str:
