@@ -34,6 +34,7 @@ class Migration(migrations.Migration):
                 ('stored_totals', models.JSONField(default=dict)),
                 ('changed_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('state_id', models.UUIDField(default=uuid.uuid4)),
+                ('layout_id', models.UUIDField(default=uuid.uuid4)),
                 ('stamp', models.UUIDField(default=uuid.uuid4)),
                 ('revision', models.BigIntegerField(default=0)),
                 ('planned_revision', models.BigIntegerField(default=0)),

@@ -37,6 +37,7 @@ class Cluster(models.Model):
     stored_totals = models.JSONField(default=dict)
     changed_at = models.DateTimeField(default=timezone.now)
     state_id = models.UUIDField(default=uuid.uuid4)  # new whenever the snapshot changes: a cache key
+    layout_id = models.UUIDField(default=uuid.uuid4)  # new whenever a supervisor or worker row changes
     stamp = models.UUIDField(default=uuid.uuid4)  # new whenever anything that a page shows changes
 
     # Rounds: one is due while `planned_revision` is behind

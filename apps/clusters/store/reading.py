@@ -9,16 +9,21 @@ from apps.clusters.store.rows import Rows
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 
 CLUSTERS_KEPT = 4
-_recent: OrderedDict[int, tuple[UUID, Rows]] = OrderedDict()
+_recent: OrderedDict[int, tuple[UUID, UUID, Rows]] = OrderedDict()
 _guard = threading.Lock()
 
 
 def read_rows(cluster: Cluster) -> Rows | None:
     """The rows that go with `cluster.state_id`, or None if a write has replaced them."""
-    state_id, rows = _recent.get(cluster.pk, (None, None))
+    state_id, layout_id, kept = _recent.get(cluster.pk, (None, None, None))
     if state_id == cluster.state_id:
-        return rows
-    rows = Rows(*(table.read(cluster.pk) for table in (SUPERVISORS, TOPOLOGIES, WORKERS, TENANTS)))  # type: ignore[arg-type]
+        return kept
+    # Most edits made by another process leave the two large tables as they were.
+    if kept and layout_id == cluster.layout_id:
+        supervisors, workers = kept.supervisors, kept.workers
+    else:
+        supervisors, workers = SUPERVISORS.read(cluster.pk), WORKERS.read(cluster.pk)
+    rows = Rows(supervisors, TOPOLOGIES.read(cluster.pk), workers, TENANTS.read(cluster.pk))
     if not is_current(cluster):
         return None
     remember(cluster, rows)
@@ -32,7 +37,7 @@ def is_current(cluster: Cluster) -> bool:
 def remember(cluster: Cluster, rows: Rows) -> None:
     """Safe before the commit: if it rolls back, no cluster will ever have this `state_id`."""
     with _guard:
-        _recent[cluster.pk] = (cluster.state_id, rows)
+        _recent[cluster.pk] = (cluster.state_id, cluster.layout_id, rows)
         _recent.move_to_end(cluster.pk)
         if len(_recent) > CLUSTERS_KEPT:
             _recent.popitem(last=False)

@@ -69,6 +69,8 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     ):
         return False
     columns |= {"changed_at": draft.now, "state_id": uuid.uuid4(), "stamp": uuid.uuid4()}
+    if (rows.supervisors, rows.workers) != (stored.supervisors, stored.workers):
+        columns["layout_id"] = uuid.uuid4()
     for name, value in columns.items():
         setattr(cluster, name, value)
     cluster.save(update_fields=columns)
