@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import BadRequest, PermissionDenied
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
@@ -79,8 +79,6 @@ def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
         def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
             if not request.user.has_role(role):
                 raise PermissionDenied(f"This needs the {role} role.")
-            if "%00" in request.META.get("QUERY_STRING", ""):
-                raise BadRequest("The address holds a null character.")
             response = view(request, **kwargs)
             add_never_cache_headers(response)
             return response
