@@ -1,6 +1,9 @@
+from typing import Any
+
 from django.core.management import call_command
 from django.db import connections
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import QuerySet
 
 
 def unapplied_migrations(database: str = "default") -> bool:
@@ -12,3 +15,9 @@ def migrate_if_needed(database: str = "default") -> None:
     """Lets any command be the first that a new user runs."""
     if unapplied_migrations(database):
         call_command("migrate", database=database, verbosity=0, interactive=False, skip_checks=True)
+
+
+def keep_newest(rows: QuerySet[Any], count: int) -> None:
+    """Deletes all of the rows but the last `count` that were added."""
+    for newest_dropped in rows.order_by("-pk").values_list("pk", flat=True)[count : count + 1]:
+        rows.filter(pk__lte=newest_dropped).delete()

@@ -1,6 +1,6 @@
 """The sentences of a plan, built from its structured figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil, floor
 
 from apps.engine.plans import Cause, Obstacle
@@ -25,6 +25,12 @@ STATES = {
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], shown: int = 8) -> str:
+    """The first few of many names: "a, b and 3 more"."""
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
 
 
 def never_fits(obstacle: Obstacle) -> str:

@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from apps.clusters.database import keep_newest
 from apps.clusters.models import Cluster
 from apps.engine.snapshot import Snapshot
 
@@ -15,7 +16,4 @@ def record_closed_counts(cluster: Cluster, snapshot: Snapshot, now: datetime) ->
     }
     if counts != cluster.closed_counts.values(*counts).first():
         cluster.closed_counts.create(at=now, **counts)
-        for newest_dropped in cluster.closed_counts.values_list("pk", flat=True)[
-            COUNTS_KEPT : COUNTS_KEPT + 1
-        ]:
-            cluster.closed_counts.filter(pk__lte=newest_dropped).delete()
+        keep_newest(cluster.closed_counts.all(), COUNTS_KEPT)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import F, Q
 
+from apps.clusters.database import keep_newest
 from apps.clusters.models import Cluster
 from apps.clusters.services.loans import set_loans
 from apps.mesos.amounts import Amounts
@@ -126,10 +127,7 @@ def record_revocations(
         row.before, row.after, row.exposed = old[host], new.get(host, Amounts()), exposed[host]
         rows.append(row)
     Revocation.objects.bulk_create(rows)
-    for newest_dropped in cluster.revocations.values_list("pk", flat=True)[
-        REVOCATIONS_KEPT : REVOCATIONS_KEPT + 1
-    ]:
-        cluster.revocations.filter(pk__lte=newest_dropped).delete()
+    keep_newest(cluster.revocations.all(), REVOCATIONS_KEPT)
 
 
 def _exposed(cluster: Cluster, hosts: list[str]) -> dict[str, list[str]]:

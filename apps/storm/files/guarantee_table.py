@@ -11,9 +11,10 @@ from typing import Any
 
 from apps.engine import units
 from apps.engine.snapshot import MAX_AMOUNT, rounded
+from apps.engine.wording import some
 from apps.storm.files.figures import decimal_mark, read_figure
 from apps.storm.files.pools import Guarantees
-from apps.storm.files.source import BadFileError, Source, Warnings, quoted, some
+from apps.storm.files.source import BadFileError, Source, Warnings, quoted
 from apps.storm.files.yaml_tree import is_name
 
 MAX_LINES = 20_000

@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from apps.storm.files.source import Warnings, quoted, some
+from apps.engine.wording import some
+from apps.storm.files.source import Warnings, quoted
 from apps.storm.files.yaml_tree import Node
 
 RESOURCE_POOLS = "resource.aware.scheduler.user.pools"

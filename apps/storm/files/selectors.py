@@ -18,10 +18,10 @@ from apps.clusters.store.reading import read_rows
 from apps.engine.changes import Change
 from apps.engine.snapshot import Snapshot, Tenant
 from apps.engine.validation import check_cluster_name, check_limits, check_name
+from apps.engine.wording import some
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview
 from apps.storm.files.contents import Contents
-from apps.storm.files.source import some
 from apps.storm.files.steps import Step, steps_between
 from apps.storm.files.target import whole_target, with_guarantees
 

@@ -13,9 +13,9 @@ from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.clusters.store.locking import locked
+from apps.engine.wording import some
 from apps.storm.files.contents import Contents
 from apps.storm.files.selectors import ImportPlan, plan_import
-from apps.storm.files.source import some
 from apps.storm.files.steps import steps_between
 
 

@@ -5,9 +5,8 @@ from pathlib import PureWindowsPath
 
 MAX_FILES = 100
 MAX_TOTAL_BYTES = 64 * 2**20
-MAX_TEXT_BYTES = 2 * 2**20  # of any one file but a snapshot
+MAX_TEXT_BYTES = 2 * 2**20  # of all the files of an import, but for its snapshot
 MAX_WARNINGS = 50
-NAMES_SHOWN = 8
 
 
 class BadFileError(ValueError):
@@ -24,12 +23,6 @@ def located(file: str, text: str, line: int | None = None) -> str:
 def quoted(text: str) -> str:
     """A user's text, short and printable enough to stand in a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def some(names: list[str]) -> str:
-    """The first few of many names."""
-    rest = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + rest
 
 
 @dataclass

@@ -11,6 +11,7 @@ from apps.engine import changes as ops
 from apps.engine.charges import requested
 from apps.engine.snapshot import Snapshot, Supervisor, Tenant, Topology
 from apps.engine.units import cores, gib
+from apps.engine.wording import counted
 
 Action = Literal["add", "change", "remove"]
 
@@ -127,7 +128,7 @@ def _shown(name: str, value: Any) -> str:
     if name in ("memory", "max_heap"):
         return gib(value)
     if name == "components":
-        return _counted(sum(component.executors for component in value), "executor")
+        return counted(sum(component.executors for component in value), "executor")
     if name in ("resources", "revocable"):
         return ", ".join(_amounts(value)) or "none"
     if isinstance(value, list | dict):
@@ -139,12 +140,8 @@ def _amounts(resources: dict[str, float]) -> list[str]:
     return [f"{amount:.12g} {name}" for name, amount in sorted(resources.items())]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _capacity(supervisor: Supervisor) -> str:
-    slots = _counted(len(supervisor.ports), "slot")
+    slots = counted(len(supervisor.ports), "slot")
     return ", ".join([cores(supervisor.cpu), gib(supervisor.memory), slots, *_amounts(supervisor.resources)])
 
 
@@ -152,11 +149,11 @@ def describe_guarantee(tenant: Tenant) -> str:
     parts = [cores(tenant.cpu), gib(tenant.memory)] if tenant.cpu or tenant.memory else []
     parts += _amounts(tenant.resources)
     if tenant.isolated_nodes:
-        parts.append(_counted(tenant.isolated_nodes, "isolated node"))
+        parts.append(counted(tenant.isolated_nodes, "isolated node"))
     return ", ".join(parts) or "none"
 
 
 def _request(topology: Topology) -> str:
     cpu, memory = requested(topology)
-    size = f"{_counted(topology.executors, 'executor')}, {cores(cpu / 1000)}, {gib(memory / 1000)}"
+    size = f"{counted(topology.executors, 'executor')}, {cores(cpu / 1000)}, {gib(memory / 1000)}"
     return f"{size}, owned by {topology.owner}"

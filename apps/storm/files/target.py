@@ -6,10 +6,11 @@ from msgspec.structs import asdict, replace
 
 from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology
 from apps.engine.validation import InputError, check_supervisor, check_topology, decode
+from apps.engine.wording import some
 from apps.storm.files import storm_yaml
 from apps.storm.files.contents import Contents
 from apps.storm.files.flux import read_topology
-from apps.storm.files.source import BadFileError, Source, quoted, some
+from apps.storm.files.source import BadFileError, Source, quoted
 
 DEFAULT_OWNER = "storm"
 

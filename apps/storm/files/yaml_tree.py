@@ -12,11 +12,11 @@ from typing import NoReturn
 
 import yaml
 
+from apps.engine.snapshot import MAX_AMOUNT
 from apps.storm.files.source import BadFileError, Warnings, quoted
 
 MAX_DEPTH = 50
 MAX_VALUES = 200_000  # in one import, with every alias and include expanded
-MAX_AMOUNT = 100_000_000
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
+from apps.clusters.database import keep_newest
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster, Mode
@@ -96,9 +97,5 @@ def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
 @transaction.atomic
 def _leave_for_task(call: Exchange) -> None:
     call.save()
-    waiting = Exchange.objects.filter(cluster=call.cluster, recorded=False)
-    for newest_dropped in waiting.reverse().values_list("pk", flat=True)[
-        LONGEST_BACKLOG : LONGEST_BACKLOG + 1
-    ]:
-        waiting.filter(pk__lte=newest_dropped).delete()
+    keep_newest(call.cluster.exchanges.filter(recorded=False), LONGEST_BACKLOG)
     enqueue("storm.record_exchanges", call.cluster_id)

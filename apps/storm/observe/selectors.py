@@ -8,10 +8,10 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import JSONObject
 
 from apps.clusters.models import Cluster, Mapping, Mode, Topology
+from apps.engine.wording import some
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.gaps import Gap
 
-NAMES_SHOWN = 3
 HAS_ROOM = "Storm has not started it, though Fairweather's plan finds room for it"
 HAS_ROOM_FOR_REST = "Storm has not placed all of it, though Fairweather's plan finds room for the rest"
 
@@ -57,7 +57,7 @@ def missing_inputs(*, cluster: Cluster) -> list[str]:
     for name, gaps in connection.reports.order_by("key").values_list("name", "gaps"):
         for gap in gaps:
             concerned[gap].append(name)
-    return sentences + [f"{gap.sentence} ({_some(concerned[gap])})" for gap in Gap if gap in concerned]
+    return sentences + [f"{gap.sentence} ({some(concerned[gap], 3)})" for gap in Gap if gap in concerned]
 
 
 def missing_inputs_of(*, topology: Topology) -> list[str]:
@@ -80,8 +80,3 @@ def mapped_tenants(*, cluster: Cluster) -> set[str]:
         return set()
     owners = set(cluster.topologies.values_list(KT("spec__owner"), flat=True))
     return targets - owners - {tenant["name"] for tenant in cluster.source_guarantees}
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

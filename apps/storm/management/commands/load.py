@@ -8,11 +8,12 @@ from apps.clusters.database import migrate_if_needed
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
+from apps.engine.wording import some
 from apps.storm.files import disk
 from apps.storm.files.contents import Contents, is_snapshot, read_contents
 from apps.storm.files.selectors import DEFAULT_CLUSTER, ImportPlan, choose_cluster, plan_import
 from apps.storm.files.services import run_import
-from apps.storm.files.source import BadFileError, some
+from apps.storm.files.source import BadFileError
 
 STEPS_SHOWN = 20
 
