@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import httpx
 import msgspec
 
+from apps.clusters.addresses import is_web_address
 from apps.mesos.messages import Response
 from apps.mesos.networks import AllowedNetworks
 
@@ -100,7 +101,7 @@ class Client:
         """A master that does not lead answers `//host:port/api/v1`."""
         try:
             url = self._url.join(location).copy_with(userinfo=b"")
-            valid = location and url.host and url.scheme == self._url.scheme and 0 < (url.port or 80) < 2**16
+            valid = location and is_web_address(url) and url.scheme == self._url.scheme
         except (httpx.InvalidURL, ValueError):
             valid = False
         if not valid:

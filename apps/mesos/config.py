@@ -3,10 +3,11 @@
 from ipaddress import ip_address, ip_network
 from typing import Literal
 
-import httpx
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from apps.clusters.addresses import parse_url
+from apps.engine.validation import InputError
 from apps.mesos.estimators import Estimator, FixedEstimator, NoEstimator, UsageEstimator
 from apps.mesos.networks import AllowedNetworks
 from apps.mesos.resources import ResourceError, parse_resources
@@ -16,12 +17,6 @@ MOST_AGENTS = 10_000
 MOST_NETWORKS = 256
 LONGEST_URL = LONGEST_NAME = 255
 DAY = 86_400
-
-
-class ConfigError(ValueError):
-    def __init__(self, field: str, message: str) -> None:
-        super().__init__(f"{field}: {message}")
-        self.field, self.message = field, message
 
 
 class EstimatorConfig(Struct, frozen=True):
@@ -77,11 +72,11 @@ class Config(Struct, frozen=True):
 
 
 def checked(config: Config) -> Config:
-    """The config with its addresses in one spelling. Raises ConfigError."""
+    """The config with its addresses in one spelling. Raises InputError."""
     if config.master and config.agents:
-        raise ConfigError("agents", "Give a master or a list of agents, not both.")
+        raise InputError("agents", "Give a master or a list of agents, not both.")
     if len(config.agents) > MOST_AGENTS or len(config.overrides) > MOST_AGENTS:
-        raise ConfigError("agents", f"At most {MOST_AGENTS:,} agents can be listed or overridden.")
+        raise InputError("agents", f"At most {MOST_AGENTS:,} agents can be listed or overridden.")
     _check_estimator(config.estimator, "estimator")
     _check_qos(config.qos, "qos")
     _check_overrides(config)
@@ -100,50 +95,40 @@ def checked(config: Config) -> Config:
 
 def _networks(config: Config) -> tuple[str, ...]:
     if config.enabled and not config.allowed_networks:
-        raise ConfigError(
-            "allowed_networks", "List the networks that may be contacted, such as 10.20.0.0/16."
-        )
+        raise InputError("allowed_networks", "List the networks that may be contacted, such as 10.20.0.0/16.")
     if len(config.allowed_networks) > MOST_NETWORKS:
-        raise ConfigError("allowed_networks", f"At most {MOST_NETWORKS} networks can be listed.")
+        raise InputError("allowed_networks", f"At most {MOST_NETWORKS} networks can be listed.")
     try:
         return tuple(dict.fromkeys(str(ip_network(text.strip())) for text in config.allowed_networks))
     except ValueError as error:
-        raise ConfigError("allowed_networks", f"{error}. Write a network as 10.20.0.0/16.") from None
+        raise InputError("allowed_networks", f"{error}. Write a network as 10.20.0.0/16.") from None
 
 
 def _url(text: str, default_port: int, allowed: AllowedNetworks, name: str) -> str:
-    # No message here repeats the text, which may hold a password.
-    text = text.strip()
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-        if "://" not in text and url.port is None and not text.endswith(":80"):
-            url = url.copy_with(port=default_port)
-        host = url.host
-    except (httpx.InvalidURL, ValueError):
-        raise ConfigError(name, f"Expected a URL such as http://mesos.example:{default_port}.") from None
-    if url.scheme not in ("http", "https") or not host or "%" in host or not 0 < (url.port or 80) < 2**16:
-        raise ConfigError(name, f"Expected an http or https URL such as http://mesos.example:{default_port}.")
+    url = parse_url(text, field=name, example=f"http://mesos.example:{default_port}")
+    if "://" not in text and url.port is None and not text.strip().endswith(":80"):
+        url = url.copy_with(port=default_port)
     if url.userinfo:
-        raise ConfigError(name, "Give credentials as the username and password, not inside a URL.")
+        raise InputError(name, "Give credentials as the username and password, not inside a URL.")
     if "?" in text or "#" in text or len(str(url)) > LONGEST_URL:
-        raise ConfigError(name, f"A URL has no ? or # part, and at most {LONGEST_URL} characters.")
+        raise InputError(name, f"A URL has no ? or # part, and at most {LONGEST_URL} characters.")
     try:
-        address = ip_address(host)
+        address = ip_address(url.host)
     except ValueError:
         pass  # a name: what it resolves to is checked at every poll
     else:
         if address not in allowed:
-            raise ConfigError(name, f"{address} is outside the allowed networks.")
+            raise InputError(name, f"{address} is outside the allowed networks.")
     return str(url).rstrip("/").removesuffix("/api/v1")
 
 
 def _check_overrides(config: Config) -> None:
     if len(config.overrides_by_agent()) < len(config.overrides):
-        raise ConfigError("overrides", "An agent is overridden twice.")
+        raise InputError("overrides", "An agent is overridden twice.")
     for position, override in enumerate(config.overrides):
         for field_name, name in [("agent", override.agent), ("host", override.host)]:
             if len(name) > LONGEST_NAME or not name.isprintable():
-                raise ConfigError(f"overrides[{position}].{field_name}", "Expected a host's name.")
+                raise InputError(f"overrides[{position}].{field_name}", "Expected a host's name.")
         if override.estimator:
             _check_estimator(override.estimator, f"overrides[{position}].estimator")
         if override.qos:
@@ -153,13 +138,13 @@ def _check_overrides(config: Config) -> None:
 def _check_estimator(estimator: EstimatorConfig, path: str) -> None:
     if estimator.kind == "fixed":
         if estimator.resources is None:
-            raise ConfigError(
+            raise InputError(
                 f"{path}.resources", "The fixed estimator needs resources, such as cpus:4;mem:512."
             )
         try:
             parse_resources(estimator.resources)
         except ResourceError as error:
-            raise ConfigError(f"{path}.resources", str(error)) from None
+            raise InputError(f"{path}.resources", str(error)) from None
     _check_range(estimator.cpu_threshold, 0, 1, f"{path}.cpu_threshold")
     _check_range(estimator.memory_threshold, 0, 1, f"{path}.memory_threshold")
     _check_range(estimator.warmup, 0, DAY, f"{path}.warmup")
@@ -173,4 +158,4 @@ def _check_qos(qos: Qos, path: str) -> None:
 
 def _check_range(number: float, least: int, most: int, name: str) -> None:
     if not least <= number <= most:
-        raise ConfigError(name, f"Expected a number from {least} to {most:,}.")
+        raise InputError(name, f"Expected a number from {least} to {most:,}.")

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import httpx
 
+from apps.clusters.addresses import is_web_address
 from apps.mesos import messages
 from apps.mesos.client import LARGEST_MASTER_RESPONSE, Access, CallError, Client, RefusedCallError
 from apps.mesos.config import LONGEST_URL, MOST_AGENTS, Config
@@ -206,12 +207,7 @@ def _target(scheme: str, address: str, info: messages.AgentInfo, problem: str) -
     url = storable(f"{scheme}://{address}", LONGEST_URL)
     try:
         parsed = httpx.URL(url)
-        valid = (
-            parsed.host
-            and not parsed.userinfo
-            and parsed.raw_path == b"/"
-            and 0 < (parsed.port or 80) < 2**16
-        )
+        valid = is_web_address(parsed) and not parsed.userinfo and parsed.raw_path == b"/"
     except (httpx.InvalidURL, ValueError):
         valid = False
     return Target(url, *_identity(info), problem if valid else "The master gives no valid address for it.")

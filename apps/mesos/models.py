@@ -5,6 +5,7 @@ import msgspec
 from django.db import models
 
 from apps.clusters.models import Cluster
+from apps.clusters.polling import Polled
 from apps.mesos.amounts import Amounts
 from apps.mesos.assessment import Tracking
 from apps.mesos.config import Config, EstimatorConfig
@@ -14,7 +15,7 @@ from apps.scheduling.models import Event
 FIGURES = ("pool", "allocated", "estimate", "lent")
 
 
-class Source(models.Model):
+class Source(Polled):
     """Where a cluster's agents are, and when they are next polled."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="mesos_source")
@@ -24,8 +25,6 @@ class Source(models.Model):
     simulator = models.CharField(max_length=255, blank=True)  # what simulated agents' addresses start with
 
     next_poll_at = models.DateTimeField(null=True)  # null while there is nothing to poll
-    lease = models.UUIDField(null=True)
-    lease_expires = models.DateTimeField(null=True)
     polled_at = models.DateTimeField(null=True)
     poll_seconds = models.FloatField(null=True)
     master_problem = models.TextField(blank=True)

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from apps.mesos.config import Config, ConfigError, EstimatorConfig, Qos
+from apps.engine.validation import InputError
+from apps.mesos.config import Config, EstimatorConfig, Qos
 from apps.mesos.resources import ResourceError, parse_resources
 
 FIXED_ESTIMATOR = "org_apache_mesos_FixedResourceEstimator"
@@ -50,7 +51,7 @@ def with_modules(config: Config, text: str) -> Config:
     _check_spelling(modules, FIXED_ESTIMATOR, ("resources",))
     _check_spelling(modules, LOAD_CONTROLLER, _THRESHOLDS)
     if FIXED_ESTIMATOR not in modules and LOAD_CONTROLLER not in modules:
-        raise ConfigError("modules", f"Neither {FIXED_ESTIMATOR} nor {LOAD_CONTROLLER} is listed.")
+        raise InputError("modules", f"Neither {FIXED_ESTIMATOR} nor {LOAD_CONTROLLER} is listed.")
     if FIXED_ESTIMATOR in modules:
         config = replace(config, estimator=_fixed(modules[FIXED_ESTIMATOR]))
     if LOAD_CONTROLLER in modules:
@@ -64,7 +65,7 @@ def _check_spelling(modules: dict[str, list[_Parameter]], known: str, keys: tupl
         return
     for name, parameters in modules.items():
         if any(parameter.key in keys for parameter in parameters) and (not name or _alike(name, known)):
-            raise ConfigError("modules", f"The module {name[:80]!r} is unknown. Did you mean {known}?")
+            raise InputError("modules", f"The module {name[:80]!r} is unknown. Did you mean {known}?")
 
 
 def _alike(*names: str) -> bool:
@@ -74,16 +75,16 @@ def _alike(*names: str) -> bool:
 
 def _decode(text: str) -> _Modules:
     if len(text) > LONGEST_TEXT:
-        raise ConfigError("modules", f"The JSON is longer than {LONGEST_TEXT:,} characters.")
+        raise InputError("modules", f"The JSON is longer than {LONGEST_TEXT:,} characters.")
     text = text.removeprefix("\N{BYTE ORDER MARK}").strip()
     if not text.startswith("{"):
-        raise ConfigError(
+        raise InputError(
             "modules", "Expected the JSON itself, starting with {, and not a flag or a file's name."
         )
     try:
         return msgspec.json.decode(text, type=_Modules)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise ConfigError("modules", f"{error}.") from None
+        raise InputError("modules", f"{error}.") from None
 
 
 def _listed(value: list[T] | T | None) -> list[T]:
@@ -95,12 +96,12 @@ def _listed(value: list[T] | T | None) -> list[T]:
 def _fixed(parameters: list[_Parameter]) -> EstimatorConfig:
     copies = [str(parameter.value) for parameter in parameters if parameter.key == "resources"]
     if not copies:
-        raise ConfigError("modules", "The fixed estimator has no `resources` parameter.")
+        raise InputError("modules", "The fixed estimator has no `resources` parameter.")
     try:
         for copy in copies:
             parse_resources(copy)
     except ResourceError as error:
-        raise ConfigError("modules", f"The fixed estimator's resources: {error}") from None
+        raise InputError("modules", f"The fixed estimator's resources: {error}") from None
     return EstimatorConfig(kind="fixed", resources=copies[-1])
 
 
@@ -111,9 +112,9 @@ def _load(parameters: list[_Parameter], current: Qos) -> Qos:
             try:
                 thresholds[parameter.key] = float(parameter.value)
             except ValueError:
-                raise ConfigError("modules", f"{parameter.key} is not a number such as 6.5.") from None
+                raise InputError("modules", f"{parameter.key} is not a number such as 6.5.") from None
     if not thresholds:
-        raise ConfigError("modules", "The load controller needs load_threshold_5min or load_threshold_15min.")
+        raise InputError("modules", "The load controller needs load_threshold_5min or load_threshold_15min.")
     return replace(
         current,
         load_5min=thresholds.get("load_threshold_5min"),

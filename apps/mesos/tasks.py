@@ -12,3 +12,9 @@ def tick() -> None:
 @shared_task(name="mesos.poll")
 def poll(cluster_id: int) -> None:
     polls.poll(cluster_id)
+
+
+@shared_task(name="mesos.watch")
+def watch() -> None:
+    """Runs on the rounds queue, so that it notices when the polls queue has stopped."""
+    polls.watch(timezone.now())

@@ -1,7 +1,33 @@
-"""Celery looks here for the app's tasks."""
+from celery import shared_task
+from django.utils import timezone
 
-from apps.storm.managed import tasks as managed_tasks
-from apps.storm.observe import tasks as observe_tasks
-from apps.storm.publish import tasks as publish_tasks
+from apps.storm.managed import recording
+from apps.storm.observe import polls
+from apps.storm.publish import services as publishing
 
-__all__ = ["managed_tasks", "observe_tasks", "publish_tasks"]
+
+@shared_task(name="storm.tick")
+def tick() -> None:
+    polls.enqueue_due_polls(timezone.now())
+
+
+@shared_task(name="storm.poll")
+def poll(cluster_id: int) -> None:
+    polls.poll(cluster_id)
+
+
+@shared_task(name="storm.publish_due")
+def publish_due() -> None:
+    publishing.publish_due()
+
+
+@shared_task(name="storm.record_exchanges")
+def record_exchanges(cluster_id: int) -> None:
+    recording.record_exchanges(cluster_id)
+
+
+@shared_task(name="storm.watch")
+def watch() -> None:
+    """Runs on the rounds queue, so that it notices when the polls queue has stopped."""
+    recording.watch(timezone.now())
+    polls.watch(timezone.now())

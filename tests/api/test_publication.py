@@ -1,6 +1,6 @@
 import pytest
 
-from apps.storm.publish.tasks import publish_due
+from apps.storm.tasks import publish_due
 from tests.support.publishing import observed_cluster
 
 URL = "/api/v1/clusters/east/publication/"

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.clusters.models import AuditEntry
-from apps.mesos.config import Config, ConfigError, EstimatorConfig, Qos, checked
+from apps.engine.validation import InputError
+from apps.mesos.config import Config, EstimatorConfig, Qos, checked
 from apps.mesos.models import Container, Source
 from tests.support.builders import snapshot
 from tests.support.mesos import recorded, revocable, task
@@ -53,7 +54,9 @@ def test_addresses_are_taken_as_people_type_them(full, api):
         ({"agents": ["http://127.0.0.2:5051"]}, "agents", "outside the allowed networks"),
         ({"agents": ["zk://127.0.0.1:2181/mesos"]}, "agents", "http or https"),
         ({"agents": ["http://127.0.0.1/?"]}, "agents", "no ? or #"),
-        ({"agents": ["http://[127.0.0.1"]}, "agents", "Expected a"),
+        ({"agents": ["http://[127.0.0.1"]}, "agents", "http or https"),
+        ({"agents": ["http://mesos.example:0"]}, "agents", "http or https"),
+        ({"master": "http://ops:12/hunter2@127.0.0.1", "agents": []}, "master", "has an @ after its host"),
         ({"agents": ["http://ops:hunter2@127.0.0.1"]}, "agents", "not inside a URL"),
         ({"master": "http://127.0.0.1:5050"}, "agents", "not both"),
         ({"password": "hunter2"}, "username", "needs a username"),
@@ -178,7 +181,7 @@ address_like = st.text("htps:/[]@%.#?-x0123456789 é\\", max_size=24)
 )
 def test_any_address_and_resources_are_refused_or_usable(start, rest, resources):
     for fields in ({"agents": (start + rest,)}, {"estimator": EstimatorConfig("fixed", resources)}):
-        with suppress(ConfigError):
+        with suppress(InputError):
             config = checked(Config(allowed_networks=("127.0.0.1/32",), **fields))
             assert all(httpx.URL(f"{url}/api/v1").raw_path.endswith(b"/api/v1") for url in config.agents)
             assert all(httpx.URL(url).host for url in config.agents)

@@ -5,9 +5,10 @@ from itertools import pairwise
 import msgspec
 import pytest
 
+from apps.engine.validation import InputError
 from apps.mesos.amounts import Amounts
 from apps.mesos.assessment import Tracking, assess
-from apps.mesos.config import Config, ConfigError, EstimatorConfig, Qos
+from apps.mesos.config import Config, EstimatorConfig, Qos
 from apps.mesos.damping import Damper
 from apps.mesos.estimators import EstimatorError, FixedEstimator
 from apps.mesos.messages import Container
@@ -240,7 +241,7 @@ def test_the_last_resources_win_and_other_keys_are_ignored():
     ],
 )
 def test_bad_modules_are_refused_with_the_cause(text, cause):
-    with pytest.raises(ConfigError, match=cause):
+    with pytest.raises(InputError, match=cause):
         with_modules(Config(), text)
 
 
@@ -261,7 +262,7 @@ def beside(known, name, key):
     ],
 )
 def test_a_misspelt_module_is_refused_beside_a_good_one(known, name, key, meant):
-    with pytest.raises(ConfigError, match=f"'{name}' is unknown. Did you mean {meant}"):
+    with pytest.raises(InputError, match=f"'{name}' is unknown. Did you mean {meant}"):
         with_modules(Config(), beside(known, name, key))
 
 

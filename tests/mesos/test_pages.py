@@ -107,6 +107,15 @@ def test_a_refusal_shows_beside_its_field_and_keeps_what_was_typed(full, signed_
     assert not Source.objects.exists()
 
 
+@pytest.mark.parametrize("field", ["master", "agents"])
+def test_a_password_typed_into_an_address_is_not_sent_back(full, signed_in, field):
+    typed = {field: "http://ops:hunter2@127.0.0.1:5050", "allowed_networks": "127.0.0.1"}
+    page = submit(signed_in(), f"{PAGE}setup/", **typed).text
+    assert "not inside a URL" in page
+    assert "http://127.0.0.1:5050" in page
+    assert "hunter2" not in page
+
+
 @pytest.mark.parametrize(
     "estimator", [EstimatorConfig("fixed", ""), EstimatorConfig("usage", cpu_threshold=0.07)]
 )

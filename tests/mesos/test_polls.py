@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from msgspec.structs import replace
 
+from apps.clusters.polling import NOT_POLLED
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.mesos import selectors
 from apps.mesos.config import Config, EstimatorConfig, Override, Qos
@@ -139,6 +140,20 @@ def test_a_stale_agent_lends_for_the_grace_period(full, agent, start_agent, watc
     agent.faults.clear()
     poll()
     assert spare(full) == "running"
+
+
+def test_a_loan_ends_after_the_grace_period_if_nobody_polls(full, agent, watch, poll):
+    def state_after(seconds):
+        polls.watch(timezone.now() + timedelta(seconds=seconds))
+        return full.agents.get().state, lent(full)
+
+    watch(agent, interval=15, timeout=30, grace=60)
+    assert state_after(75) == ("live", {"n1": 200})
+    assert state_after(76) == state_after(135) == ("stale", {"n1": 200})
+    assert state_after(136) == ("stale", {})
+    assert full.revocations.get().reason.endswith(NOT_POLLED)
+    poll(140)
+    assert state_after(0) == ("live", {"n1": 200})
 
 
 def test_one_failed_poll_keeps_the_containers_of_an_agent_that_lends_nothing(full, agent, watch, poll):

@@ -12,9 +12,8 @@ from rest_framework.response import Response
 
 from apps.api.base import C, ClusterView, StrictSerializer, UrlField
 from apps.api.routes.agents import CapacitySerializer
-from apps.engine.validation import InputError
 from apps.mesos import selectors
-from apps.mesos.config import DAY, LONGEST_URL, MOST_AGENTS, MOST_NETWORKS, Config, ConfigError
+from apps.mesos.config import DAY, LONGEST_URL, MOST_AGENTS, MOST_NETWORKS, Config
 from apps.mesos.modules import with_modules
 from apps.mesos.services.configuring import configure
 
@@ -120,16 +119,13 @@ class Mesos(ClusterView):
         """Replaces the settings. Credentials that are left out stay; an empty `username` removes them."""
         values = self.valid(MesosSerializer)
         config = msgspec.convert(values, Config)
-        try:
-            configure(
-                cluster=self.cluster,
-                config=with_modules(config, values["modules"]) if values.get("modules") else config,
-                actor=self.principal.actor,
-                username=values.get("username"),
-                password=values.get("password"),
-            )
-        except ConfigError as error:
-            raise InputError(error.field, error.message) from None
+        configure(
+            cluster=self.cluster,
+            config=with_modules(config, values["modules"]) if values.get("modules") else config,
+            actor=self.principal.actor,
+            username=values.get("username"),
+            password=values.get("password"),
+        )
         return self.get(request, cluster)
 
 

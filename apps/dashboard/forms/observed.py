@@ -3,11 +3,11 @@ from typing import Any
 
 from django import forms
 
+from apps.clusters.addresses import without_credentials
 from apps.clusters.merging import Rules
 from apps.storm.models import Connection
 from apps.storm.models.observation import DEFAULT_INTERVAL
 from apps.storm.observe import connections
-from apps.storm.observe.addresses import without_credentials
 from apps.storm.observe.mappings import Rule
 
 KEPT = "Stored; leave empty to keep it"

@@ -1,12 +1,17 @@
 """Set-up of Mesos polls for a cluster, and the overrides of one agent."""
 
+import re
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 from msgspec.structs import asdict, replace
 
+from apps.clusters.addresses import without_credentials
+from apps.dashboard.forms.observed import AddressInput
 from apps.dashboard.tables.revocable import ESTIMATORS
-from apps.mesos.config import DAY, Config, ConfigError, EstimatorConfig, Override, Qos
+from apps.engine.validation import InputError
+from apps.mesos.config import DAY, Config, EstimatorConfig, Override, Qos
 from apps.mesos.modules import LONGEST_TEXT, with_modules
 
 
@@ -28,7 +33,9 @@ class ListField(forms.CharField):
     """Items on lines, or between commas, semicolons or spaces."""
 
     def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, tuple) else value
+        """A form that is sent back with an error must not show a password that was typed into an address."""
+        text = "\n".join(value) if isinstance(value, tuple) else value or ""
+        return re.sub(r"\S+", lambda word: without_credentials(word[0]), text)
 
     def clean(self, value: Any) -> tuple[str, ...]:
         return tuple(super().clean(value).replace(",", " ").replace(";", " ").split())
@@ -64,7 +71,7 @@ class EstimatorForm(forms.Form):
         return initial | {name: f"{initial[name] * 100:g}" for name in ("cpu_threshold", "memory_threshold")}
 
     def estimating(self, base: Config) -> Config:
-        """`base` with this form's estimator and load thresholds. Raises ConfigError."""
+        """`base` with this form's estimator and load thresholds. Raises InputError."""
         typed = self.cleaned_data
         estimator = base.estimator
         if typed["kind"]:
@@ -77,16 +84,16 @@ class EstimatorForm(forms.Form):
         )
         return with_modules(config, typed["modules"]) if typed["modules"] else config
 
-    def refuse(self, error: ConfigError) -> None:
-        field = error.field.rpartition(".")[2]
-        self.add_error(field if field in self.fields else None, error.message)
+    def refuse(self, error: InputError) -> None:
+        field = error.path.rpartition(".")[2]
+        self.add_error(field if field in self.fields else None, capfirst(error.cause))
 
 
 class SetupForm(EstimatorForm):
     master = forms.CharField(
         label="Master’s URL",
         required=False,
-        widget=forms.TextInput({"placeholder": "http://mesos.example:5050"}),
+        widget=AddressInput({"placeholder": "http://mesos.example:5050"}),
         help_text="Its agents are found at every poll.",
     )
     agents = ListField(

@@ -17,8 +17,8 @@ from apps.dashboard.forms.base import posted
 from apps.dashboard.forms.filters import filter_bar
 from apps.dashboard.forms.revocable import OverrideForm, SetupForm
 from apps.dashboard.tables.revocable import ESTIMATORS, STATE_TONES, AgentTable, ContainerTable, notes
+from apps.engine.validation import InputError
 from apps.mesos import selectors
-from apps.mesos.config import ConfigError
 from apps.mesos.filters import AgentFilter, ContainerFilter
 from apps.mesos.models import Agent
 from apps.mesos.services.configuring import configure
@@ -90,7 +90,7 @@ def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if form.is_valid():
         try:
             configure(cluster=cluster, config=form.config(), actor=request.user.actor, **form.credentials())
-        except ConfigError as error:
+        except InputError as error:
             form.refuse(error)
         else:
             messages.success(request, "The Mesos settings are saved.")
@@ -110,7 +110,7 @@ def override(request: PageRequest, cluster: Cluster, hostname: str) -> HttpRespo
     if form.is_valid():
         try:
             configure(cluster=cluster, config=form.config(), actor=request.user.actor)
-        except ConfigError as error:
+        except InputError as error:
             form.refuse(error)
         else:
             messages.success(request, f"The settings for {hostname} are saved.")

@@ -5,7 +5,8 @@ from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.wakeups import enqueue, refresh_pages
 from apps.clusters.store.locking import locked
-from apps.mesos.config import Config, ConfigError, checked
+from apps.engine.validation import InputError
+from apps.mesos.config import Config, checked
 from apps.mesos.models import Source
 from apps.mesos.services.history import record_samples
 from apps.mesos.services.lending import lend
@@ -14,7 +15,7 @@ from apps.mesos.services.lending import lend
 def configure(
     *, cluster: Cluster, config: Config, actor: str, username: str | None = None, password: str | None = None
 ) -> Source:
-    """Replaces the settings and polls at once. A credential of None stays as it is. Raises ConfigError."""
+    """Replaces the settings and polls at once. A credential of None stays as it is. Raises InputError."""
     config = checked(config)
     with locked(cluster):
         source, _ = Source.objects.get_or_create(cluster=cluster)
@@ -57,11 +58,11 @@ def _set_credentials(source: Source, username: str | None, password: str | None)
     if password is not None:
         source.password = password
     if ":" in source.username:
-        raise ConfigError("username", "HTTP Basic cannot send a username that holds ':'.")
+        raise InputError("username", "HTTP Basic cannot send a username that holds ':'.")
     if source.password and not source.username:
-        raise ConfigError("username", "A password needs a username.")
+        raise InputError("username", "A password needs a username.")
     if source.username and not source.password:
-        raise ConfigError("password", "Give the password with the username.")
+        raise InputError("password", "Give the password with the username.")
 
 
 def _difference(old: Config, new: Config) -> tuple[dict[str, object], dict[str, object]]:

@@ -1,20 +1,21 @@
 """A poll: claim the cluster, list its agents, and store their answers as they come."""
 
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Min
 from django.utils import timezone
 
 from apps.clusters.models import Cluster
+from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue, refresh_pages
 from apps.clusters.store.locking import locked
 from apps.mesos.client import CallError
-from apps.mesos.fetching import Fetcher, Target
+from apps.mesos.config import Config
+from apps.mesos.fetching import Answer, Fetcher, Target
 from apps.mesos.models import Source
 from apps.mesos.services.agents import record_answers, register_agents
 from apps.mesos.services.history import record_samples
@@ -23,26 +24,36 @@ from apps.mesos.services.lending import lend
 LEASE_MARGIN = timedelta(seconds=15)
 
 
-class _Superseded(Exception):
-    """The settings changed, or another worker took over, during this poll."""
-
-
 def enqueue_due_polls(now: datetime) -> None:
-    for cluster_id in _due(now).values_list("cluster_id", flat=True):
+    for cluster_id in Source.due(now).values_list("cluster_id", flat=True):
         enqueue("mesos.poll", cluster_id)
 
 
 def poll(cluster_id: int) -> None:
     """Does nothing unless a poll is due, and nobody else is making it."""
-    now, lease = timezone.now(), uuid.uuid4()
-    if not _due(now).filter(cluster_id=cluster_id).update(lease=lease, lease_expires=now + LEASE_MARGIN):
-        return
-    with suppress(_Superseded, Source.DoesNotExist, Cluster.DoesNotExist):
-        _poll(Source.objects.select_related("cluster").get(cluster_id=cluster_id, lease=lease), now)
+    if source := Source.claim(cluster_id, LEASE_MARGIN):
+        with suppress(Superseded, Cluster.DoesNotExist):
+            _poll(source, began=timezone.now())
 
 
-def _due(now: datetime) -> QuerySet[Source]:
-    return Source.objects.filter(Q(lease=None) | Q(lease_expires__lte=now), next_poll_at__lte=now)
+def watch(now: datetime) -> None:
+    """An agent that no poll reaches is stale like one that does not answer, so its loan ends too."""
+    overdue = Source.objects.filter(next_poll_at__lt=now - OVERDUE)
+    for cluster in Cluster.objects.filter(mesos_source__in=overdue):
+        with suppress(Cluster.DoesNotExist), locked(cluster):
+            if source := overdue.filter(cluster=cluster).first():
+                _expire_answers(cluster, source.config, now)
+
+
+def _expire_answers(cluster: Cluster, config: Config, now: datetime) -> None:
+    expected = now - timedelta(seconds=config.interval + config.timeout) - OVERDUE
+    unasked = cluster.agents.filter(seen_at__lt=expected, stale_since=None).values_list("address", flat=True)
+    answers: list[Answer] = [(Target(address), CallError(NOT_POLLED)) for address in unasked]
+    if answers or cluster.agents.filter(grace_ends__lte=now).exists():
+        record_answers(cluster=cluster, config=config, answers=answers, now=now)
+        lend(cluster=cluster, config=config, now=now)
+        record_samples(cluster=cluster, now=now)
+        refresh_pages(cluster=cluster)
 
 
 def _poll(source: Source, began: datetime) -> None:
@@ -100,6 +111,4 @@ def _holding(source: Source) -> Iterator[None]:
 
 
 def _renew(source: Source) -> None:
-    expires = timezone.now() + timedelta(seconds=source.config.timeout) + LEASE_MARGIN
-    if not Source.objects.filter(pk=source.pk, lease=source.lease).update(lease_expires=expires):
-        raise _Superseded
+    source.renew(timedelta(seconds=source.config.timeout) + LEASE_MARGIN)

@@ -2,12 +2,13 @@ from django.db import models
 from django.utils import timezone
 
 from apps.clusters.models import Cluster
+from apps.clusters.polling import Polled
 from apps.storm.observe.client import Access
 
 DEFAULT_INTERVAL = 10
 
 
-class Connection(models.Model):
+class Connection(Polled):
     """How to reach a cluster's Storm UI, and what is kept from one poll for the next."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="storm_ui")
@@ -20,16 +21,13 @@ class Connection(models.Model):
     ca_certificate = models.TextField(blank=True)
 
     next_poll_at = models.DateTimeField(default=timezone.now)
-    lease = models.UUIDField(null=True)
-    lease_expires = models.DateTimeField(null=True)
 
     version = models.CharField(max_length=40, blank=True)
     scheduler = models.CharField(max_length=100, blank=True)
     gaps = models.JSONField(default=list)
     memory = models.JSONField(default=dict)  # a survey's Memory
-    stored = models.CharField(
-        max_length=128, blank=True
-    )  # the last facts' digest, and the state that they made
+    # The digest of the last facts, and the cluster's state that they made.
+    stored = models.CharField(max_length=128, blank=True)
 
     @property
     def access(self) -> Access:

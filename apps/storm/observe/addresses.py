@@ -4,9 +4,9 @@ import re
 import ssl
 from fnmatch import fnmatchcase
 
-import httpx
 from django.conf import settings
 
+from apps.clusters.addresses import parse_url
 from apps.engine.validation import InputError
 from apps.storm.observe.client import Access, trust
 
@@ -20,16 +20,10 @@ RESERVED_HEADERS = {"connection", "content-length", "transfer-encoding"}
 
 def parse_address(text: str) -> Access:
     """The UI's base address, and apart from it any user name and password that were typed into it."""
-    text = text.strip()
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-        host = url.raw_host.decode()
-    except (httpx.InvalidURL, UnicodeError):
-        raise InputError("ui_url", "not a valid address") from None
-    if url.scheme not in ("http", "https") or not HOST.fullmatch(host) or not 0 < (url.port or 80) < 65536:
-        raise InputError("ui_url", "must be an http or https address, such as http://nimbus:8080")
-    if "@" in url.raw_path.decode() + url.fragment:  # a password with / ? or #, taken for host and path
-        raise InputError("ui_url", "has an @ after its host; percent-encode any / ? or # in a password")
+    url = parse_url(text, field="ui_url", example="http://nimbus:8080")
+    host = url.raw_host.decode()
+    if not HOST.fullmatch(host):
+        raise InputError("ui_url", "has no valid host name")
     if not any(fnmatchcase(host, pattern) for pattern in settings.STORM_HOSTS):
         raise InputError("ui_url", "this host is not in the server's FAIRWEATHER_STORM_HOSTS")
     path = PAGE.sub("", url.raw_path.decode().partition("?")[0]).rstrip("/")
@@ -37,12 +31,6 @@ def parse_address(text: str) -> Access:
     if len(base) > MAX_URL:
         raise InputError("ui_url", f"longer than the limit of {MAX_URL} characters")
     return Access(base, url.username, url.password)
-
-
-def without_credentials(text: str) -> str:
-    """For text that may be no address at all."""
-    scheme, slashes, rest = text.partition("://")
-    return scheme + slashes + rest.rpartition("@")[2] if slashes else text.rpartition("@")[2]
 
 
 def same_server(one: str, other: str) -> bool:

@@ -2,15 +2,16 @@
 
 import hashlib
 import time
-import uuid
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Mode
+from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
@@ -33,18 +34,23 @@ LEASE = timedelta(seconds=3 * REPLY_SECONDS)
 TRIGGER = "Storm's scheduler"
 
 
-class Superseded(Exception):
-    """The connection was edited or removed, or its lease passed to another poll."""
+def due(now: datetime) -> QuerySet[Connection]:
+    return Connection.due(now).filter(cluster__mode=Mode.OBSERVED)
 
 
-def claimable(now: datetime) -> QuerySet[Connection]:
-    due = Connection.objects.filter(cluster__mode=Mode.OBSERVED, next_poll_at__lte=now)
-    return due.filter(Q(lease=None) | Q(lease_expires__lt=now))
-
-
-def enqueue_due(now: datetime) -> None:
-    for cluster_id in claimable(now).values_list("cluster_id", flat=True):
+def enqueue_due_polls(now: datetime) -> None:
+    for cluster_id in due(now).values_list("cluster_id", flat=True):
         enqueue("storm.poll", cluster_id)
+
+
+def watch(now: datetime) -> None:
+    """Marks stale the clusters whose poll nobody has begun."""
+    overdue = due(now).filter(next_poll_at__lt=now - OVERDUE)
+    unpolled = Cluster.objects.filter(storm_ui__in=overdue).exclude(seen_at__gt=now - OVERDUE)
+    for cluster in unpolled.exclude(stale_cause=NOT_POLLED):
+        with suppress(Cluster.DoesNotExist), locked(cluster):
+            if unpolled.filter(pk=cluster.pk).exists():
+                mark_stale(cluster=cluster, cause=NOT_POLLED)
 
 
 def request_poll(*, cluster: Cluster) -> None:
@@ -55,41 +61,24 @@ def request_poll(*, cluster: Cluster) -> None:
 
 def poll(cluster_id: int) -> None:
     """Polls if one is due and nobody else is on it. A failure keeps the facts, and marks them stale."""
-    connection = _claim(cluster_id)
-    if not connection:
+    if not (connection := Connection.claim(cluster_id, LEASE)):
         return
     try:
-        _poll(connection)
+        if connection.cluster.mode == Mode.OBSERVED:
+            _poll(connection)
     except (Superseded, Cluster.DoesNotExist):
         pass
     except Exception:
         _fail(connection, "The poll failed in Fairweather: see the log of the polls queue.")
         raise
     finally:
-        next_poll_at = timezone.now() + timedelta(seconds=connection.interval)
-        _mine(connection).update(lease=None, lease_expires=None, next_poll_at=next_poll_at)
-
-
-def _claim(cluster_id: int) -> Connection | None:
-    now, lease = timezone.now(), uuid.uuid4()
-    found = claimable(now).filter(cluster_id=cluster_id).first()
-    # No join here: PostgreSQL rechecks the conditions of a waiting UPDATE only on the table it changes.
-    if not found or not _mine(found).filter(next_poll_at__lte=now).update(
-        lease=lease, lease_expires=now + LEASE
-    ):
-        return None
-    return Connection.objects.select_related("cluster").filter(pk=found.pk, lease=lease).first()
-
-
-def _mine(connection: Connection) -> QuerySet[Connection]:
-    return Connection.objects.filter(pk=connection.pk, lease=connection.lease)
+        connection.release(next_poll_at=timezone.now() + timedelta(seconds=connection.interval))
 
 
 def _renew(connection: Connection) -> None:
-    """Call it under the cluster's lock, before writing."""
-    observed = connection.cluster.mode == Mode.OBSERVED
-    if not observed or not _mine(connection).update(lease_expires=timezone.now() + LEASE):
+    if connection.cluster.mode != Mode.OBSERVED:
         raise Superseded
+    connection.renew(LEASE)
 
 
 def _poll(connection: Connection) -> None:
@@ -126,7 +115,7 @@ def _ask(connection: Connection) -> Survey:
 
 def _fail(connection: Connection, cause: str) -> None:
     with locked(connection.cluster):
-        if connection.cluster.mode == Mode.OBSERVED and _mine(connection).exists():
+        if connection.cluster.mode == Mode.OBSERVED and connection.held().exists():
             mark_stale(cluster=connection.cluster, cause=cause)
 
 
@@ -143,7 +132,7 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
                 _record_what_storm_did(cluster, before, survey, said)
         if cause := _unread_cause(survey) or _unlisted_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
-        _mine(connection).update(
+        connection.held().update(
             stored=f"{digest} {cluster.state_id}",
             version=survey.version,
             scheduler=scheduler_name(survey),

@@ -33,6 +33,7 @@ def test_an_address_as_people_copy_it(typed, address):
         "http://",
         "http://a b",
         "http://127.0.0.1:99999",
+        "http://127.0.0.1:0",
         "http://a..b",
         "http://ops:12/secret@127.0.0.1:8080",
         "http://ops:12#secret@127.0.0.1:8080",

@@ -2,11 +2,13 @@ import json
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.core import serializers
 from django.utils import timezone
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import AuditEntry, Cluster, Mode
+from apps.clusters.polling import NOT_POLLED
 from apps.clusters.selectors import lists
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
@@ -153,7 +155,19 @@ def test_a_poll_runs_only_when_due_and_unclaimed(ui, east):
     Connection.objects.update(next_poll_at=now, lease="1" * 32, lease_expires=now + timedelta(minutes=5))
     polls.poll(east.pk)
     assert ui.requests == []
-    assert polls.claimable(now + timedelta(minutes=6)).count() == 1
+    assert polls.due(now + timedelta(minutes=6)).count() == 1
+
+
+def test_a_cluster_that_nobody_polls_goes_stale_until_the_next_poll(east):
+    def cause_after(seconds):
+        polls.watch(timezone.now() + timedelta(seconds=seconds))
+        return Cluster.objects.get().stale_cause
+
+    with time_machine.travel(timezone.now(), tick=False):
+        poll(east)
+        assert (cause_after(39), cause_after(41)) == ("", NOT_POLLED)
+        poll(east)
+        assert cause_after(0) == ""
 
 
 def test_a_cluster_that_the_plug_in_reports_is_not_polled(ui, east):
@@ -174,7 +188,7 @@ def test_a_poll_of_the_old_address_is_discarded(ui, east, monkeypatch):
     monkeypatch.setattr(polls, "to_snapshot", edited_meanwhile)
     poll(east)
     assert states(east)["billing"] == "pending"
-    assert polls.claimable(timezone.now()).exists()
+    assert polls.due(timezone.now()).exists()
 
 
 def test_mappings_give_racks_and_tenants_and_outlive_a_poll(ui, east):

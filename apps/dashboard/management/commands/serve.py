@@ -14,12 +14,11 @@ from apps.accounts.models import Account, Role
 from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
 from apps.clusters.models import Cluster
+from apps.clusters.polling import release_every_lease
 from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
-from apps.mesos.models import Source
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
 from apps.scheduling.services import ticks
-from apps.storm.models import Connection
 from apps.storm.observe.connections import connect_once
 from scheduler_site import embedded
 
@@ -48,9 +47,7 @@ class Command(BaseCommand):
         serve_simulated_agents()
         if not settings.REDIS_URL:
             # Without Redis no other process runs rounds, so a lease is from a run that has ended.
-            Cluster.objects.update(lease=None)
-            Connection.objects.update(lease=None)
-            Source.objects.update(lease=None)
+            release_every_lease()
         ticks.tick(timezone.now())
         self._offer_sign_in()
         embedded.start_workers()

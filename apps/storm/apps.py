@@ -1,5 +1,0 @@
-from django.apps import AppConfig
-
-
-class StormConfig(AppConfig):
-    name = "apps.storm"
