@@ -24,7 +24,7 @@ def apply_changes(snapshot: Snapshot, changes: Sequence[ops.Change]) -> Snapshot
         try:
             handler(change)
         except InputError as error:
-            raise InputError(f"changes[{index}].{error.path}", error.cause) from None
+            raise error.below(f"changes[{index}]") from None
     edited = editor.result()
     validation.check_limits(edited)
     return edited
@@ -56,6 +56,7 @@ class _Editor:
         self.by_topology: dict[str, list[Worker]] = {}
         for worker in snapshot.workers:
             self.by_topology.setdefault(worker.topology, []).append(worker)
+        self.ports: dict[str, set[int]] = {}  # of the supervisors that had a slot freed
         self.made_ordinary: set[str] = set()
         self.edits: Counter[str] = Counter()
 
@@ -107,10 +108,10 @@ class _Editor:
         self.by_topology.pop(change.id, None)
 
     def free_slot(self, change: ops.FreeSlot) -> None:
-        if (
-            change.port
-            not in _existing(self.supervisors, change.supervisor, "supervisor", "supervisor").ports
-        ):
+        supervisor = _existing(self.supervisors, change.supervisor, "supervisor", "supervisor")
+        if supervisor.id not in self.ports:
+            self.ports[supervisor.id] = set(supervisor.ports)
+        if change.port not in self.ports[supervisor.id]:
             raise InputError("port", f"{change.supervisor} has no port {change.port}")
         self.workers.pop((change.supervisor, change.port), None)
 
@@ -120,6 +121,7 @@ class _Editor:
         for port in set(self.supervisors.get(new.id, new).ports) - set(new.ports):
             self.workers.pop((new.id, port), None)
         self.supervisors[new.id] = new
+        self.ports.pop(new.id, None)
 
     def remove_supervisor(self, change: ops.RemoveSupervisor) -> None:
         for port in _existing(self.supervisors, change.id, "supervisor").ports:

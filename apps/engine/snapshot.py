@@ -7,16 +7,22 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-MAX_BYTES = 64 * 1024 * 1024
+MEGABYTE = 1024 * 1024
+MAX_BYTES = 64 * MEGABYTE
+MAX_RECORD_BYTES = 4 * MEGABYTE  # without white space, and without the records that it lists
 MAX_SUPERVISORS = 100_000
-MAX_TENANTS = 100_000
-MAX_LISTED_HOSTS = 100_000  # in each of HOST_LISTS
-MAX_TOPOLOGIES = 20_000
 MAX_COMPONENTS = 1_000
 MAX_EXECUTORS = 2_000_000
 MAX_AMOUNT = 100_000_000
 MAX_INTEGER = 2**31 - 1
 HOST_LISTS = ("blacklist", "suspect", "draining")
+LIST_LIMITS = {  # by field of a snapshot: the most items, and what they are called
+    "supervisors": (MAX_SUPERVISORS, "supervisors"),
+    "tenants": (100_000, "tenants"),
+    "topologies": (20_000, "topologies"),
+    "workers": (MAX_EXECUTORS, "workers"),
+    **dict.fromkeys(HOST_LISTS, (100_000, "hosts")),
+}
 
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 Amount = Annotated[float, Meta(ge=0, le=MAX_AMOUNT)]
@@ -171,9 +177,9 @@ class Snapshot(Record, kw_only=True):
     name: str
     scheduler: Scheduler = "resource-aware"
     settings: Settings = field(default_factory=Settings)
-    supervisors: Annotated[list[Supervisor], Meta(max_length=MAX_SUPERVISORS)] = []
+    supervisors: list[Supervisor] = []
     tenants: list[Tenant] = []
-    topologies: Annotated[list[Topology], Meta(max_length=MAX_TOPOLOGIES)] = []
+    topologies: list[Topology] = []
     workers: list[Worker] = []
     blacklist: list[Name] = []
     suspect: list[Name] = []

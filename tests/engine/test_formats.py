@@ -7,8 +7,11 @@ import pytest
 from apps.engine import units
 from apps.engine.changes import parse_changes
 from apps.engine.editing import apply_changes
+from apps.engine.snapshot import MAX_RECORD_BYTES
 from apps.engine.validation import InputError, parse_snapshot
 from tests.support.builders import contended, document, node, snapshot, tenant, topology, worker
+
+PADDING = b" " * MAX_RECORD_BYTES  # makes a snapshot large enough to be checked in outline
 
 
 def refusal(source):
@@ -44,7 +47,7 @@ def bolt(**fields):
             {"topologies": [bolt(shared_memory=["x"])]},
             "topologies[0].components[0].shared_memory: there is no",
         ),
-        ({"topologies": [topology(n, executors=1_500_000) for n in "ab"]}, "topologies: 3,000,000 executors"),
+        ({"topologies": [topology(n, executors=1_500_000) for n in "ab"]}, "topologies: past the limit"),
         ({"workers": [worker("t", "n1")]}, "workers[0].topology: there is no topology 't'"),
         (
             {"topologies": [topology("t")], "workers": [worker("t", "n1", 1)]},
@@ -59,6 +62,8 @@ def bolt(**fields):
 )
 def test_a_refusal_names_the_field_and_the_cause(fields, message):
     assert refusal(document(**fields)).startswith(message)
+    if "nan" not in repr(fields):  # which JSON cannot hold
+        assert refusal(json.dumps(document(**fields)).encode() + PADDING) == refusal(document(**fields))
 
 
 @pytest.mark.parametrize(
@@ -67,16 +72,20 @@ def test_a_refusal_names_the_field_and_the_cause(fields, message):
         (b"", "not valid JSON"),
         (b"[]", "expected object"),
         (b"\xff\xfe{}", "not UTF-8"),
+        (b'{"format": 1}', "name: required"),
+        (b'{\n"format": 1,\n}', "not valid JSON: trailing comma in object (line 3"),
         (b" " * (2**26 + 1), "larger"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
-def test_what_is_not_a_snapshot_is_refused(source, message):
-    assert refusal(source).startswith(message)
+@pytest.mark.parametrize("padding", [b"", PADDING], ids=["small", "large"])
+def test_what_is_not_a_snapshot_is_refused(source, padding, message):
+    assert refusal(source + padding).startswith(message)
 
 
-def test_a_byte_order_mark_makes_no_difference():
-    assert parse_snapshot(codecs.BOM_UTF8 + json.dumps(document()).encode()) == snapshot()
+@pytest.mark.parametrize("padding", [b"", PADDING], ids=["small", "large"])
+def test_a_byte_order_mark_makes_no_difference(padding):
+    assert parse_snapshot(codecs.BOM_UTF8 + json.dumps(document()).encode() + padding) == snapshot()
 
 
 def test_what_real_clusters_do_is_accepted_and_survives_export():
@@ -150,6 +159,12 @@ def test_amounts_are_read_as_people_type_them(parse, text, amount):
 def test_an_unclear_amount_is_refused(text):
     with pytest.raises(ValueError, match=r"not an amount|above the limit"):
         units.parse_cpu(text)
+
+
+def test_a_slot_is_looked_for_on_the_supervisor_as_it_is_by_then():
+    free = {"op": "free_slot", "supervisor": "n1", "port": 6700}
+    with pytest.raises(InputError, match=r"changes\[2\]\.port: n1 has no port 6700"):
+        edited(contended(), free, {"op": "put_supervisor", "supervisor": node("n1", ports=[1])}, free)
 
 
 def test_one_list_may_not_edit_a_topology_over_and_over():

@@ -1,0 +1,1 @@
+"""How long, and with how much memory, the worst inputs are refused."""
