@@ -219,8 +219,8 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "apps.api.paging.Pages",
     "DEFAULT_FILTER_BACKENDS": [
-        "django_filters.rest_framework.DjangoFilterBackend",
-        "apps.api.paging.StableOrdering",
+        "apps.api.filtering.Filters",
+        "apps.api.filtering.StableOrdering",
     ],
     "DEFAULT_SCHEMA_CLASS": "apps.api.schema.Schema",
     "DEFAULT_METADATA_CLASS": None,  # the schema describes the routes; OPTIONS does not

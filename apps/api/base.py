@@ -1,24 +1,20 @@
-"""What the routes share."""
+"""The views that the routes build on."""
 
-from collections.abc import Callable, Mapping
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, cast
 
-import msgspec
+from django.http import Http404
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
+from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.request import Request
 
 from apps.accounts.models import Principal, Role
 from apps.accounts.permissions import edit_as
-from apps.api.schema import format_schema
+from apps.api.filtering import StableOrdering
 from apps.clusters.models import Cluster
 from apps.engine.changes import Change
-from apps.engine.validation import InputError, decode
+from apps.engine.validation import InputError
 
 C = "clusters/<slug:cluster>/"
 
@@ -36,6 +32,23 @@ class View(GenericAPIView[Any]):
         checked = serializer(data=self.request.data, context=self.get_serializer_context())
         checked.is_valid(raise_exception=True)
         return dict(checked.validated_data)
+
+    def valid_query(self, serializer: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        checked = serializer(data=self.request.query_params)
+        checked.is_valid(raise_exception=True)
+        return dict(checked.validated_data)
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        try:
+            return super().perform_content_negotiation(request, force)
+        except Http404:  # DRF's answer to an unknown `?format=`
+            formats = ", ".join(str(renderer.format) for renderer in self.get_renderers())
+            raise InputError("format", f"choose from: {formats}") from None
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if response.status_code == 201:
+            response["Location"] = response.data["url"]
+        return super().finalize_response(request, response, *args, **kwargs)
 
 
 class ClusterView(View):
@@ -60,38 +73,7 @@ class ClusterView(View):
             raise InputError(path, error.cause) from None
 
 
-class StrictSerializer(serializers.Serializer[Any]):
-    """For request bodies: a misspelt field is an error, not a silent no-op."""
+class ComputedList(ClusterView, ListAPIView[Any]):
+    """Its `get_queryset` gives a plain list, which is ordered and paged as rows are."""
 
-    def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := sorted(data.keys() - self.fields.keys())):
-            raise serializers.ValidationError({unknown[0][:80]: "Unknown field."})
-        return super().to_internal_value(data)
-
-
-class UrlField(serializers.URLField):
-    """An object's URL in the request's cluster: `UrlField("api:tenant", tenant="name")`."""
-
-    def __init__(self, route: str | Callable[[Any], str], **attributes: str) -> None:
-        super().__init__(source="*", read_only=True)
-        self.route, self.attributes = route, attributes
-
-    def to_representation(self, value: Any) -> str:
-        arguments = {name: attrgetter(path)(value) for name, path in self.attributes.items()}
-        arguments.setdefault("cluster", self.context["view"].kwargs.get("cluster"))
-        route = self.route if isinstance(self.route, str) else self.route(value)
-        return str(self.context["request"].build_absolute_uri(reverse(route, kwargs=arguments)))
-
-
-def format_field(shape: Any, **options: Any) -> serializers.JSONField:
-    """A field that holds a msgspec type, such as `Amounts` or `Changes`."""
-
-    @extend_schema_field(format_schema(shape))
-    class FormatField(serializers.JSONField):
-        def to_internal_value(self, data: Any) -> Any:
-            return decode(data, shape, str(self.field_name))
-
-        def to_representation(self, value: Any) -> Any:
-            return msgspec.to_builtins(value)
-
-    return FormatField(**options)
+    filter_backends = [StableOrdering]

@@ -12,12 +12,21 @@ from rest_framework.response import Response
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
+from apps.scheduling.services.changes import StaleGuarantee, VictimsDiffer
 from apps.scheduling.turns import Busy
 
 
 class Conflicting(exceptions.APIException):
     status_code = 409
     default_code = "conflict"
+
+
+class OtherVictims(Conflicting):
+    default_code = "evictions_differ"
+
+
+class OtherVersion(Conflicting):
+    default_code = "stale"
 
 
 class Stale(exceptions.APIException):
@@ -62,6 +71,10 @@ def _translate(error: Exception) -> Exception:
             return exceptions.ValidationError({error.path: error.cause})
         case Busy():
             return Crowded(str(error))
+        case VictimsDiffer():
+            return OtherVictims(str(error))
+        case StaleGuarantee():
+            return OtherVersion(str(error))
         case Conflict():
             return Conflicting(str(error))
         case Http404() | Cluster.DoesNotExist():
@@ -71,7 +84,9 @@ def _translate(error: Exception) -> Exception:
         case django.RequestDataTooBig():
             return TooLarge("The body is larger than the limit of 4 MB.")
         case django.TooManyFieldsSent():
-            return exceptions.ParseError("Too many parameters.")
+            return exceptions.ValidationError("Too many parameters.")
+        case exceptions.ParseError():
+            return exceptions.ValidationError(error.detail)
     return error
 
 

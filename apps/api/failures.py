@@ -1,8 +1,10 @@
 """Errors that no view answers: JSON below /api/, a page elsewhere."""
 
+from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.template.loader import render_to_string
+from django.views.decorators.csrf import csrf_exempt
 
 from apps.api.errors import error_body
 
@@ -36,6 +38,15 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return failure(request, 404, "not_found", "There is nothing at this address. It may have been removed.")
+
+
+@csrf_exempt
+@login_not_required
+def add_slash(request: HttpRequest) -> HttpResponse:
+    """Django's own 301 would make a client repeat its POST as a GET, which succeeds and changes nothing."""
+    return HttpResponsePermanentRedirect(
+        request.get_full_path(force_append_slash=True), preserve_request=True
+    )
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

@@ -1,5 +1,6 @@
 """OpenAPI: the shared error shape, and the engine's formats, generated from the types that read them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -23,7 +24,22 @@ def format_schema(shape: Any) -> dict[str, Any]:
     """The schema of a msgspec type. No serializer may share a name with one of its structs."""
     (schema,), components = msgspec.json.schema_components([shape], ref_template=REFERENCE)
     _components.update(components)
+    for struct in _structs(msgspec.inspect.type_info(shape)):
+        # Without `omit_defaults` a reply has every field. A request may still leave defaults out.
+        config = struct.__struct_config__
+        if not (config.omit_defaults or config.forbid_unknown_fields) and struct.__name__ in components:
+            component = components[struct.__name__]
+            component["required"] = list(component["properties"])
     return schema
+
+
+def _structs(node: object) -> Iterator[type[msgspec.Struct]]:
+    """Every struct within one of msgspec's descriptions of a type."""
+    if isinstance(node, msgspec.inspect.StructType):
+        yield node.cls
+    parts = msgspec.structs.astuple(node) if isinstance(node, msgspec.Struct) else node
+    for part in parts if isinstance(parts, tuple) else ():
+        yield from _structs(part)
 
 
 def json_body(shape: Any) -> dict[str, Any]:
@@ -54,3 +70,11 @@ class Schema(AutoSchema):
             content = {"application/json": {"schema": {"$ref": REFERENCE.format(name="Error")}}}
             operation["responses"]["4XX"] = {"description": "Refused; nothing changed.", "content": content}
         return operation
+
+    def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:
+        schema: dict[str, Any] = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
+        if not serializer.__doc__:  # a base class's is not for callers
+            schema.pop("description", None)
+        if direction == "response":  # a model's default does not make a field optional in a reply
+            schema["required"] = sorted(schema["properties"])
+        return schema

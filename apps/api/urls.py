@@ -1,8 +1,9 @@
 """Each module of `routes` has its own `urlpatterns`, below the prefix."""
 
-from django.urls import include, path
+from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
+from apps.api.failures import add_slash
 from apps.api.health import healthz
 from apps.api.metrics import Metrics
 
@@ -41,4 +42,5 @@ urlpatterns = [
     path("api/docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     *(path("api/v1/", include(f"apps.api.routes.{module}")) for module in ROUTES),
+    re_path(r"^api/v1/.*[^/]$", add_slash),
 ]

@@ -45,7 +45,7 @@ def test_raising_a_guarantee_starts_the_tenants_topology(api, cluster):
     [waiting] = api().get(C + "topologies/?state=pending").json()["results"]
     assert waiting["id"] == "second"
     assert waiting["reason"]
-    assert api().get(C + "rounds/").json()["results"][0]["events"][0]["for_topology"] == "owed"
+    assert api().get(C + "rounds/").json()["results"][0]["events"][0]["for"] == "owed"
 
 
 def test_two_admins_cannot_overwrite_each_other(api):
@@ -89,6 +89,30 @@ def test_a_supervisor_can_be_read_edited_and_put_back(api):
     assert api().put(C + "supervisors/n3/", node("n3")).status_code == 201
 
 
+def test_whatever_a_topology_was_given_can_be_read(api):
+    given = topology(
+        "t", max_heap=900, favored_hosts=["n1.example"], one_component_per_worker=True, workers=3
+    )
+    del given["components"]
+    made = api().post(C + "topologies/", given | {"components": [{"id": "s", "executors": 1}]})
+    assert given.items() <= api().get(made["Location"]).json().items()
+
+
+def test_absent_text_is_null(api):
+    cluster, closed = api().get(C).json(), api().post(C + "drains/", {"host": "h", "reason": None}).json()
+    assert (cluster["stale_cause"], cluster["fallback_cause"], closed["reason"]) == (None, None, None)
+
+
+def test_a_missing_slash_is_added_without_turning_a_write_into_a_read(api):
+    moved = api().post(C + "drains?a=1", {"host": "h"})
+    assert (moved.status_code, moved["Location"]) == (308, C + "drains/?a=1")
+
+
+@pytest.mark.parametrize(("word", "count"), [("0", 3), ("FALSE", 3), ("1", 0), ("yes", 0), ("true", 0)])
+def test_a_flag_filters_however_it_is_spelt(api, word, count):
+    assert api().get(C + "topologies/", {"best_effort": word}).json()["count"] == count
+
+
 def test_lists_are_filtered_ordered_and_paged(api):
     first = api().get(C + "topologies/?owner=ana&ordering=-id&page_size=1")
     assert ids(first) + ids(api().get(first.json()["next"])) == ["second", "first"]
@@ -111,7 +135,8 @@ def test_lists_are_filtered_ordered_and_paged(api):
         ("post", C + "drains/", {}, "host"),
         ("post", C + "drains/", [], None),
         ("get", C + "topologies/?state=asleep", None, "state"),
-        ("get", C + "topologies/?ordering=colour", None, "ordering"),
+        ("get", C + "topologies/?best_effort=maybe", None, "best_effort"),
+        ("get", C + "topologies/?format=csv", None, "format"),
     ],
 )
 def test_bad_input_names_its_field_and_changes_nothing(api, method, route, body, field):
@@ -176,8 +201,7 @@ def test_a_log_is_read_from_either_end(api, cluster, route):
     first = api().get(C + route + "?ordering=id&page_size=1")
     assert ids(first) + ids(api().get(first.json()["next"])) == [oldest, newest]
     assert api().get(first.json()["results"][0]["url"]).json()["id"] == oldest
-    assert api().get(C + route + "?ordering=colour").json()["field"] == "ordering"
-    assert api().get(C + route, {"cursor": b64encode(b"p=soon").decode()}).status_code == 404
+    assert api().get(C + route, {"cursor": b64encode(b"p=soon").decode()}).json()["field"] == "cursor"
 
 
 def test_a_snapshot_is_posted_from_a_signed_in_browser(signed_in):

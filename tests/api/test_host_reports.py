@@ -15,7 +15,7 @@ def results(client, route):
 def test_a_rack_and_more_hosts_close_in_one_change(sandbox, api):
     sandbox(snapshot(nodes=[node("n1"), node("n2"), node("n3", rack="r2"), node("n4", rack="r2")]))
     client = api("operator")
-    answer = client.post(C + "closures/", {"rack": "r1", "hosts": ["n3.example"], "kind": "drain"})
+    answer = client.post(C + "closures/", {"rack": "r1", "hosts": ["n3.example"], "as": "drain"})
     assert answer.json() == {"hosts": ["n1.example", "n2.example", "n3.example"]}
     assert len(results(client, "drains/")) == 3
     assert client.post(C + "closures/", {"rack": "r9"}).json()["field"] == "rack"

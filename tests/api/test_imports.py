@@ -22,7 +22,7 @@ def test_a_dry_run_lists_the_changes_that_the_import_then_makes(api, cluster):
     ]
     assert (preview["effects"]["started"], preview["effects"]["evicted"]) == (["owed"], ["second"])
     assert cluster.guarantees.get(tenant="bo").cpu == 0
-    assert send(api(), TABLE, expected=preview["digest"]).json() == preview
+    assert send(api(), TABLE, expected_digest=preview["digest"]).json() == preview
     assert cluster.guarantees.get(tenant="bo").cpu == 400
     assert send(api(), TABLE).json()["summary"] == "nothing changed"
 
@@ -30,7 +30,7 @@ def test_a_dry_run_lists_the_changes_that_the_import_then_makes(api, cluster):
 def test_a_preview_that_is_out_of_date_is_refused(api, cluster):
     digest = send(api(), TABLE, dry_run=True).json()["digest"]
     send(api(), {"g.csv": "tenant,cpu\nbo,1"})
-    assert send(api(), TABLE, expected=digest).status_code == 409
+    assert send(api(), TABLE, expected_digest=digest).status_code == 409
     assert cluster.guarantees.get(tenant="bo").cpu == 1
 
 

@@ -51,7 +51,8 @@ def test_a_bad_change_is_named_and_nothing_is_stored(cluster, api, route, body, 
 def test_changes_go_through_only_with_the_expected_victims(cluster, api):
     admin, body = api(), {"changes": [RAISE], "note": "Promised"}
     refused = admin.post(C + "changes/", body | {"expected_evictions": []})
-    assert (refused.status_code, "second" in refused.json()["detail"]) == (409, True)
+    assert (refused.status_code, refused.json()["code"]) == (409, "evictions_differ")
+    assert "second" in refused.json()["detail"]
     assert admin.post(C + "changes/", body | {"expected_evictions": ["second"]}).json()["changed"]
     run_round(cluster.pk)
     assert (state(admin, "owed"), cluster.audit.first().note) == ("running", "Promised")
@@ -147,7 +148,7 @@ def test_many_guarantees_are_read_and_edited_together(cluster, api):
 
 def test_the_brake_is_set_trips_and_is_approved(cluster, api):
     admin = api()
-    assert admin.get(C + "brake/").json()["share"] is None
+    assert admin.get(C + "brake/").json()["share"] == 1
     assert admin.put(C + "brake/", {"share": 0.1}).json()["share"] == 0.1
     assert admin.post(C + "changes/", {"changes": [RAISE]}).json()["brake"]
     run_round(cluster.pk)

@@ -15,10 +15,10 @@ def observed(db, settings, tmp_path):
 def test_an_edit_reaches_the_file_once_the_difference_is_confirmed(api, observed, tmp_path):
     admin = api()
     assert admin.get(URL + "file/").status_code == 409
-    assert admin.put(URL, {"confirmed": "stale"}).status_code == 409
+    assert admin.put(URL, {"expected_digest": "stale"}).status_code == 409
     before = admin.get(URL).json()
-    assert (before["enabled"], before["confirmed_by"], before["error"]) == (False, None, "")
-    assert admin.put(URL, {"confirmed": before["digest"]}).json()["enabled"]
+    assert (before["enabled"], before["confirmed_by"], before["error"]) == (False, None, None)
+    assert admin.put(URL, {"expected_digest": before["digest"]}).json()["enabled"]
 
     admin.put("/api/v1/clusters/east/tenants/ana/guarantee/", {"cpu": 800})
     publish_due()
@@ -38,14 +38,14 @@ def test_a_guarantee_never_set_here_reads_as_storms(api, observed):
 
 
 def test_no_request_chooses_the_path(api, observed, tmp_path):
-    body = {"confirmed": api().get(URL).json()["digest"], "path": str(tmp_path / "other")}
+    body = {"expected_digest": api().get(URL).json()["digest"], "path": str(tmp_path / "other")}
     assert api().put(URL, body).json()["field"] == "path"
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("role", ["viewer", "operator"])
 def test_others_read_and_download_but_do_not_publish(api, observed, role):
-    body = {"confirmed": api(role).get(URL).json()["digest"]}
+    body = {"expected_digest": api(role).get(URL).json()["digest"]}
     assert api(role).put(URL, body).status_code == 403
     api().put(URL, body)
     assert api(role).delete(URL).status_code == 403

@@ -1,20 +1,16 @@
 """Every route against every role. Routes are found in the schema, so a new one cannot be missed."""
 
-import re
-from functools import cache
-
 import pytest
 from django.db import transaction
-from drf_spectacular.generators import SchemaGenerator
 from rest_framework.test import APIClient
 
 from apps.accounts.models import Token
 from apps.accounts.tokens import revoke_token
+from tests.support.api import address, document
 from tests.support.builders import topology
 
 C = "/api/v1/clusters/east/"
 RANKS = ["viewer", "tenant", "operator", "admin"]
-NAMES = {"cluster": "east", "tenant": "ana", "topology": "first", "supervisor": "n1", "host": "n1.example"}
 # The least that each call needs, where that is not viewer to read and admin to write.
 NEEDS = {
     "post topologies/": "tenant",
@@ -34,23 +30,21 @@ NEEDS = {
     "post changes/": "tenant",
     "post brake/approval/": "operator",
     "get exchange/tokens/": "admin",
-    "get exchange/tokens/{token}/": "admin",
+    "get exchange/tokens/{id}/": "admin",
     "post closures/": "operator",
 }
 
 
-@cache
 def operations():
-    paths = SchemaGenerator().get_schema(public=True)["paths"]
+    paths = document()["paths"]
     return [
         (method, path) for path, item in paths.items() for method in item if not path.endswith("/exchange/")
     ]
 
 
 def status(client, method, path):
-    url = re.sub(r"\{(\w+)\}", lambda match: NAMES.get(match[1], "1"), path)
     with transaction.atomic():
-        response = getattr(client, method)(url, {})
+        response = getattr(client, method)(address(path), {})
         transaction.set_rollback(True)
     return response.status_code
 

@@ -9,9 +9,8 @@ from django.core import signals
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections, transaction
-from drf_spectacular.generators import SchemaGenerator
-from drf_spectacular.renderers import OpenApiJsonRenderer
 from hypothesis import HealthCheck, Phase, settings
+from jsonschema import Draft202012Validator
 from msgspec import json
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import (
@@ -21,12 +20,11 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from apps.accounts.tokens import create_token
+from tests.support.api import EXISTING, document
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
-EXISTING = {"cluster": "east", "tenant": "ana", "topology": "first", "supervisor": "n1"}
-DOCUMENT = json.decode(OpenApiJsonRenderer().render(SchemaGenerator().get_schema(public=True)))
 
-schema = schemathesis.openapi.from_dict(DOCUMENT)
+schema = schemathesis.openapi.from_dict(document())
 schema.app = get_wsgi_application()
 schema.config.seed = 1
 
@@ -39,11 +37,17 @@ def test_the_schema_is_valid_with_no_warnings(tmp_path):
 def test_every_request_body_has_an_example():
     bodies = {
         f"{method} {path}": operation["requestBody"]["content"].get("application/json")
-        for path, item in DOCUMENT["paths"].items()
+        for path, item in document()["paths"].items()
         for method, operation in item.items()
         if "requestBody" in operation
     }
     assert [name for name, body in bodies.items() if body and not body.get("examples")] == []
+
+
+def test_the_schema_uses_no_keyword_that_its_version_lacks():
+    assert b'"nullable"' not in json.encode(document())
+    for component in document()["components"]["schemas"].values():
+        Draft202012Validator.check_schema(component)
 
 
 def test_the_docs_page_loads_nothing_from_elsewhere(signed_in):

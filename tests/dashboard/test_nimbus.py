@@ -45,7 +45,7 @@ def test_a_takeover_evicts_only_what_was_shown(signed_in, shadow):
     client = signed_in()
     assert 'name="evicted" value="second"' in client.get(PAGE + "take-over/").text
 
-    assert "would now evict second" in client.post(PAGE + "mode/", {"mode": "managed"}, follow=True).text
+    assert "would evict second" in client.post(PAGE + "mode/", {"mode": "managed"}, follow=True).text
     client.post(PAGE + "mode/", {"mode": "managed", "evicted": "second"})
     shadow.cluster.refresh_from_db()
     assert shadow.cluster.mode == Mode.MANAGED

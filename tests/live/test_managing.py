@@ -167,9 +167,7 @@ def evict_a_borrower(operator, storm):
     assert (after["first"], after["second"]) == (pids["first"], pids["second"])
     assert operator.owners()["bo"] == (100, 94)
     events = [event for round in operator.poll("rounds/")["results"] for event in round["events"]]
-    assert [(e["topology"], e["for_topology"]) for e in events if e["kind"] == "evicted"] == [
-        (borrower, owed)
-    ]
+    assert [(e["topology"], e["for"]) for e in events if e["kind"] == "evicted"] == [(borrower, owed)]
 
 
 def drain_a_host(operator, storm):

@@ -49,7 +49,7 @@ class Observer:
                 n: [*demand(row), *row["guarantee"].values()] for n, row in self.named("tenants/").items()
             },
             "topologies": {
-                name: [*demand(row), row["worker_count"], row["placed_executors"]]
+                name: [*demand(row), row["placed_workers"], row["placed_executors"]]
                 for name, row in self.named("topologies/").items()
             },
             "supervisors": {
@@ -142,7 +142,7 @@ def see_a_full_cluster(storm, ours):
 
 
 def raise_bos_guarantee(storm, ours, ids):
-    ours.put("publication/", confirmed=ours.get("publication/")["digest"])
+    ours.put("publication/", expected_digest=ours.get("publication/")["digest"])
     ours.put("tenants/bo/guarantee/", cpu=200, memory=4096)
 
     after = {"clicks": "running", AD_HOC: "pending", "billing": "running"}
@@ -179,7 +179,7 @@ def kill_a_topology_and_then_nimbus(storm, ours):
 
     evicted = ours.events("evicted")
     storm.stop("nimbus")
-    storm.wait_for(lambda: "cannot reach Nimbus" in ours.get("storm/")["stale_cause"], "stale data")
+    storm.wait_for(lambda: "cannot reach Nimbus" in str(ours.get("storm/")["stale_cause"]), "stale data")
     assert ours.states() == running
 
     # The dead Nimbus holds the leader's lock until its ZooKeeper session ends. Until then the new one says

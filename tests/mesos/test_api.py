@@ -137,7 +137,7 @@ def test_agents_history_and_revocations(revoked, api):
             [400, 200, 200, 0],
         ]
     [row] = get(C + "mesos/revocations/?cause=load").json()["results"]
-    assert [(each["topology"], each["kind"]) for each in row["topologies"]] == [("spare", "revoked")]
+    assert [(each["topology"], each["kind"]) for each in row["events"]] == [("spare", "revoked")]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 from django.urls import path
-from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 
-from apps.api.base import C, ClusterView, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
 from apps.api.routes.rounds import EventSerializer
 from apps.mesos import selectors
@@ -35,8 +35,13 @@ class FiguresSerializer(serializers.Serializer[Any]):
 
 class ContainerSerializer(serializers.ModelSerializer[Container]):
     url = UrlField("api:container", pk="pk")
-    agent = UrlField("api:agent", pk="agent_id")
+    agent = serializers.IntegerField(source="agent_id", help_text="An agent's `id`.")
     host = serializers.CharField(source="agent.host", allow_blank=True)
+    framework = OptionalText()
+    executor = OptionalText()
+    task = OptionalText()
+    sla = OptionalText(help_text="revocable or non_revocable.")
+    unmatched = OptionalText(help_text="Why it matches no task; null if it does.")
     labels = serializers.DictField(child=serializers.CharField(allow_blank=True))
     allocated = CapacitySerializer()
     used = MeasuredUseSerializer()
@@ -44,14 +49,15 @@ class ContainerSerializer(serializers.ModelSerializer[Container]):
     class Meta:
         model = Container
         fields = (
-            *("url", "mesos_id", "agent", "host", "framework", "executor", "task"),
+            *("url", "id", "mesos_id", "agent", "host", "framework", "executor", "task"),
             *("sla", "labels", "unmatched", "allocated", "used"),
         )
-        extra_kwargs = {"unmatched": {"help_text": "Why it matches no task; empty if it does."}}
 
 
 class AgentSerializer(FiguresSerializer, serializers.ModelSerializer[Agent]):
     url = UrlField("api:agent", pk="pk")
+    mesos_id = OptionalText()
+    reason = OptionalText()
     simulated = serializers.BooleanField()
     estimator = serializers.CharField(source="estimator.kind")
     warnings = serializers.ListField(child=serializers.CharField())
@@ -77,18 +83,20 @@ class HistoryQuerySerializer(serializers.Serializer[Any]):
         max_value=2**63 - 1,
         help_text="An agent's `id`. Without it, the cluster.",
     )
-    since = serializers.DateTimeField(required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {"from": serializers.DateTimeField(required=False)}
 
 
 class RevocationSerializer(serializers.ModelSerializer[Revocation]):
     url = UrlField("api:revocation", pk="pk")
     before = CapacitySerializer()
     after = CapacitySerializer()
-    topologies = EventSerializer(many=True, source="events", help_text="Those that lost workers by it.")
+    events = EventSerializer(many=True, help_text="Of the topologies that lost workers by it.")
 
     class Meta:
         model = Revocation
-        fields = ("url", "id", "at", "host", "cause", "reason", "before", "after", "topologies")
+        fields = ("url", "id", "at", "host", "cause", "reason", "before", "after", "events")
 
 
 class AgentView(ClusterView):
@@ -142,10 +150,8 @@ class History(ClusterView, generics.ListAPIView[Any]):
     def get_queryset(self) -> QuerySet[Sample]:
         if getattr(self, "swagger_fake_view", False):
             return Sample.objects.none()
-        query = HistoryQuerySerializer(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        asked = query.validated_data
-        return selectors.samples(cluster=self.cluster, agent_id=asked.get("agent"), since=asked.get("since"))
+        asked = self.valid_query(HistoryQuerySerializer)
+        return selectors.samples(cluster=self.cluster, agent_id=asked.get("agent"), since=asked.get("from"))
 
 
 class RevocationView(ClusterView):
@@ -159,7 +165,6 @@ class Revocations(RevocationView, generics.ListAPIView[Any]):
     """Each time that a host's loan shrank, newest first."""
 
     filterset_class = RevocationFilter
-    filter_backends = [DjangoFilterBackend]
     pagination_class = NewestFirst
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:

@@ -5,7 +5,8 @@ from django.urls import path
 from django_filters import rest_framework as filters
 from rest_framework import generics, serializers
 
-from apps.api.base import C, ClusterView, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
 from apps.reports.models import Alert
 from apps.reports.selectors.alerts import alerts
@@ -13,6 +14,8 @@ from apps.reports.selectors.alerts import alerts
 
 class AlertSerializer(serializers.ModelSerializer[Alert]):
     url = UrlField("api:alert", pk="pk")
+    subject = OptionalText(help_text="A tenant's name or a topology's id.")
+    started_at = serializers.DateTimeField(help_text="When the condition had lasted too long.")
 
     class Meta:
         model = Alert
@@ -26,7 +29,6 @@ class AlertFilter(filters.FilterSet):  # type: ignore[misc]
 
 class AlertView(ClusterView):
     serializer_class = AlertSerializer
-    filter_backends = [filters.DjangoFilterBackend]
 
     def get_queryset(self) -> QuerySet[Alert]:
         return alerts(self.cluster)

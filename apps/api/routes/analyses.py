@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api.base import C, ClusterView
+from apps.api.filtering import asked_order
 from apps.api.schema import format_schema
 from apps.clusters.models import Topology
 from apps.clusters.modes import refusal
@@ -61,16 +62,12 @@ class LossList(Findings, kw_only=True):
 
 
 class AnalysisView(ClusterView):
-    filter_backends = []
-    pagination_class = None
-
     def topology(self, key: str) -> Topology:
         return get_object_or_404(self.cluster.topologies, key=key)
 
     def wait(self) -> int:
-        query = WaitSerializer(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        return int(query.validated_data["wait"])
+        asked_order(self.request, {})
+        return int(self.valid_query(WaitSerializer)["wait"])
 
     def progress(self, analysis: analyses.Analysis[Any]) -> dict[str, Any]:
         findings = Findings(

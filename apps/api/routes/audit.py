@@ -2,10 +2,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import path
-from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework import generics, serializers
 
-from apps.api.base import C, ClusterView, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
 from apps.clusters.filters import AuditFilter
 from apps.clusters.models import AuditEntry
@@ -13,6 +13,8 @@ from apps.clusters.models import AuditEntry
 
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     url = UrlField("api:audit-entry", pk="pk")
+    target = OptionalText()
+    note = OptionalText()
     before = serializers.JSONField()
     after = serializers.JSONField()
 
@@ -23,7 +25,6 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
 
 class AuditView(ClusterView):
     serializer_class = AuditEntrySerializer
-    filter_backends = [DjangoFilterBackend]
 
     def get_queryset(self) -> QuerySet[AuditEntry]:
         return self.cluster.audit.all()

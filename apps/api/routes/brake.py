@@ -20,12 +20,12 @@ from apps.scheduling.services.changes import approve
 
 
 class BrakeStatus(Struct):
-    """`share` is null while the brake is off. `held_back` is what the first round after the hold would do."""
+    """A `share` of 1 is off. `held_back` is what the first round after the hold would do."""
 
     url: str
-    share: float | None
+    share: float
     hold: bool
-    tripped_at: datetime | None
+    tripped_at: Annotated[datetime, Meta(tz=True)] | None
     cause: str | None
     held_back: Effects | None
 
@@ -47,7 +47,7 @@ class BrakeView(ClusterView):
         waiting, brake = held_back(cluster=self.cluster), brake_of(cluster=self.cluster)
         status = BrakeStatus(
             url=self.request.build_absolute_uri(reverse("api:brake", args=[self.cluster.name])),
-            share=brake.share,
+            share=1 if brake.share is None else brake.share,
             hold=self.cluster.hold,
             tripped_at=brake.tripped_at if brake.tripped else None,
             cause=brake.cause if brake.tripped else None,

@@ -11,7 +11,8 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.accounts.permissions import edit_as
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.clusters.filters import ClosedHostFilter
 from apps.clusters.models import ClosedHost
 from apps.clusters.selectors.closures import closed_hosts
@@ -24,6 +25,7 @@ from apps.engine.validation import InputError
 
 class ClosedHostSerializer(serializers.ModelSerializer[ClosedHost]):
     url = UrlField(lambda entry: f"api:{entry.kind}-entry", host="host")
+    reason = OptionalText()
     workers = serializers.IntegerField(
         allow_null=True,
         help_text="Still on the host; null if it is not in the cluster. A drain is done at 0.",
@@ -32,20 +34,14 @@ class ClosedHostSerializer(serializers.ModelSerializer[ClosedHost]):
     class Meta:
         model = ClosedHost
         fields = (
-            "url",
-            "host",
-            "reason",
-            "author",
-            "created_at",
-            "expires",
-            "workers",
-            "workers_when_closed",
+            *("url", "host", "reason", "author", "created_at", "expires"),
+            *("workers", "workers_when_closed"),
         )
 
 
 class ClosureSerializer(StrictSerializer):
     host = serializers.CharField(max_length=255)
-    reason = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    reason = OptionalText(required=False, max_length=500)
     expires = serializers.DateTimeField(
         required=False, allow_null=True, help_text="UTC unless it has an offset."
     )
@@ -58,9 +54,12 @@ class ManyClosuresSerializer(StrictSerializer):
     rack = serializers.CharField(
         required=False, max_length=255, help_text="Adds every host now in this rack."
     )
-    kind = format_field(Literal["blacklist", "drain"], default="blacklist")
-    reason = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    reason = OptionalText(required=False, max_length=500)
     expires = serializers.DateTimeField(required=False, allow_null=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        kind = format_field(Literal["blacklist", "drain"], source="kind", default="blacklist")
+        return super().get_fields() | {"as": kind}
 
 
 class ClosedNamesSerializer(serializers.Serializer[Any]):
@@ -112,9 +111,7 @@ class Closures(ClusterView):
         request=ManyClosuresSerializer,
         responses=ClosedNamesSerializer,
         examples=[
-            OpenApiExample(
-                "A rack", {"rack": "r1", "kind": "drain", "reason": "New switch"}, request_only=True
-            )
+            OpenApiExample("A rack", {"rack": "r1", "as": "drain", "reason": "New switch"}, request_only=True)
         ],
     )
     def post(self, request: Request, cluster: str) -> Response:

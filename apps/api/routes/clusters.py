@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, View, format_field
+from apps.api.base import C, ClusterView, View
+from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
@@ -40,6 +41,8 @@ class ClusterSerializer(serializers.ModelSerializer[Cluster]):
     url = UrlField("api:cluster", cluster="name")
     settings = ClusterSettingsSerializer(source="*")
     totals = format_field(Totals)
+    stale_cause = OptionalText(help_text="Why Storm's data is stale, while it is.")
+    fallback_cause = OptionalText(help_text="Why Nimbus is scheduling a managed cluster itself, while it is.")
 
     class Meta:
         model = Cluster

@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import OpenApiExample, extend_schema
-from rest_framework import serializers
-from rest_framework.mixins import ListModelMixin
+from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role, Token
 from apps.accounts.tokens import create_token, revoke_token
 from apps.api.access import HasRole
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import StrictSerializer, UrlField
 from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.routes.clusters import EXAMPLE
 from apps.api.schema import format_schema, json_body
+from apps.clusters.store.locking import locked
 from apps.engine.snapshot import MAX_INTEGER, Snapshot
 from apps.storm.managed import exchange
 from apps.storm.managed.protocol import NimbusPolicy, Reply
@@ -50,16 +50,26 @@ class FallbackSerializer(serializers.Serializer[Any]):
 
 
 class PluginTokenSerializer(serializers.ModelSerializer[Token]):
-    url = UrlField("api:plugin-token", token="pk")
+    url = UrlField("api:plugin-token", pk="pk")
 
     class Meta:
         model = Token
-        fields = ("url", "name", "created_at", "last_used_at")
+        fields = ("url", "id", "name", "created_at", "last_used_at")
 
 
 class NewPluginTokenSerializer(StrictSerializer):
     name = serializers.CharField(max_length=150)
-    token = serializers.CharField(read_only=True, help_text="Shown this once.")
+
+
+class IssuedPluginTokenSerializer(PluginTokenSerializer):
+    token = serializers.SerializerMethodField(help_text="Shown this once.")
+
+    class Meta:
+        model = Token
+        fields = (*PluginTokenSerializer.Meta.fields, "token")
+
+    def get_token(self, token: Token) -> str:
+        return str(self.context["secret"])
 
 
 class Exchange(ClusterView):
@@ -80,51 +90,43 @@ class Exchange(ClusterView):
     )
     def post(self, request: Request, cluster: str) -> HttpResponse:
         """One round of Nimbus: a snapshot in, the policy and a plan out. An observed cluster gets no plan."""
-        query = FallbackSerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        return _json(
-            exchange.answer(cluster=self.cluster, body=snapshot_body(request), **query.validated_data)
-        )
+        fallback = self.valid_query(FallbackSerializer)
+        return _json(exchange.answer(cluster=self.cluster, body=snapshot_body(request), **fallback))
 
 
-class PluginTokens(ListModelMixin, ClusterView):
+class PluginTokenView(ClusterView):
     serializer_class = PluginTokenSerializer
     read_role = Role.ADMIN
-    orderings = {"name": "name", "created_at": "created_at"}
 
     def get_queryset(self) -> QuerySet[Token]:
         return plugin_tokens(cluster=self.cluster)
 
-    @extend_schema(responses=PluginTokenSerializer(many=True), operation_id="exchange_tokens_list")
-    def get(self, request: Request, cluster: str) -> Response:
-        return self.list(request)
+
+class PluginTokens(PluginTokenView, generics.ListAPIView[Any]):
+    orderings = {"name": "name", "created_at": "created_at"}
 
     @extend_schema(
         request=NewPluginTokenSerializer,
-        responses={201: NewPluginTokenSerializer},
+        responses={201: IssuedPluginTokenSerializer},
         examples=[OpenApiExample("For one Nimbus", {"name": "nimbus-1"}, request_only=True)],
     )
     def post(self, request: Request, cluster: str) -> Response:
         """Makes a token that is good for this cluster's exchange, and nothing else."""
         name = self.valid(NewPluginTokenSerializer)["name"]
-        secret = create_token(name=name, actor=self.principal.actor, cluster=self.cluster)
-        return Response({"name": name, "token": secret}, status=201, headers={"Cache-Control": "no-store"})
+        with locked(self.cluster):
+            secret = create_token(name=name, actor=self.principal.actor, cluster=self.cluster)
+            token = self.get_queryset().filter(name=name).latest("pk")
+        issued = IssuedPluginTokenSerializer(
+            token, context={**self.get_serializer_context(), "secret": secret}
+        )
+        return Response(issued.data, status=201, headers={"Cache-Control": "no-store"})
 
 
-class OnePluginToken(ClusterView):
-    serializer_class = PluginTokenSerializer
-    read_role = Role.ADMIN
-
-    def get(self, request: Request, cluster: str, token: int) -> Response:
-        return Response(self.get_serializer(self.existing(token)).data)
-
-    def delete(self, request: Request, cluster: str, token: int) -> Response:
+class OnePluginToken(PluginTokenView, generics.RetrieveAPIView[Any]):
+    def delete(self, request: Request, cluster: str, pk: int) -> Response:
         """Revokes it. A Nimbus that still uses it falls back."""
-        revoke_token(token=self.existing(token), actor=self.principal.actor)
+        revoke_token(token=self.get_object(), actor=self.principal.actor)
         return Response(status=204)
-
-    def existing(self, token: int) -> Token:
-        return get_object_or_404(plugin_tokens(cluster=self.cluster), pk=token)
 
 
 def _json(value: msgspec.Struct) -> HttpResponse:
@@ -134,5 +136,5 @@ def _json(value: msgspec.Struct) -> HttpResponse:
 urlpatterns = [
     path(C + "exchange/", Exchange.as_view(), name="exchange"),
     path(C + "exchange/tokens/", PluginTokens.as_view(), name="plugin-tokens"),
-    path(C + "exchange/tokens/<int:token>/", OnePluginToken.as_view(), name="plugin-token"),
+    path(C + "exchange/tokens/<int:pk>/", OnePluginToken.as_view(), name="plugin-token"),
 ]

@@ -11,7 +11,8 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.base import C, ClusterView, ComputedList
+from apps.api.fields import OptionalText, UrlField, format_field
 from apps.api.routes.guarantees import IF_MATCH, GuaranteeSerializer, GuaranteeView
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import GuaranteeVersion
@@ -26,6 +27,7 @@ from apps.scheduling.services.changes import commit
 class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
     url = UrlField("api:guarantee-version", tenant="tenant", version="version")
     resources = format_field(Resources)
+    note = OptionalText()
     diff = serializers.SerializerMethodField(help_text="From the version before.")
 
     class Meta:
@@ -42,16 +44,14 @@ class Rollback(Struct, forbid_unknown_fields=True):
     expected_evictions: list[str] | None = None
 
 
-class Guarantees(ClusterView):
-    serializer_class = GuaranteeSerializer
-    filter_backends = []
+class Guarantees(ComputedList):
+    """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
 
-    @extend_schema(responses=GuaranteeSerializer(many=True))
-    def get(self, request: Request, cluster: str) -> Response:
-        """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
-        listed: Any = guarantees.guarantees(cluster=self.cluster)  # a list pages as a queryset does
-        page = self.paginate_queryset(listed)
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+    serializer_class = GuaranteeSerializer
+    orderings = {name: name for name in ("tenant", "cpu", "memory", "isolated_nodes")}
+
+    def get_queryset(self) -> Any:
+        return guarantees.guarantees(cluster=self.cluster)
 
 
 class GuaranteeWarnings(ClusterView):
@@ -63,7 +63,6 @@ class GuaranteeWarnings(ClusterView):
 
 class VersionView(GuaranteeView):
     serializer_class = GuaranteeVersionSerializer
-    filter_backends = []
     lookup_field = "version"
 
     def get_queryset(self) -> QuerySet[GuaranteeVersion]:
@@ -72,6 +71,8 @@ class VersionView(GuaranteeView):
 
 class Versions(VersionView, generics.ListAPIView[Any]):
     """Newest first. A removal is a version of zeros."""
+
+    orderings = {"version": "version"}
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         if not self.get_queryset().exists():

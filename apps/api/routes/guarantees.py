@@ -9,8 +9,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.api.base import C, ClusterView
 from apps.api.errors import Stale
+from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.clusters.models import Guarantee
 from apps.clusters.selectors import lists
 from apps.clusters.store.locking import locked
@@ -56,7 +57,7 @@ class GuaranteeEditSerializer(StrictSerializer):
     memory = AmountField(units.parse_memory, required=False)
     resources = format_field(Resources, required=False)
     isolated_nodes = format_field(NodeCount, required=False)
-    note = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    note = OptionalText(required=False, max_length=500)
     # Ignored, so that what GET gave can be edited and sent back.
     url = serializers.CharField(read_only=True)
     tenant = serializers.CharField(read_only=True)

@@ -9,9 +9,10 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, format_field
+from apps.api.base import C, ClusterView, ComputedList
+from apps.api.fields import format_field
 from apps.api.paging import NewestFirst
-from apps.clusters.models import ClosedCount, Supervisor
+from apps.clusters.models import ClosedCount
 from apps.clusters.selectors import closures
 from apps.clusters.selectors.fragmentation import Gap, RackRoom, Stranded, fragmentation
 from apps.clusters.selectors.hosts import pool_sizes
@@ -23,7 +24,7 @@ from apps.engine.validation import decode
 class PoolSerializer(serializers.Serializer[Any]):
     pool = serializers.CharField(help_text="isolated, default or free")
     supervisors = serializers.IntegerField()
-    slots = serializers.IntegerField()
+    total_slots = serializers.IntegerField(source="slots")
     used_slots = serializers.IntegerField()
 
 
@@ -47,7 +48,7 @@ class StuckWorkerSerializer(serializers.Serializer[Any]):
 class ClosedCountSerializer(serializers.ModelSerializer[ClosedCount]):
     class Meta:
         model = ClosedCount
-        fields = ("at", "blacklisted", "draining", "suspect")
+        fields = ("id", "at", "blacklisted", "draining", "suspect")
 
 
 class ExecutorSizeSerializer(serializers.Serializer[Any]):
@@ -73,15 +74,11 @@ class FragmentationSerializer(serializers.Serializer[Any]):
     racks = format_field(list[RackRoom])
 
 
-class ComputedList(ClusterView, generics.ListAPIView[Any]):
-    filter_backends = []
-    queryset = Supervisor.objects.none()  # tells the schema not to run `get_queryset`
-
-
 class Pools(ComputedList):
     """Empty unless the scheduler is multitenant."""
 
     serializer_class = PoolSerializer
+    orderings = {"total_slots": "slots"} | {name: name for name in ("pool", "supervisors", "used_slots")}
 
     def get_queryset(self) -> Any:
         return pool_sizes(self.cluster)
@@ -91,6 +88,7 @@ class Suspects(ComputedList):
     """Hosts that Storm blacklisted for faults."""
 
     serializer_class = SuspectHostSerializer
+    orderings = {name: name for name in ("host", "workers", "released")}
 
     def get_queryset(self) -> Any:
         return closures.suspects(self.cluster)
@@ -100,12 +98,13 @@ class StuckWorkers(ComputedList):
     """Workers that the latest round left on draining hosts, and why."""
 
     serializer_class = StuckWorkerSerializer
+    orderings = {name: name for name in ("host", "topology", "code")}
 
     def get_queryset(self) -> Any:
         return closures.stuck_workers(self.cluster)
 
 
-class ClosedCounts(ComputedList):
+class ClosedCounts(ClusterView, generics.ListAPIView[Any]):
     """How many hosts were closed, at each of the latest 500 changes. Newest first."""
 
     serializer_class = ClosedCountSerializer
@@ -121,9 +120,8 @@ class Fragmentation(ClusterView):
     @extend_schema(parameters=[ExecutorSizeSerializer])
     def get(self, request: Request, cluster: str) -> Response:
         """The free capacity that executors of one size can use, and what strands the rest."""
-        size = ExecutorSizeSerializer(data=request.query_params)
-        size.is_valid(raise_exception=True)
-        return Response(self.get_serializer(fragmentation(self.cluster, **size.validated_data)).data)
+        size = self.valid_query(ExecutorSizeSerializer)
+        return Response(self.get_serializer(fragmentation(self.cluster, **size)).data)
 
 
 urlpatterns = [

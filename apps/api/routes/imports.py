@@ -7,7 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import StrictSerializer, View, format_field
+from apps.api.base import View
+from apps.api.fields import StrictSerializer, format_field
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.forecast import Preview
@@ -41,7 +42,7 @@ class UploadField(serializers.FileField):
     pass
 
 
-class ImportRequestSerializer(StrictSerializer):
+class UploadSerializer(StrictSerializer):
     files = serializers.ListField(child=UploadField(allow_empty_file=True), min_length=1)
     cluster = serializers.SlugField(
         required=False,
@@ -50,7 +51,9 @@ class ImportRequestSerializer(StrictSerializer):
     )
     owner = serializers.CharField(required=False, max_length=255, help_text="Owns the Flux topologies.")
     dry_run = serializers.BooleanField(default=False)
-    expected = serializers.CharField(required=False, help_text="A dry run's `digest`. A stale one gets 409.")
+    expected_digest = serializers.CharField(
+        required=False, help_text="A dry run's `digest`. A stale one gets 409."
+    )
 
 
 class ImportStepSerializer(serializers.Serializer[object]):
@@ -68,7 +71,7 @@ class ImportSerializer(serializers.Serializer[ImportPlan]):
     digest = serializers.CharField()
     steps = ImportStepSerializer(many=True)
     warnings = serializers.ListField(child=serializers.CharField())
-    effects = format_field(Preview | None, allow_null=True, help_text="What the next round would do.")
+    effects = format_field(Preview | None, help_text="What the next round would do.")
 
 
 class Imports(View):
@@ -77,19 +80,19 @@ class Imports(View):
     write_role = Role.OPERATOR
 
     @extend_schema(
-        request=ImportRequestSerializer,
+        request=UploadSerializer,
         examples=[OpenApiExample("A pools file", EXAMPLE, response_only=True)],
     )
     def post(self, request: Request) -> Response:
         """Imports snapshots, storm.yaml, pools files, Flux files and CSVs of guarantees: all, or none."""
         try:
-            values = self.valid(ImportRequestSerializer)
+            values = self.valid(UploadSerializer)
             contents = read_uploads(values["files"])
             name, owner = values.get("cluster") or choose_cluster(contents=contents), values.get("owner")
             if values["dry_run"]:
                 plan = plan_import(contents=contents, name=name, owner=owner)
             else:
-                expected = values.get("expected")
+                expected = values.get("expected_digest")
                 plan = run_import(
                     contents=contents, name=name, by=self.principal, owner=owner, expected=expected
                 )

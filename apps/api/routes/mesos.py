@@ -10,7 +10,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, StrictSerializer, UrlField
 from apps.api.routes.agents import CapacitySerializer
 from apps.mesos import selectors
 from apps.mesos.config import DAY, LONGEST_URL, MOST_AGENTS, MOST_NETWORKS, Config
@@ -18,7 +19,7 @@ from apps.mesos.modules import with_modules
 from apps.mesos.services.configuring import configure
 
 
-@extend_schema_field({"type": ["string", "array", "object", "null"], "items": {"type": "object"}})
+@extend_schema_field({"type": ["string", "array", "object"], "items": {"type": "object"}})
 class MesosTextField(serializers.CharField):
     """What Mesos takes as a flag's text. JSON may also be given as itself."""
 
@@ -44,9 +45,7 @@ class QosSerializer(StrictSerializer):
 
 class AgentOverrideSerializer(StrictSerializer):
     agent = serializers.CharField(max_length=255, help_text="The agent's host name.")
-    host = serializers.CharField(
-        required=False, allow_blank=True, max_length=255, help_text="Storm's name for it."
-    )
+    host = OptionalText(required=False, max_length=255, help_text="Storm's name for it.")
     estimator = EstimatorSerializer(required=False, allow_null=True)
     qos = QosSerializer(required=False, allow_null=True)
 
@@ -73,7 +72,7 @@ class MesosSerializer(StrictSerializer):
     password = serializers.CharField(
         required=False, write_only=True, allow_blank=True, max_length=1024, trim_whitespace=False
     )
-    framework = serializers.CharField(required=False, allow_blank=True, max_length=255)
+    framework = OptionalText(required=False, max_length=255)
     estimator = EstimatorSerializer(required=False)
     qos = QosSerializer(required=False)
     modules = MesosTextField(required=False, write_only=True, allow_null=True, help_text="`--modules` JSON.")
@@ -86,7 +85,7 @@ class MesosSerializer(StrictSerializer):
     simulated = serializers.BooleanField(read_only=True)
     polled_at = serializers.DateTimeField(read_only=True, allow_null=True)
     poll_seconds = serializers.FloatField(read_only=True, allow_null=True)
-    master_problem = serializers.CharField(read_only=True, allow_blank=True)
+    master_problem = OptionalText(read_only=True, help_text="Why the master did not list its agents.")
     totals = MesosTotalsSerializer(read_only=True)
 
 

@@ -6,7 +6,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.clusters.models import Mode
 from apps.engine.snapshot import Name
 from apps.storm.managed.selectors import Takeover, last_exchange, preview_takeover
@@ -16,7 +17,7 @@ from apps.storm.managed.switching import switch_mode
 class LastExchangeSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
     seconds = serializers.FloatField(help_text="That the server took to answer.")
-    failure = serializers.CharField(allow_blank=True)
+    failure = OptionalText()
     failed_rounds = serializers.IntegerField()
 
 
@@ -25,14 +26,17 @@ class ClusterModeSerializer(serializers.Serializer[Any]):
     mode = serializers.ChoiceField(Mode.choices)
     last_exchange = LastExchangeSerializer(allow_null=True)
     takeover = format_field(
-        Takeover | None, allow_null=True, help_text="In shadow mode: what the first managed round would do."
+        Takeover | None, help_text="In shadow mode: what the first managed round would do."
     )
 
 
 class ModeSwitchSerializer(StrictSerializer):
     mode = serializers.ChoiceField(Mode.choices)
     expected_evictions = format_field(
-        list[Name], required=False, help_text="A switch to managed gets 409 if its victims differ."
+        list[Name],
+        required=False,
+        allow_null=True,
+        help_text="A switch to managed gets 409 if its victims differ.",
     )
 
 

@@ -1,15 +1,15 @@
-from collections.abc import Mapping
 from typing import Any
 
 from django.http import Http404
-from django.urls import path, reverse
+from django.urls import path
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, View
+from apps.api.base import C, ClusterView, View
+from apps.api.fields import OptionalText, StrictSerializer, UrlField
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Mode
 from apps.storm.models import Connection
@@ -30,7 +30,9 @@ class StormUiSerializer(serializers.ModelSerializer[Connection]):
     has_header = serializers.BooleanField()
     has_ca_certificate = serializers.BooleanField()
     seen_at = serializers.DateTimeField(source="cluster.seen_at", allow_null=True)
-    stale_cause = serializers.CharField(source="cluster.stale_cause", allow_blank=True)
+    stale_cause = OptionalText(source="cluster.stale_cause")
+    version = OptionalText()
+    scheduler = OptionalText()
     missing_inputs = serializers.SerializerMethodField()
 
     class Meta:
@@ -139,15 +141,11 @@ class TenantRuleSerializer(RuleSerializer):
 
 
 class MappingsSerializer(StrictSerializer):
-    url = serializers.SerializerMethodField()
+    url = UrlField("api:mappings")
     racks = serializers.ListField(child=RackRuleSerializer(), required=False, max_length=mappings.MAX_RULES)
     tenants = serializers.ListField(
         child=TenantRuleSerializer(), required=False, max_length=mappings.MAX_RULES
     )
-
-    def get_url(self, rules: Mapping[str, object]) -> str:
-        route = reverse("api:mappings", kwargs=self.context["view"].kwargs)
-        return str(self.context["request"].build_absolute_uri(route))
 
 
 class Mappings(ClusterView):

@@ -7,7 +7,8 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField
+from apps.api.base import C, ClusterView
+from apps.api.fields import StrictSerializer, UrlField
 from apps.reports.models import RATES, Price
 from apps.reports.services.prices import set_price, withdraw_price
 

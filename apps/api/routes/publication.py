@@ -8,7 +8,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, StrictSerializer, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.engine.snapshot import Tenant
 from apps.storm.publish.comparison import Row, State
 from apps.storm.publish.selectors import Status, guarantee_path, publication_status, published_file
@@ -18,8 +19,8 @@ from apps.storm.publish.services import disable_publishing, enable_publishing
 class PublishedTenantSerializer(serializers.Serializer[Row]):
     tenant = serializers.CharField()
     state = format_field(State)
-    ours = format_field(Tenant | None, allow_null=True)
-    storm = format_field(Tenant | None, allow_null=True)
+    ours = format_field(Tenant | None)
+    storm = format_field(Tenant | None)
     since = serializers.DateTimeField(allow_null=True, help_text="When the wait began.")
     overdue = serializers.BooleanField()
 
@@ -31,13 +32,13 @@ class PublicationSerializer(serializers.Serializer[Status]):
     path = serializers.CharField(help_text="Where the server writes the file.")
     confirmed_by = serializers.CharField(source="publication.confirmed_by", allow_null=True)
     published_at = serializers.DateTimeField(source="publication.published_at", allow_null=True)
-    error = serializers.CharField(source="publication.error", default="", allow_blank=True)
-    digest = serializers.CharField(help_text="Send it as `confirmed` to accept this difference.")
+    error = OptionalText(source="publication.error")
+    digest = serializers.CharField(help_text="Send it as `expected_digest` to accept this difference.")
     tenants = PublishedTenantSerializer(source="rows", many=True)
 
 
 class ConfirmationSerializer(StrictSerializer):
-    confirmed = serializers.CharField(max_length=64)
+    expected_digest = serializers.CharField(max_length=64)
 
 
 class OnePublication(ClusterView):
@@ -49,11 +50,13 @@ class OnePublication(ClusterView):
 
     @extend_schema(
         request=ConfirmationSerializer,
-        examples=[OpenApiExample("The digest last read", {"confirmed": "9f2c" * 16}, request_only=True)],
+        examples=[
+            OpenApiExample("The digest last read", {"expected_digest": "9f2c" * 16}, request_only=True)
+        ],
     )
     def put(self, request: Request, cluster: str) -> Response:
         """Turns publishing on, or writes over drift. 409 if either side has changed since the digest."""
-        confirmed = self.valid(ConfirmationSerializer)["confirmed"]
+        confirmed = self.valid(ConfirmationSerializer)["expected_digest"]
         enable_publishing(cluster=self.cluster, confirmed=confirmed, actor=self.principal.actor)
         return self.get(request, cluster)
 

@@ -1,6 +1,6 @@
 """Utilization, chargeback and delivery, as pages of JSON or as one CSV."""
 
-from datetime import datetime
+from types import new_class
 from typing import Any, Generic
 
 import msgspec
@@ -15,12 +15,14 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from apps.api.base import C, ClusterView
-from apps.api.paging import Pages
+from apps.api.filtering import asked_order
+from apps.api.paging import MAX_PAGE_SIZE, page_size
 from apps.api.schema import format_schema
 from apps.engine.validation import InputError
 from apps.reports.periods import INTERVALS, local
 from apps.reports.query import DEFAULT_DAYS, Cursor, Query
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION, R, Report
+from apps.reports.selectors.rows import Instant
 from apps.reports.selectors.timeline import Timeline
 from apps.reports.spreadsheet import csv_chunks
 
@@ -28,8 +30,8 @@ from apps.reports.spreadsheet import csv_chunks
 class ReportPage(msgspec.Struct, Generic[R]):
     """`resolution_seconds` is the time between a Storm cluster's reports, and null for a sandbox."""
 
-    from_: datetime = msgspec.field(name="from")
-    to: datetime
+    from_: Instant = msgspec.field(name="from")
+    to: Instant
     tz: str
     interval: str
     resolution_seconds: float | None
@@ -48,15 +50,14 @@ class CsvRenderer(BaseRenderer):
 class ReportView(ClusterView):
     report: Report[Any]
     renderer_classes = [JSONRenderer, CsvRenderer]
-    filter_backends = []
-    pagination_class = None
 
     def get(self, request: Request, cluster: str) -> HttpResponseBase:
+        asked_order(request, {})
         now = timezone.now()
         query, timeline = self.report.query(_values(request), now), Timeline(self.cluster, now)
         if request.accepted_renderer.format == "csv":
             return self.spreadsheet(timeline, query)
-        rows, cursor = self.report.page(timeline, query, Pages().get_page_size(request) or Pages.page_size)
+        rows, cursor = self.report.page(timeline, query, page_size(request))
         whole = timeline.whole(query)
         page = ReportPage(
             from_=whole.start,
@@ -110,14 +111,16 @@ def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
         OpenApiParameter("interval", enum=INTERVALS, default=report.interval),
         OpenApiParameter("tenant", description="Only this tenant."),
         OpenApiParameter("cursor", description="From `next`."),
-        OpenApiParameter("page_size", int, description=f"At most {Pages.max_page_size}. CSV is not paged."),
+        OpenApiParameter("page_size", int, description=f"At most {MAX_PAGE_SIZE}. CSV is not paged."),
     ]
 
 
 def _documented(report: Report[Any]) -> Any:
-    page: Any = ReportPage
+    generic: Any = ReportPage
+    page = new_class(f"{report.name.title()}Report", (generic[report.row],))
+    page.__doc__ = ReportPage.__doc__
     responses: Any = {
-        (200, "application/json"): format_schema(page[report.row]),
+        (200, "application/json"): format_schema(page),
         (200, "text/csv"): {"type": "string"},
     }
     return extend_schema_view(get=extend_schema(parameters=_parameters(report), responses=responses))

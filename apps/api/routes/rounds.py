@@ -3,14 +3,14 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import Http404
 from django.urls import path
-from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, UrlField
+from apps.api.base import C, ClusterView, ComputedList
+from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
 from apps.clusters.services.wakeups import request_round
 from apps.scheduling.filters import RoundFilter
@@ -18,19 +18,23 @@ from apps.scheduling.models import Event, Round
 from apps.scheduling.selectors import history
 
 
-class EventSerializer(serializers.ModelSerializer[Event]):
+class CausedSerializer(serializers.Serializer[Any]):
+    code = OptionalText()
+
+    def get_fields(self) -> dict[str, Any]:
+        beneficiary = OptionalText(source="for_topology", help_text="The topology that got its room.")
+        return super().get_fields() | {"for": beneficiary}
+
+
+class EventSerializer(CausedSerializer, serializers.ModelSerializer[Event]):
+    entitlement = OptionalText(help_text="Why the topology that got its room came first.")
+    reason = OptionalText()
+
     class Meta:
         model = Event
         fields = (
-            "kind",
-            "topology",
-            "tenant",
-            "for_topology",
-            "entitlement",
-            "code",
-            "reason",
-            "new_workers",
-            "stopped_workers",
+            *("kind", "topology", "tenant", "new_workers", "stopped_workers"),
+            *("code", "reason", "entitlement"),
         )
 
 
@@ -57,22 +61,19 @@ class RequestedRoundSerializer(serializers.Serializer[Any]):
     revision = serializers.IntegerField(help_text="Done once the cluster's `planned_revision` reaches this.")
 
 
-class MomentSerializer(serializers.Serializer[Any]):
+class MomentSerializer(CausedSerializer):
     at = serializers.DateTimeField(help_text="Of the latest repeat.")
     first_at = serializers.DateTimeField()
     repeats = serializers.IntegerField()
     kind = serializers.CharField(help_text="An event's kind, or submitted, edited or killed.")
     summary = serializers.CharField()
-    detail = serializers.CharField(allow_blank=True)
+    detail = OptionalText()
     cause = serializers.CharField()
-    code = serializers.CharField(allow_blank=True)
-    for_topology = serializers.CharField(allow_blank=True)
 
 
 class RoundView(ClusterView):
     serializer_class = RoundSerializer
     write_role = Role.OPERATOR
-    filter_backends = [DjangoFilterBackend]
 
     def get_queryset(self) -> QuerySet[Round]:
         return self.cluster.rounds.prefetch_related("events")
@@ -94,18 +95,17 @@ class OneRound(RoundView, generics.RetrieveAPIView[Any]):
     pass
 
 
-class Timeline(ClusterView, generics.ListAPIView[Any]):
+class Timeline(ComputedList):
     """What happened to a topology and why, newest first, with repeats merged. It outlives the topology."""
 
     serializer_class = MomentSerializer
-    filter_backends = []
-    queryset = Event.objects.none()
+    orderings = {"at": "at"}
 
     def get_queryset(self) -> Any:
         key = self.kwargs["topology"]
         moments = history.timeline(self.cluster, key)
         if not (moments or self.cluster.topologies.filter(key=key).exists()):
-            raise Http404
+            raise Http404(f"There is no topology {key!r}.")
         return moments
 
 

@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, UrlField, format_field
 from apps.api.schema import body_without
 from apps.clusters.filters import SupervisorFilter
 from apps.clusters.models import Supervisor, Worker
@@ -31,6 +32,8 @@ class SupervisorStatusSerializer(serializers.ModelSerializer[Supervisor]):
     revocable = format_field(Amounts)
     used = format_field(Amounts)
     slots = format_field(Slots)
+    pool = OptionalText()
+    pool_tenant = OptionalText()
 
     class Meta:
         model = Supervisor

@@ -4,7 +4,8 @@ from django.db.models import QuerySet
 from django.urls import path
 from rest_framework import generics, serializers
 
-from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import UrlField, format_field
 from apps.clusters.filters import TenantFilter
 from apps.clusters.models import Tenant
 from apps.clusters.selectors import lists

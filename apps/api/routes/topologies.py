@@ -3,12 +3,14 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import OpenApiExample, extend_schema
+from msgspec import structs
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import C, ClusterView, UrlField, format_field
+from apps.api.base import C, ClusterView
+from apps.api.fields import OptionalText, UrlField, format_field
 from apps.api.schema import body_without, json_body
 from apps.clusters.filters import TopologyFilter
 from apps.clusters.models import Topology
@@ -31,16 +33,18 @@ EXAMPLE = {
 
 
 class StormsWordsSerializer(serializers.Serializer[Any]):
-    status = serializers.CharField(allow_blank=True, help_text="ACTIVE, INACTIVE, REBALANCING or KILLED.")
-    message = serializers.CharField(allow_blank=True, help_text="From its scheduler.")
+    status = OptionalText(help_text="ACTIVE, INACTIVE, REBALANCING or KILLED.")
+    message = OptionalText(help_text="From its scheduler.")
 
 
 class TopologyStatusSerializer(serializers.ModelSerializer[Topology]):
     url = UrlField("api:topology", topology="key")
     id = serializers.CharField(source="key")
     rank = serializers.IntegerField(allow_null=True, help_text="Place in the order; 1 is the most entitled.")
-    code = serializers.CharField(allow_null=True)
-    reason = serializers.CharField(allow_null=True)
+    code = OptionalText()
+    reason = OptionalText()
+    pool = OptionalText()
+    placed_workers = serializers.IntegerField(source="worker_count")
     planned_state = serializers.CharField(
         allow_null=True, help_text="In the latest plan. Where Storm schedules, this and `reason` are advice."
     )
@@ -56,7 +60,7 @@ class TopologyStatusSerializer(serializers.ModelSerializer[Topology]):
         fields: tuple[str, ...] = (
             *("url", "id", "name", "owner", "priority", "best_effort", "uptime"),
             *("state", "state_since", "degraded", "rank", "code", "reason", "requested", "used"),
-            *("executors", "placed_executors", "worker_count", "wanted_workers", "squeezed", "pool"),
+            *("executors", "placed_executors", "placed_workers", "wanted_workers", "squeezed", "pool"),
             *("planned_state", "storm"),
         )
 
@@ -66,6 +70,15 @@ class TopologyDetailSerializer(TopologyStatusSerializer):
 
     class Meta(TopologyStatusSerializer.Meta):
         fields = (*TopologyStatusSerializer.Meta.fields, "components")
+
+    def get_fields(self) -> dict[str, Any]:
+        """With the rest of the format, so that whatever can be set can be read."""
+        fields = super().get_fields()
+        return fields | {
+            field.name: format_field(field.type, source=f"definition.{field.name}")
+            for field in structs.fields(formats.Topology)
+            if field.name not in fields
+        }
 
 
 class TopologyView(ClusterView):

@@ -1,15 +1,18 @@
 """What the rows of every report begin with."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from apps.reports.selectors.timeline import Cell
 
+Instant = Annotated[datetime, Meta(tz=True)]
+
 
 class Row(Struct, gc=False):
-    start: datetime
-    end: datetime
+    start: Instant
+    end: Instant
     known_seconds: float
     unknown_seconds: float
     tenant: str | None

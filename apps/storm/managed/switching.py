@@ -7,6 +7,7 @@ from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
+from apps.scheduling.services.changes import VictimsDiffer
 from apps.storm.managed.recording import set_fallback
 from apps.storm.managed.selectors import preview_takeover, why_not
 
@@ -42,9 +43,7 @@ def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | Non
     assert takeover  # `why_not` has seen a good exchange in shadow mode
     evicted = takeover.difference.evicted
     if expected_evictions is not None and set(evicted) != set(expected_evictions):
-        raise Conflict(
-            f"The first managed round would now evict {', '.join(evicted) or 'nothing'}. Look again."
-        )
+        raise VictimsDiffer(evicted)
     copies = [
         SetGuarantee(t.name, cpu=t.cpu, memory=t.memory, resources=t.resources) for t in takeover.adopted
     ]
