@@ -7,10 +7,12 @@ from rest_framework.test import APIClient
 
 from apps.accounts.models import Account
 from apps.accounts.tokens import create_token
+from apps.clusters.models import Mode
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.scheduling.services import analyses
 from apps.scheduling.services.rounds import run_round
 from tests.support import builders
+from tests.support.nimbus import FakeNimbus
 
 # Processes that tests start must use the product's own settings.
 os.environ.pop("DJANGO_SETTINGS_MODULE", None)
@@ -47,6 +49,20 @@ def sandbox(db):
 def cluster(sandbox):
     """`builders.contended`, named east."""
     return sandbox(builders.contended())
+
+
+@pytest.fixture
+def nimbus(db):
+    """`builders.contended`, managed."""
+    return FakeNimbus(builders.contended())
+
+
+@pytest.fixture
+def shadow(db):
+    """`builders.contended`, after a round in shadow mode."""
+    nimbus = FakeNimbus(builders.contended(), Mode.SHADOW)
+    nimbus.round()
+    return nimbus
 
 
 @pytest.fixture

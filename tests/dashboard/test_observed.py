@@ -5,7 +5,7 @@ from apps.clusters.models import Cluster
 from apps.scheduling.services.rounds import run_round
 from apps.storm.models import Connection
 from apps.storm.observe.mappings import set_mappings
-from tests.support.storm_ui import LOGIN_PAGE, FakeUi, observe, poll
+from tests.support.storm_ui import LOGIN_PAGE, FakeUi, observe, poll, storm_error
 
 pytestmark = pytest.mark.django_db
 SECRETS = {"username": "storm-reader", "password": "hunter2", "header_name": "X-Key", "header_value": "t0ken"}
@@ -69,6 +69,15 @@ def test_every_page_opens_and_shows_no_credential(signed_in, ui, east):
         reply = admin.get(page)
         assert reply.status_code == 200, page
         assert not [secret for secret in (*SECRETS.values(), "planted-secret") if secret in reply.text], page
+
+
+def test_a_topology_that_cannot_be_read_is_named_in_a_banner(signed_in, ui, east):
+    ui.row("clicks")["status"] = "INACTIVE"
+    ui.replies[ui.route("clicks")] = storm_error("<b>NullPointerException")
+    poll(east)
+    page = signed_in("viewer").get(url("tenants")).text
+    assert f"{ui.row('clicks')['id']} cannot be read." in page
+    assert "&lt;b&gt;NullPointerException" in page
 
 
 def test_storms_words_stand_beside_our_advice(signed_in, ui, east):

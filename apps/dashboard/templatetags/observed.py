@@ -76,6 +76,11 @@ def scheduler_in_words(context: RequestContext) -> str:
     return f"the {cluster.scheduler} scheduler"
 
 
+@register.simple_tag(takes_context=True)
+def unread_notice(context: RequestContext) -> str | None:
+    return selectors.unread_notice(cluster=context["cluster"])
+
+
 @register.inclusion_tag("observed/missing_inputs.html", takes_context=True)
 def missing_inputs(context: RequestContext) -> dict[str, Any]:
     return {"missing": selectors.missing_inputs(cluster=context["cluster"])}

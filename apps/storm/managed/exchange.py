@@ -43,10 +43,8 @@ def answer(*, cluster: Cluster, body: bytes, fallback: str = "", fallback_rounds
     try:
         reply = _reply(cluster, _read_facts(cluster, body), call)
     except (InputError, Conflict) as refusal:
-        call.failure, call.failed_rounds = (
-            f"the server refused Nimbus's snapshot ({refusal})",
-            fallback_rounds + 1,
-        )
+        call.failure = f"the server refused Nimbus's snapshot ({refusal})"
+        call.failed_rounds += 1
         _leave_for_task(call)
         raise
     call.seconds = time.perf_counter() - started

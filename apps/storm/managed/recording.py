@@ -13,10 +13,11 @@ from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue, refresh_pages
 from apps.clusters.store.locking import locked
-from apps.engine.difference import Difference, compare
+from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.scheduling.services.records import record_round
+from apps.storm.decisions import STORM_DECIDED, evicted_by_storm, only_evicting
 from apps.storm.managed.protocol import unpack
 from apps.storm.models import Exchange
 
@@ -84,9 +85,7 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
         settled = {
             key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers
         }
-        _record_last_round(
-            cluster, call, previous, merge(facts, read_policy(cluster)), replace(plan, topologies=settled)
-        )
+        _record_last_round(cluster, call, previous, facts, replace(plan, topologies=settled))
     store_advice(cluster=cluster, plan=plan, difference=intended, now=call.at)
     record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
     caught_up = {"due_since": None} if call.revision == cluster.revision else {}
@@ -94,18 +93,16 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
 
 
 def _record_last_round(
-    cluster: Cluster, call: Exchange, previous: Exchange, now: Snapshot, latest: Plan
+    cluster: Cluster, call: Exchange, previous: Exchange, facts: Snapshot, latest: Plan
 ) -> None:
     """The difference between two snapshots, with the reasons of the plan that came between them."""
     assert previous.facts is not None
     assert previous.plan is not None
-    seen = compare(now.topologies, unpack(previous.facts, Snapshot).workers, now.workers)
+    before = unpack(previous.facts, Snapshot)
+    seen = compare(facts.topologies, before.workers, facts.workers)
     plan: Plan | None = None
     if previous.mode != Mode.MANAGED:
-        trigger, evicted = (
-            "Storm's scheduler",
-            {t.id for t in now.topologies} - {w.topology for w in now.workers},
-        )
+        trigger, evicted = STORM_DECIDED, evicted_by_storm(seen, before, facts)
     elif call.failure:
         trigger, evicted = f"fallback: {call.failure}"[:400], set()
     else:
@@ -114,14 +111,9 @@ def _record_last_round(
         plan = replace(applied, topologies=latest.topologies)
     record_round(
         cluster=cluster,
-        snapshot=now,
-        difference=_only_evicting(seen, evicted),
+        snapshot=merge(facts, read_policy(cluster)),
+        difference=only_evicting(seen, evicted),
         plan=plan,
         now=call.at,
         trigger=trigger,
     )
-
-
-def _only_evicting(difference: Difference, evicted: set[str]) -> Difference:
-    """A topology also loses workers when they die, which is no eviction."""
-    return replace(difference, evicted=[key for key in difference.evicted if key in evicted])

@@ -4,12 +4,13 @@ import base64
 import ssl
 import time
 from dataclasses import dataclass, field
-from types import TracebackType
 from typing import Self, TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
+
+from apps.storm.observe.text import plain
 
 T = TypeVar("T")
 
@@ -24,6 +25,10 @@ class UiError(Exception):
 
 class UiUnavailable(UiError):
     """Asking it for something else would fail too."""
+
+
+class UiTimeout(UiUnavailable):
+    """Unless it is only this route that is slow."""
 
 
 class NoSuchRoute(UiError):
@@ -71,9 +76,7 @@ class StormUi:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._http.close()
 
     def get(self, shape: type[T], *segments: str) -> T:
@@ -104,7 +107,7 @@ class StormUi:
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("")
         except httpx.TimeoutException:
-            raise UiUnavailable("Storm's UI did not answer in time. It may be waiting for Nimbus.") from None
+            raise UiTimeout("Storm's UI did not answer in time. It may be waiting for Nimbus.") from None
         except httpx.HTTPError as error:
             cause = self._safe(str(error) or type(error).__name__)
             hint = " For a private CA, add its certificate." if "CERTIFICATE_VERIFY_FAILED" in cause else ""
@@ -136,7 +139,7 @@ class StormUi:
         for secret in (access.basic, access.header_value, *access.header_value.split()[-1:], access.password):
             if secret:
                 text = text.replace(secret, "…")
-        return "".join(filter(str.isprintable, text.partition("\n")[0][:200]))
+        return plain(text.partition("\n")[0], 200)
 
 
 def trust(ca_certificate: str) -> ssl.SSLContext:

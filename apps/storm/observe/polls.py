@@ -20,18 +20,21 @@ from apps.clusters.store.locking import locked
 from apps.engine.difference import compare
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
+from apps.engine.wording import some
 from apps.scheduling.models import Event
 from apps.scheduling.services.records import record_round
+from apps.storm.decisions import STORM_DECIDED, only_evicting
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.readings import Reading
-from apps.storm.observe.survey import Memory, Survey, take_survey
+from apps.storm.observe.selectors import unread_notice, unread_sentence
+from apps.storm.observe.survey import Failure, Memory, Survey, take_survey
+from apps.storm.observe.text import plain
 from apps.storm.observe.translation import cluster_gaps, scheduler_name, to_snapshot
 
 # Renewed as each topology is read.
 LEASE = timedelta(seconds=3 * REPLY_SECONDS)
-TRIGGER = "Storm's scheduler"
 
 
 def due(now: datetime) -> QuerySet[Connection]:
@@ -96,15 +99,13 @@ def _poll(connection: Connection) -> None:
 
 
 def _ask(connection: Connection) -> Survey:
-    def keep(reading: Reading) -> None:
-        values = {
-            "name": reading.topology.name,
-            "reading": msgspec.json.encode(reading).decode(),
-            "gaps": reading.gaps,
-        }
+    def keep(result: Reading | Failure) -> None:
         with locked(connection.cluster):
             _renew(connection)
-            connection.reports.update_or_create(key=reading.topology.id, defaults=values)
+            if isinstance(result, Reading):
+                encoded = msgspec.json.encode(result).decode()
+                values = {"name": result.topology.name, "reading": encoded, "gaps": result.gaps}
+                connection.reports.update_or_create(key=result.topology.id, defaults=values)
 
     stored = connection.reports.values_list("key", "reading")
     readings = {key: msgspec.json.decode(reading, type=Reading) for key, reading in stored}
@@ -123,15 +124,18 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
     cluster, digest = connection.cluster, _digest(facts)
     with locked(cluster):
         _renew(connection)
+        rebalancing = set(connection.reports.filter(status="REBALANCING").values_list("key", flat=True))
         said = _store_words(connection, survey)
         if connection.stored == f"{digest} {cluster.state_id}":
             mark_seen(cluster=cluster, now=timezone.now(), resolution=resolution)
         else:
             before = read_snapshot(cluster) if cluster.seen_at else None
             if replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before:
-                _record_what_storm_did(cluster, before, survey, said)
-        if cause := _unread_cause(survey) or _unlisted_cause(survey):
+                _record_what_storm_did(cluster, before, survey, said, rebalancing)
+        if cause := _stale_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
+        if unread_sentence(survey.unread) != unread_notice(cluster=cluster):
+            refresh_pages(cluster=cluster)
         connection.held().update(
             stored=f"{digest} {cluster.state_id}",
             version=survey.version,
@@ -150,7 +154,7 @@ def _digest(facts: Snapshot) -> str:
 def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
     """Keeps each topology's status and its scheduler's message, and returns the messages by id."""
     words = {
-        row.id: (_plain(row.status, 40), _plain(row.scheduler_info or "", 2000)) for row in survey.topologies
+        row.id: (plain(row.status, 40), plain(row.scheduler_info or "", 2000)) for row in survey.topologies
     }
     reports = list(connection.reports.defer("reading", "gaps"))
     changed = [r for r in reports if r.key in words and (r.status, r.scheduler_info) != words[r.key]]
@@ -163,14 +167,23 @@ def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
     return {key: message for key, (_, message) in words.items()}
 
 
-def _record_what_storm_did(cluster: Cluster, before: Snapshot, survey: Survey, said: dict[str, str]) -> None:
+def _record_what_storm_did(
+    cluster: Cluster, before: Snapshot, survey: Survey, said: dict[str, str], rebalancing: set[str]
+) -> None:
+    """`rebalancing` is as of the last poll: Storm ends a rebalance as it takes the workers away."""
     after = read_snapshot(cluster)
     killed = {row.id for row in survey.topologies if row.status == "KILLED"}
     difference = compare((t for t in after.topologies if t.id not in killed), before.workers, after.workers)
     if not difference:
         return
+    difference = only_evicting(difference, set(difference.evicted) - rebalancing)
     record = record_round(
-        cluster=cluster, snapshot=after, difference=difference, plan=None, now=timezone.now(), trigger=TRIGGER
+        cluster=cluster,
+        snapshot=after,
+        difference=difference,
+        plan=None,
+        now=timezone.now(),
+        trigger=STORM_DECIDED,
     )
     events = [event for event in record.events.all() if said.get(event.topology)]
     for event in events:
@@ -178,25 +191,16 @@ def _record_what_storm_did(cluster: Cluster, before: Snapshot, survey: Survey, s
     Event.objects.bulk_update(events, ["reason"], batch_size=200)
 
 
-def _unlisted_cause(survey: Survey) -> str | None:
-    """Without this, the reports would count a running topology as starved."""
-    names = sorted(r.topology.name for r in survey.readings.values() if Gap.WORKERS in r.gaps)
-    if not names:
-        return None
-    others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    return (
-        f"Storm runs {names[0]}{others}, but its UI lists no workers, so what shows as pending may be"
-        " running. Storm 2.x lists them."
-    )
-
-
-def _unread_cause(survey: Survey) -> str | None:
-    if not survey.unread:
-        return None
-    key, (_, cause) = min(survey.unread.items())
-    others = f" and {len(survey.unread) - 1} more" if len(survey.unread) > 1 else ""
-    return _plain(f"Topology {key[:255]}{others} could not be read; the rest is current. {cause}", 1000)
-
-
-def _plain(text: str, limit: int) -> str:
-    return "".join(filter(str.isprintable, " ".join(text[:limit].split())))
+def _stale_cause(survey: Survey) -> str | None:
+    """A few topologies that are not known leave the rest of the cluster worth believing. Most do not."""
+    if 2 * len(survey.unread) > len(survey.topologies):
+        return unread_sentence(survey.unread)
+    readings = survey.readings.values()
+    unlisted = sorted(reading.topology.name for reading in readings if Gap.WORKERS in reading.gaps)
+    if unlisted and not any(reading.workers for reading in readings):
+        # Or the reports would count running topologies as starved.
+        return (
+            f"Storm runs {some(unlisted, 1)}, but its UI lists no workers, so what shows as pending may be"
+            " running. Storm 2.x lists them."
+        )
+    return None

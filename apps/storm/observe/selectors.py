@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import msgspec
 from django.db.models import Case, F, JSONField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import JSONObject
@@ -11,6 +12,8 @@ from apps.clusters.models import Cluster, Mapping, Mode, Topology
 from apps.engine.wording import some
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.gaps import Gap
+from apps.storm.observe.survey import Failure
+from apps.storm.observe.text import plain
 
 HAS_ROOM = "Storm has not started it, though Fairweather's plan finds room for it"
 HAS_ROOM_FOR_REST = "Storm has not placed all of it, though Fairweather's plan finds room for the rest"
@@ -42,6 +45,24 @@ def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
     return topologies.annotate(storm=Subquery(words))
 
 
+def unread_notice(*, cluster: Cluster) -> str | None:
+    """Which topologies the last poll could not read, and why."""
+    if cluster.mode != Mode.OBSERVED:
+        return None
+    unread = Connection.objects.filter(cluster=cluster).values_list("memory__unread", flat=True).first()
+    return unread_sentence(msgspec.convert(unread or {}, dict[str, Failure]))
+
+
+def unread_sentence(unread: dict[str, Failure]) -> str | None:
+    if not unread:
+        return None
+    names = some([plain(key, 255) for key in sorted(unread)], 3)
+    return (
+        f"{names} cannot be read. {unread[min(unread)].cause}"
+        " Such a topology keeps its last figures, or is left out if it has none."
+    )
+
+
 def missing_inputs(*, cluster: Cluster) -> list[str]:
     """A sentence for each input that the UI did not give, with the topologies that it concerns."""
     connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
@@ -57,7 +78,8 @@ def missing_inputs(*, cluster: Cluster) -> list[str]:
     for name, gaps in connection.reports.order_by("key").values_list("name", "gaps"):
         for gap in gaps:
             concerned[gap].append(name)
-    return sentences + [f"{gap.sentence} ({some(concerned[gap], 3)})" for gap in Gap if gap in concerned]
+    sentences += [f"{gap.sentence} ({some(concerned[gap], 3)})" for gap in Gap if gap in concerned]
+    return [*filter(None, [unread_notice(cluster=cluster)]), *sentences]
 
 
 def missing_inputs_of(*, topology: Topology) -> list[str]:

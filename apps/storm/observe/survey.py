@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from apps.engine.validation import InputError
 from apps.storm.observe import replies
-from apps.storm.observe.client import NoSuchRoute, StormUi, UiError, UiUnavailable
+from apps.storm.observe.client import NoSuchRoute, StormUi, UiError, UiTimeout, UiUnavailable
 from apps.storm.observe.readings import Reading, fingerprint, make_reading
+from apps.storm.observe.text import plain
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ Loads = dict[str, tuple[float, float]]  # supervisor id: the CPU and memory in u
 
 
 class Failure(NamedTuple):
-    at: float
+    retry_at: float
     cause: str
 
 
@@ -59,28 +60,27 @@ def take_survey(
     readings: dict[str, Reading],
     memory: Memory,
     now: float,
-    on_read: Callable[[Reading], None],
+    on_read: Callable[[Reading | Failure], None],
 ) -> Survey:
     """`readings` and `memory` are the last poll's. `on_read` keeps a reading even if this poll then fails."""
     survey = _summaries(ui)
     survey.readings = {row.id: readings[row.id] for row in survey.topologies if row.id in readings}
     failed = sorted((memory.unread[row.id], row.id) for row in survey.topologies if row.id in memory.unread)
-    survey.unread = {name: failure for failure, name in failed[MAX_RETRIES:]}
+    retried = {name for failure, name in failed[:MAX_RETRIES] if failure.retry_at <= now}
+    survey.unread = {name: failure for failure, name in failed if name not in retried}
     done = set(survey.unread)
 
     def read(wanted: set[str]) -> None:
         for row in (row for row in survey.topologies if row.id in wanted and row.id not in done):
             done.add(row.id)
-            try:
-                survey.readings[row.id] = _read(ui, row, survey.readings.get(row.id), now)
-            except UiUnavailable:
-                raise
-            except (UiError, InputError) as error:
-                survey.unread[row.id] = Failure(now, str(error))
+            result = _read_or_fail(ui, row, survey.readings.get(row.id), now)
+            if isinstance(result, Failure):
+                survey.unread[row.id] = result
             else:
-                on_read(survey.readings[row.id])
+                survey.readings[row.id] = result
+            on_read(result)
 
-    read(_changed(survey) | _due(survey, now) | {name for _, name in failed})
+    read(_changed(survey) | _due(survey, now) | retried)
     read(_contradicted(survey, memory.loads))
     if survey.unread:
         _forget_killed(ui, survey)
@@ -96,8 +96,12 @@ def _summaries(ui: StormUi) -> Survey:
         conf=conf,
         owners=owners.owners if owners else None,
         supervisors=ui.get(replies.Supervisors, "supervisor", "summary").supervisors,
-        topologies=ui.get(replies.Topologies, "topology", "summary").topologies,
+        topologies=_topologies(ui),
     )
+
+
+def _topologies(ui: StormUi) -> list[replies.TopologyRow]:
+    return ui.get(replies.Topologies, "topology", "summary").topologies
 
 
 def _leader_version(ui: StormUi) -> str:
@@ -107,7 +111,7 @@ def _leader_version(ui: StormUi) -> str:
         return ""
     for nimbus in summary.nimbuses:
         if nimbus.status == "Leader":
-            return "".join(filter(str.isprintable, nimbus.version[:40]))
+            return plain(nimbus.version, 40)
     raise UiUnavailable("No Nimbus is the leader, so Storm does not know where its workers are.")
 
 
@@ -116,6 +120,21 @@ def _optional(ui: StormUi, shape: type[T], *segments: str) -> T | None:
         return ui.get(shape, *segments)
     except NoSuchRoute:
         return None
+
+
+def _read_or_fail(
+    ui: StormUi, row: replies.TopologyRow, earlier: Reading | None, now: float
+) -> Reading | Failure:
+    """Raises UiError if the fault is not this topology's alone."""
+    try:
+        return _read(ui, row, earlier, now)
+    except UiTimeout as error:
+        _topologies(ui)  # whether anything answers
+        return Failure(now + REREAD_SECONDS, str(error))  # each try holds up Nimbus and the poll
+    except UiUnavailable:
+        raise
+    except (UiError, InputError) as error:
+        return Failure(now, plain(str(error), 500))
 
 
 def _read(ui: StormUi, row: replies.TopologyRow, earlier: Reading | None, now: float) -> Reading:
@@ -140,6 +159,7 @@ def _due(survey: Survey, now: float) -> set[str]:
     due = sorted(
         (reading.read_at + (REREAD_SECONDS if reading.settled else REREAD_UNSETTLED_SECONDS), name)
         for name, reading in survey.readings.items()
+        if name not in survey.unread
     )
     return {name for moment, name in due[:MAX_TIMED_REREADS] if moment <= now}
 
@@ -173,7 +193,7 @@ def _contradicted(survey: Survey, earlier: Loads) -> set[str]:
 
 def _forget_killed(ui: StormUi, survey: Survey) -> None:
     """Storm answers 500 for a topology that is gone, as for any fault, so only the summary can tell."""
-    alive = {row.id for row in ui.get(replies.Topologies, "topology", "summary").topologies}
+    alive = {row.id for row in _topologies(ui)}
     killed = survey.unread.keys() - alive
     survey.topologies = [row for row in survey.topologies if row.id not in killed]
     for name in killed:

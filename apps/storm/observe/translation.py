@@ -11,6 +11,7 @@ from apps.engine.validation import parse_snapshot
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import ClusterConf, OwnerRow, SupervisorRow, generic_resources
 from apps.storm.observe.survey import Survey
+from apps.storm.observe.text import plain
 
 FIRST_PORT = 6700
 DEFAULT_SCHEDULER = "DefaultScheduler"
@@ -72,7 +73,7 @@ def cluster_gaps(survey: Survey) -> list[Gap]:
 
 
 def _class_name(qualified: str | None) -> str:
-    return "".join(filter(str.isprintable, (qualified or "").rpartition(".")[2][:100]))
+    return plain((qualified or "").rpartition(".")[2], 100)
 
 
 def _workers(survey: Survey) -> list[Worker]:

@@ -184,6 +184,23 @@ def test_in_shadow_the_plan_is_advice_under_storms_guarantees():
     assert events("evicted") == [("second", "", "Storm's scheduler")]
 
 
+def test_in_shadow_a_rebalance_is_not_an_eviction(shadow):
+    first, second = shadow.facts["workers"]
+    for workers in ([first], [first, second]):
+        shadow.facts["workers"] = workers
+        shadow.round()
+
+    assert events("evicted") == []
+
+
+def test_in_shadow_a_resized_topology_is_not_evicted_by_one_that_starts_meanwhile(shadow):
+    shadow.facts["workers"][1] = worker("owed", "n2")
+    shadow.facts["topologies"][1]["components"][0]["executors"] = 2
+    shadow.round()
+
+    assert (events("evicted"), events("started")) == ([], [("owed", "", "Storm's scheduler")])
+
+
 def test_an_observed_cluster_gets_no_plan_and_takes_no_facts():
     nimbus = FakeNimbus(contended(), Mode.OBSERVED)
 

@@ -14,13 +14,6 @@ pytestmark = pytest.mark.django_db
 MODE = "/api/v1/clusters/east/mode/"
 
 
-@pytest.fixture
-def shadow():
-    nimbus = FakeNimbus(contended(), Mode.SHADOW)
-    nimbus.round()
-    return nimbus
-
-
 def refusal(api, mode, **more):
     response = api().put(MODE, {"mode": mode, **more})
     assert response.status_code == 409

@@ -20,7 +20,7 @@ from apps.storm.observe import polls
 from apps.storm.observe.connections import configure
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.mappings import read_mappings, set_mappings
-from apps.storm.observe.selectors import mapped_tenants, missing_inputs, with_storms_words
+from apps.storm.observe.selectors import mapped_tenants, missing_inputs, unread_notice, with_storms_words
 from tests.support.needs import shared
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, Raw, observe, poll, storm_error
 
@@ -74,6 +74,14 @@ def test_a_killed_topology_that_loses_its_workers_is_not_called_evicted(ui, east
     assert not Event.objects.filter(kind="evicted").exists()
 
 
+def test_a_rebalance_that_finds_no_room_is_not_called_an_eviction(ui, east):
+    ui.row("ad hoc")["status"] = "REBALANCING"
+    poll(east)
+    ui.play("raised")
+    poll(east)
+    assert (states(east)["ad hoc"], Event.objects.filter(kind="evicted").count()) == ("pending", 0)
+
+
 def test_our_plan_is_advice_and_changes_no_fact(ui, east):
     ui.replies["owner-resources"]["owners"][1] |= {"cpuGuarantee": 200.0, "memoryGuarantee": 4096.0}
     poll(east)
@@ -124,13 +132,31 @@ def test_a_ui_that_is_down_keeps_the_state():
     assert len(states(east)) == 3
 
 
-def test_one_unreadable_topology_does_not_hold_up_the_rest(ui, east):
+def test_one_unreadable_topology_is_named_and_leaves_the_rest_current(ui, east):
     ui.play("raised")
     ui.replies[ui.route("ad hoc")] = Raw(403)
     poll(east)
-    assert "ad hoc" in east.stale_cause
+    assert (east.stale_cause, states(east)["billing"]) == ("", "running")
+    notice = unread_notice(cluster=east)
+    assert notice.startswith(f"{ui.row('ad hoc')['id']} cannot be read. Storm's UI refused")
+    assert missing_inputs(cluster=east)[0] == notice
+    ui.play("raised")
+    poll(east)
+    assert unread_notice(cluster=east) is None
+
+
+def test_a_cluster_is_stale_while_most_topologies_are_unreadable(ui):
+    ui.replies |= {ui.route(name): Raw(403) for name in ("ad hoc", "clicks")}
+    east = observe(ui)
     assert "(403)" in east.stale_cause
-    assert states(east)["billing"] == "running"
+    assert states(east) == {"billing": "pending"}
+
+
+def test_one_topology_whose_workers_are_not_listed_leaves_the_rest_current(ui):
+    ui.page("ad hoc")["workers"] = []
+    east = observe(ui)
+    assert east.stale_cause == ""
+    assert missing_inputs(cluster=east)[-1].endswith("shows as pending. (ad hoc)")
 
 
 def test_a_killed_topology_takes_its_report_with_it(ui, east):

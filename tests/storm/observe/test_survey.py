@@ -1,7 +1,7 @@
 import pytest
 
 from apps.storm.observe import survey
-from apps.storm.observe.client import UiUnavailable
+from apps.storm.observe.client import StormUi, UiTimeout, UiUnavailable
 from tests.support.storm_ui import Raw, storm_error
 
 ALL = {"clicks", "ad hoc", "billing"}
@@ -84,6 +84,35 @@ def test_a_live_topology_that_cannot_be_read_keeps_its_last_reading(ui, known, r
     known.poll()
     assert known.workers("clicks") == before
     assert list(known.survey.unread) == [ui.row("clicks")["id"]]
+
+
+@pytest.fixture
+def time_out(monkeypatch):
+    """A test can add to the routes that time out, with no clock to be flaky."""
+    routes, get = set(), StormUi.get
+
+    def get_unless_slow(self, shape, *segments):
+        if "/".join(segments) in routes:
+            raise UiTimeout("late")
+        return get(self, shape, *segments)
+
+    monkeypatch.setattr(StormUi, "get", get_unless_slow)
+    return routes
+
+
+def test_a_topology_that_times_out_fails_alone_and_is_left_in_peace(ui, watcher, time_out):
+    time_out.add(ui.route("clicks"))
+    assert {topology.name for topology in watcher.poll().topologies} == ALL - {"clicks"}
+    time_out.clear()
+    assert len(watcher.poll(after=survey.REREAD_SECONDS - 1).topologies) == 2
+    assert len(watcher.poll().topologies) == 3
+
+
+def test_a_ui_that_stops_answering_in_mid_poll_fails_the_poll(ui, watcher, time_out):
+    page = ui.page("clicks")
+    ui.replies[ui.route("clicks")] = lambda: time_out.update(ui.replies) or page
+    with pytest.raises(UiTimeout):
+        watcher.poll()
 
 
 def test_refused_topologies_are_retried_in_turn(ui, watcher, monkeypatch):
