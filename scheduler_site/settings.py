@@ -1,5 +1,6 @@
 """Settings, all from the environment. docs/deployment.md lists the variables; none is required."""
 
+from contextlib import suppress
 from datetime import timedelta
 from importlib.util import find_spec
 from ipaddress import ip_network
@@ -93,6 +94,9 @@ if env.str("DATABASE_URL", ""):
 else:
     DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DATA_DIR / "db.sqlite3")}}
+    # It holds credentials, and the folder may be one that others can read.
+    with suppress(FileExistsError):
+        (DATA_DIR / "db.sqlite3").touch(mode=0o600, exist_ok=False)
 DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # In the default mode a transaction that reads and then writes fails at once when another is writing.

@@ -52,6 +52,12 @@ def test_a_restored_backup_serves_the_same_clusters_to_the_same_token(original, 
         assert restored.wait_for_round("east")["totals"]["supervisors"] == 2
 
 
+def test_files_that_hold_credentials_are_private(original):
+    files = [*original.folder.rglob("db.sqlite3*"), original.folder / "running.backup"]
+    assert len(files) > 1
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
+
+
 def test_nothing_is_overwritten(original):
     with pytest.raises(RuntimeError, match=r"exited 2: .*not empty"):
         original.manage("restore", "running.backup")
