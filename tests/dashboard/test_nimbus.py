@@ -13,13 +13,6 @@ pytestmark = pytest.mark.django_db
 PAGE = "/clusters/east/settings/nimbus/"
 
 
-@pytest.fixture
-def shadow():
-    nimbus = FakeNimbus(contended(), Mode.SHADOW)
-    nimbus.round()
-    return nimbus
-
-
 @pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
 def test_everyone_reads_and_only_admins_switch_or_make_tokens(signed_in, shadow, role):
     client = signed_in(role)

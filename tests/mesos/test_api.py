@@ -28,6 +28,17 @@ def test_what_get_gives_can_be_put_back_and_changes_nothing(full, api):
     assert AuditEntry.objects.filter(action="set_mesos").count() == 1
 
 
+def test_a_supervisor_that_is_read_and_put_back_does_not_keep_its_loan(full, api, agent, watch):
+    watch(agent)
+    admin = api()
+    read = admin.get(C + "supervisors/n1/").json()
+    assert read["revocable"]["cpu"] == 200
+    assert admin.put(read["url"], read | {"cpu": 500}).json()["revocable"]["cpu"] == 200
+    watch()
+    after = admin.get(read["url"]).json()
+    assert (after["cpu"], after["revocable"]["cpu"]) == (500, 0)
+
+
 def test_addresses_are_taken_as_people_type_them(full, api):
     typed = ["127.0.0.1", " HTTP://127.0.0.1:5051/ ", "http://127.0.0.1:5051/api/v1", "127.0.0.1:80"]
     saved = api().put(C + "mesos/", VALID | {"agents": typed, "allowed_networks": [" 127.0.0.1"]}).json()

@@ -14,6 +14,7 @@ from apps.api.schema import body_without
 from apps.clusters.filters import SupervisorFilter
 from apps.clusters.models import Supervisor, Worker
 from apps.clusters.selectors import lists
+from apps.clusters.services.loans import without_loans
 from apps.clusters.store.locking import locked
 from apps.engine import snapshot as formats
 from apps.engine.accounting import Amounts, Slots
@@ -84,13 +85,17 @@ class OneSupervisor(ClusterView, generics.RetrieveAPIView[Any]):
         examples=[OpenApiExample("Two slots", EXAMPLE, request_only=True)],
     )
     def put(self, request: Request, cluster: str, supervisor: str) -> Response:
-        """Adds or replaces a supervisor. Fields that GET derives are ignored."""
+        """Adds or replaces a supervisor. Fields that GET derives are ignored.
+
+        So is `revocable`, on a host that a Mesos agent lends to.
+        """
         given = {name: value for name, value in request.data.items() if name not in DERIVED}
         new = decode({"id": supervisor} | given, formats.Supervisor)
         if new.id != supervisor:
             raise InputError("id", "differs from the id in the URL")
         with locked(self.cluster):
             existed = self.cluster.supervisors.filter(key=supervisor).exists()
+            [new] = without_loans(cluster=self.cluster, supervisors=[new])
             self.change(PutSupervisor(new))
             return Response(self.get_serializer(self.get_object()).data, status=200 if existed else 201)
 

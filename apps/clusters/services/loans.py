@@ -1,8 +1,10 @@
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from apps.clusters.models import Cluster, Loan
 from apps.clusters.store.writing import writing
-from apps.engine.snapshot import MAX_AMOUNT, rounded
+from apps.engine.snapshot import MAX_AMOUNT, Supervisor, rounded
 
 
 def set_loans(
@@ -21,3 +23,15 @@ def set_loans(
             Loan(cluster=cluster, host=host, cpu=cpu, memory=memory) for host, (cpu, memory) in wanted.items()
         )
     return draft.changed
+
+
+def without_loans(*, cluster: Cluster, supervisors: list[Supervisor]) -> list[Supervisor]:
+    """For supervisors that were read and are being written back. A loan must not become their own capacity.
+
+    On a host that Mesos lends to, each keeps the `revocable` that it stated before.
+    """
+    hosts = set(cluster.loans.values_list("host", flat=True))
+    if not hosts:
+        return supervisors
+    stated = dict(cluster.supervisors.values_list("key", "source_revocable"))
+    return [replace(s, revocable=stated.get(s.id, {})) if s.host in hosts else s for s in supervisors]

@@ -13,6 +13,7 @@ from apps.clusters.errors import Conflict
 from apps.clusters.merging import merge
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.selectors.snapshots import facts_of, read_policy
+from apps.clusters.services.loans import without_loans
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import read_rows
 from apps.engine.changes import Change
@@ -84,6 +85,10 @@ def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> I
         current = _as_edited(cluster) if cluster else Snapshot(format=1, name=name)
         target = whole_target(current, contents, owner=owner)
         check_limits(target)
+        if cluster:  # an exported snapshot holds the loans of its moment
+            target = replace(
+                target, supervisors=without_loans(cluster=cluster, supervisors=target.supervisors)
+            )
     if cluster and contents.snapshot and _slots(contents.snapshot) - _slots(current):
         contents.warnings.add(name, "a snapshot's workers are taken only when it makes a new cluster")
     steps = steps_between(current, target)

@@ -1,6 +1,7 @@
 import io
 import json
 
+import msgspec
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -133,3 +134,11 @@ def test_an_observed_cluster_takes_guarantees_as_policy_and_nothing_else(load):
     assert (stored().tenants[0].cpu, len(stored().supervisors)) == (400, 2)
     with pytest.raises(CommandError, match="takes only guarantees"):
         load({"a.json": EAST})
+
+
+def test_an_exported_snapshot_does_not_bring_its_loans_back_as_capacity(load):
+    load({"a.json": EAST})
+    set_loans(cluster=Cluster.objects.get(), loans={"n1.example": (200, 0)})
+    exported = msgspec.json.encode(stored()).decode()
+    assert "revocable" in exported
+    assert load({"b.json": exported}).endswith("nothing changed.\n")
