@@ -1,5 +1,6 @@
 """What is settled about a request before Django reads it."""
 
+import gc
 from collections.abc import Callable
 from ipaddress import ip_address
 
@@ -42,9 +43,13 @@ def plain_requests(get_response: Handler) -> Handler:
     """Refuses an oversized body before it is read, and a NUL, which PostgreSQL cannot be asked for."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        length = request.META.get("CONTENT_LENGTH") or "0"
-        if length.isdecimal() and float(length) > MAX_REQUEST:
+        stated = request.META.get("CONTENT_LENGTH") or "0"
+        length = float(stated) if stated.isdecimal() else 0
+        if length > MAX_REQUEST:
             return failure(request, 413, "too_large", "The body is larger than the limit of 64 MB.")
+        if length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            # A finished request is in a reference cycle, with its body. Large ones would pile up.
+            gc.collect()
         if "%00" in request.META.get("QUERY_STRING", ""):
             field = next((name for name, values in request.GET.lists() if "\0" in "".join(values)), None)
             return failure(request, 400, "invalid", "The address holds a NUL character.", field)

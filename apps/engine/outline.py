@@ -60,7 +60,7 @@ def outline(source: bytes) -> Snapshot:
         if name in fields and name in RECORDS:
             lists[name] = _Records(fields.pop(name), RECORDS[name], name, limit, what)
         elif name in fields:
-            lists[name] = _hosts(bytes(fields.pop(name)), name, limit, what)
+            lists[name] = _hosts(fields.pop(name), name, limit, what)
     rest: Snapshot = _bounded(msgspec.json.encode(fields), Snapshot, "")
     return structs.replace(rest, **lists)
 
@@ -138,8 +138,12 @@ def _bounded(text: bytes, shape: Any, path: str) -> Any:
     return decode(text, shape, path)
 
 
-def _hosts(text: bytes, path: str, limit: int, what: str) -> list[str]:
-    fewest = (text.count(b'"') - text.count(b'\\"')) // 2
-    if fewest > limit:
+def _hosts(text: Raw, path: str, limit: int, what: str) -> list[str]:
+    if _fewest_strings(bytes(text)) > limit:
         raise past_limit(path, limit, what)
-    return decode(text, list[Name], path)
+    with refusing(path):
+        return msgspec.json.decode(text, type=list[Name])
+
+
+def _fewest_strings(text: bytes) -> int:
+    return (text.count(b'"') - text.count(b'\\"')) // 2

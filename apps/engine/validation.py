@@ -52,11 +52,17 @@ def check_resources(resources: Iterable[str], path: str) -> None:
             raise InputError(f"{path}.resources", f"{name} has a field of its own")
 
 
-def check_supervisor(supervisor: Supervisor, path: str) -> None:
+def check_supervisor(supervisor: Supervisor, path: str) -> "array[int]":
+    """Gives its ports in order. A set of them would take forty times the memory."""
     for name in ("id", "host", "rack"):
         check_name(getattr(supervisor, name), f"{path}.{name}")
-    _check_unique(supervisor.ports, path + ".ports[{}]")
+    ports = array("H", supervisor.ports)
+    view = np.frombuffer(ports, np.uint16)
+    view.sort()
+    if np.count_nonzero(view[1:] == view[:-1]):
+        _check_unique(supervisor.ports, path + ".ports[{}]")
     check_resources(supervisor.resources, path)
+    return ports
 
 
 def check_tenant(tenant: Tenant, path: str) -> None:
@@ -137,11 +143,9 @@ def _check_tenants(tenants: Iterable[Tenant]) -> None:
 def _checked_supervisors(supervisors: Iterable[Supervisor]) -> dict[str, Ports]:
     found: dict[str, Ports] = {}
     for index, supervisor in enumerate(supervisors):
-        check_supervisor(supervisor, f"supervisors[{index}]")
+        ports = check_supervisor(supervisor, f"supervisors[{index}]")
         if supervisor.id in found:
             raise InputError(f"supervisors[{index}].id", f"duplicate {supervisor.id!r}")
-        ports = array("H", supervisor.ports)  # a set takes forty times the memory
-        np.frombuffer(ports, np.uint16).sort()
         found[supervisor.id] = ports, bytearray(len(ports))
     return found
 

@@ -1,10 +1,9 @@
 """Sends the worst inputs to one `serve`, and gives the costliest snapshots to every other way in.
 
-python -m benchmarks.limits [WORD...]
-
 Exits with 1 if one is not refused, or if refusing it takes more memory than the cap.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -90,5 +89,7 @@ def run(folder: Path, words: list[str]) -> bool:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.limits", description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="WORD", help="run only the rows that have one of these")
     with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(not run(Path(temporary), sys.argv[1:]))
+        sys.exit(not run(Path(temporary), parser.parse_args().words))
