@@ -51,11 +51,12 @@ def percent(ratio: float | None) -> str:
     """Only nothing shows as 0%, and only the whole as 100%."""
     if ratio is None:
         return UNKNOWN
+    shown, exact = f"{ratio:,.0%}", round(ratio, 12)  # sums of floats miss the whole by a little
     if 0 < ratio < 0.01:
         return "<1%"
-    if 0.99 < ratio < 1:
-        return "99%"
-    return f"{ratio:,.0%}"
+    if shown == "100%" and exact != 1:
+        return ">99%" if exact < 1 else ">100%"
+    return shown
 
 
 def duration(seconds: float | None) -> str:
