@@ -13,6 +13,7 @@ from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.rounds import run_round
 from tests.support.builders import contended, snapshot, tenant, topology
 from tests.support.nimbus import FakeNimbus
+from tests.support.publishing import observed_cluster
 
 C = "/clusters/east/"
 RAISE = {"op": "set_guarantee", "tenant": "bo", "cpu": 400}
@@ -165,6 +166,15 @@ def test_saving_an_untouched_form_changes_no_figure(sandbox, admin):
         admin.post(C + "guarantees/", fields(admin.get(C + "guarantees/")), follow=True)
     )
     assert cluster.guarantee_versions.count() == 1
+
+
+@pytest.mark.parametrize("route", ["guarantees/", "tenants/ana/"])
+def test_a_first_guarantee_starts_from_storms_own(admin, route):
+    cluster = observed_cluster()
+    shown = fields(admin.get(C + route))
+    assert (shown["g0-cpu"], shown["g0-memory"]) == ("4 cores", "1 GiB")
+    admin.post(C + "guarantees/", shown | {"g0-memory": "0"})
+    assert guarantees(cluster) == {"ana": (400, 0)}
 
 
 def test_a_multitenant_guarantee_is_a_pool(sandbox, admin):

@@ -52,11 +52,22 @@ def supervisors(cluster: Cluster) -> QuerySet[Supervisor]:
 
 
 def guarantee(cluster: Cluster, tenant: str) -> Guarantee:
-    """Our guarantee for a tenant. Without one it is unsaved: zeros if it was removed, else Storm's own."""
+    """Our guarantee for a tenant, or else what `stand_ins` gives."""
     if found := cluster.guarantees.filter(tenant=tenant).first():
         return found
     version = cluster.guarantee_versions.filter(tenant=tenant).aggregate(last=Max("version"))["last"]
-    storms = cluster.source_guarantees if cluster.storm_schedules and not version else []
-    values: dict[str, object] = next((row for row in storms if row["name"] == tenant), {})
-    amounts = {field: amount for field, amount in values.items() if field != "name"}
-    return Guarantee(cluster=cluster, tenant=tenant, version=version or 0, **amounts)
+    return stand_ins(cluster, {tenant: version or 0})[tenant]
+
+
+def stand_ins(cluster: Cluster, versions: dict[str, int]) -> dict[str, Guarantee]:
+    """Unsaved guarantees for tenants with none of ours, given the last version of each, or 0.
+
+    One that we removed is zeros. One that we never had is Storm's own, where that is in effect.
+    """
+    storms = {row["name"]: row for row in cluster.source_guarantees} if cluster.storm_schedules else {}
+    found = {}
+    for tenant, version in versions.items():
+        values = {} if version else storms.get(tenant, {})
+        amounts = {field: amount for field, amount in values.items() if field != "name"}
+        found[tenant] = Guarantee(cluster=cluster, tenant=tenant, version=version, **amounts)
+    return found

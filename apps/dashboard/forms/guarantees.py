@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.models.policy import GuaranteeValues
+from apps.clusters.selectors import lists
 from apps.dashboard.forms.base import CpuField, MemoryField
 from apps.engine import units
 from apps.engine.changes import SetGuarantee
@@ -114,7 +115,9 @@ class GuaranteesForm(forms.Form):
         found = self.cluster.guarantee_versions.filter(
             tenant__in={row.seen[0] for row in rows}, version__in={row.seen[1] for row in rows}
         )
-        seen = {(version.tenant, version.version): version for version in found}
+        seen: dict[tuple[str, int], GuaranteeValues] = {(v.tenant, v.version): v for v in found}
+        first = {row.seen[0]: 0 for row in rows if not row.is_new}
+        seen |= {(tenant, 0): shown for tenant, shown in lists.stand_ins(self.cluster, first).items()}
         pairs = ((row, row.edits(seen.get(row.seen) or GuaranteeVersion())) for row in rows)
         return [(row, edits) for row, edits in pairs if edits or row.is_new]
 

@@ -8,6 +8,7 @@ from django.db.models import Max, OuterRef, QuerySet, Subquery
 from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.selectors import lists
 from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
 from apps.engine.snapshot import milli
 from apps.scheduling.analysis.promises import beyond_capacity, beyond_supervisors
@@ -22,14 +23,12 @@ class FieldChange(Struct):
 
 
 def guarantees(*, cluster: Cluster) -> list[Guarantee]:
-    """One for each tenant, by name. A tenant with none has zeros, unsaved, at its last version or 0."""
-    stored = {guarantee.tenant: guarantee for guarantee in cluster.guarantees.all()}
+    """One for each tenant, by name, as `lists.guarantee` gives it."""
+    found = {guarantee.tenant: guarantee for guarantee in cluster.guarantees.all()}
     latest = dict(cluster.guarantee_versions.values_list("tenant").annotate(Max("version")))
-    names = sorted({*stored, *cluster.tenants.values_list("name", flat=True)})
-    return [
-        stored.get(name) or Guarantee(cluster=cluster, tenant=name, version=latest.get(name, 0))
-        for name in names
-    ]
+    others = set(cluster.tenants.values_list("name", flat=True)) - found.keys()
+    found |= lists.stand_ins(cluster, {name: latest.get(name, 0) for name in others})
+    return [found[name] for name in sorted(found)]
 
 
 def warnings(*, cluster: Cluster) -> list[str]:
