@@ -22,6 +22,12 @@ def test_executors_are_spread_evenly_and_workers_over_hosts():
     assert (sizes(result), result.supervisors("t")) == ([2, 3, 3], ["n1", "n2", "n3"])
 
 
+@pytest.mark.parametrize("pool", [0, 2])
+def test_supervisors_are_taken_rack_by_rack(pool):
+    nodes = [node(f"n{n}", rack=f"r{n % 2}", ports=[6700]) for n in range(4)]
+    assert by_slots(pool, nodes=nodes, topologies=[topology("t", workers=2)]).supervisors("t") == ["n0", "n2"]
+
+
 def test_a_topology_has_no_more_workers_than_executors():
     assert sizes(by_slots(topologies=[topology("t", executors=2, workers=5)])) == [1, 1]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from operator import attrgetter
 
 from apps.engine.plans import Cause
 from apps.engine.pools import wanted_slots
@@ -13,7 +14,8 @@ Slot = tuple[str, int]
 class Slots:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.hold = snapshot, snapshot.settings.hold
-        self.supervisors = {s.id: s for s in sorted(snapshot.supervisors, key=lambda s: s.id)}
+        # Pools take supervisors in this sequence, so a topology's are in few racks whatever their names.
+        self.supervisors = {s.id: s for s in sorted(snapshot.supervisors, key=attrgetter("rack", "id"))}
         self.draining = self._on_hosts(snapshot.draining)
         self.barred = self.draining | self._on_hosts(snapshot.blacklist)
         self.suspect = self._on_hosts(snapshot.suspect) - self.barred  # until released
@@ -83,7 +85,7 @@ class Slots:
         return not asked or len(self.held(topology)) >= asked
 
     def workers(self) -> list[Worker]:
-        return [ports[port] for ports in self.on.values() for port in sorted(ports)]
+        return [ports[port] for _, ports in sorted(self.on.items()) for port in sorted(ports)]
 
     def causes(self, otherwise: str, available: int = 0) -> list[Cause]:
         """The closed supervisors by cause, and all the rest under one."""
