@@ -47,7 +47,7 @@ def test_exactly_the_share_is_allowed(cluster):
 def test_a_larger_plan_puts_the_cluster_on_hold_and_is_audited(tripped):
     entry = tripped.audit.first()
     assert (tripped.hold, brake_of(cluster=tripped).tripped, entry.actor) == (True, True, "brake")
-    assert entry.note == "The plan would restart 1 of 2 workers (50%), and the brake is set at 20%."
+    assert entry.note == "The plan would restart 1 of 2 workers. The brake, at 20%, allows 0."
     assert held_back(cluster=tripped).evicted == ["second"]
 
 

@@ -7,6 +7,7 @@ from apps.engine import planner
 from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
+from apps.engine.wording import counted
 
 
 class Allowance(Struct, frozen=True):
@@ -24,10 +25,9 @@ class Trip(Struct, frozen=True):
 
     @property
     def cause(self) -> str:
-        restarted = sum(self.restarts.values())
         return (
-            f"The plan would restart {restarted:,} of {self.workers:,} workers "
-            f"({restarted / self.workers:.0%}), and the brake is set at {self.share * 100:g}%."
+            f"The plan would restart {sum(self.restarts.values()):,} of {counted(self.workers, 'worker')}. "
+            f"The brake, at {self.share * 100:g}%, allows {_most_restarts(self.share, self.workers):,}."
         )
 
 
@@ -57,5 +57,9 @@ def with_hold(snapshot: Snapshot, hold: bool) -> Snapshot:
 
 
 def _too_many(restarts: dict[str, int], excused: dict[str, int], share: float, snapshot: Snapshot) -> bool:
-    counted = sum(max(0, count - excused.get(key, 0)) for key, count in restarts.items())
-    return counted > round(share * len(snapshot.workers), 6)
+    unexcused = sum(max(0, count - excused.get(key, 0)) for key, count in restarts.items())
+    return unexcused > _most_restarts(share, len(snapshot.workers))
+
+
+def _most_restarts(share: float, workers: int) -> int:
+    return int(round(share * workers, 6))  # 0.29 * 100 is a little under 29
