@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
@@ -12,7 +11,7 @@ from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, models, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from apps.clusters.database import migrate_if_needed, unapplied_migrations
+from apps.clusters.database import batches, migrate_if_needed, unapplied_migrations
 from apps.clusters.errors import Conflict
 
 FILE = "backup"  # the alias of the file's connection
@@ -80,7 +79,7 @@ def _copy(source: str, target: str) -> None:
     # Foreign keys are checked at the commit, so the order of tables does not matter.
     for model in _our_models():
         rows = model._base_manager.using(source).order_by("pk").iterator(chunk_size=BATCH)
-        while batch := list(islice(rows, BATCH)):
+        for batch in batches(rows, BATCH):
             model._base_manager.using(target).bulk_create(batch)
 
 

@@ -1,10 +1,10 @@
 """Appends one moment's steps to a cluster's history. Use it under the cluster's lock."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from itertools import zip_longest
-from typing import TypeVar
 
+from apps.clusters.database import BATCH, batches
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import (
     NOTHING,
@@ -18,10 +18,6 @@ from apps.clusters.history.steps import (
     trimmed,
 )
 from apps.clusters.models import Cluster, History, Mode, Series, Step
-
-BATCH = 500
-T = TypeVar("T")
-
 
 CLOCK = Key("clock")
 CLUSTER = Key("cluster")
@@ -55,7 +51,7 @@ class Journal:
         heads = self._heads(tenants)
         heads.pop(CLOCK, None)
         ended = [pk for key, (pk, _) in heads.items() if key not in wanted]
-        for pks in _batches(ended):
+        for pks in batches(ended):
             Series.objects.filter(pk__in=pks).update(ended_at=self.at)
         heads |= self._begin([key for key in wanted if key not in heads])
         clock = self.clock.known_at(self.at)
@@ -83,7 +79,7 @@ class Journal:
 
     def _heads(self, tenants: Collection[str]) -> Heads:
         heads: Heads = {}
-        for names in _batches(list(tenants)):
+        for names in batches(tenants):
             live = f"s.cluster_id = %s AND s.ended_at IS NULL AND s.tenant IN ({_marks(names)})"
             heads |= newest_steps(live, [self.cluster.pk, *names])
         return heads
@@ -98,7 +94,7 @@ class Journal:
             update_fields=["ended_at"],
         )
         heads = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
-        for pks in _batches([one.pk for one in series]):
+        for pks in batches(one.pk for one in series):
             heads |= newest_steps(f"s.id IN ({_marks(pks)})", pks)
         return heads
 
@@ -117,7 +113,3 @@ class Journal:
 
 def _marks(values: Sequence[object]) -> str:
     return ",".join(["%s"] * len(values))
-
-
-def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from django.db.models import Max
 
+from apps.clusters.database import batches
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion, Mode
 from apps.clusters.services.wakeups import request_round
 from apps.engine import changes as ops
@@ -75,7 +76,8 @@ def store_guarantees(
         versions.append(GuaranteeVersion(**values, author=actor, note=note, created_at=now))
         if name in new:
             guarantees.append(Guarantee(**values))
-    cluster.guarantees.filter(tenant__in=[name for name in changed if name in old]).delete()
+    for names in batches(name for name in changed if name in old):
+        cluster.guarantees.filter(tenant__in=names).delete()
     Guarantee.objects.bulk_create(guarantees, batch_size=1000)
     GuaranteeVersion.objects.bulk_create(versions, batch_size=1000)
 
@@ -100,7 +102,8 @@ def store_closed_hosts(
                 entry.author, entry.created_at, entry.workers_when_closed = actor, now, workers[change.host]
             for name, value in change.given().items():
                 setattr(entry, name, value)
-    ClosedHost.objects.filter(pk__in=replaced).delete()
+    for pks in batches(replaced):
+        ClosedHost.objects.filter(pk__in=pks).delete()
     ClosedHost.objects.bulk_create(entries.values(), batch_size=1000)
 
 
