@@ -18,7 +18,9 @@ def test_a_token_is_printed_alone_and_stored_only_as_a_digest(capsys):
 def test_the_account_command_makes_and_resets_a_password(capsys):
     call_command("account", "ana", "--role", "admin")
     call_command("account", "ana")
-    old, new = capsys.readouterr().out.split()
+    printed = capsys.readouterr()
+    assert printed.err == "Made the admin ana.\nReset the password of the admin ana.\n"
+    old, new = printed.out.split()
     account = Account.objects.get()
     assert (account.role, account.check_password(old), account.check_password(new)) == ("admin", False, True)
     assert new not in str(list(AuditEntry.objects.values()))

@@ -24,6 +24,7 @@ class Command(BaseCommand):
         account = Account.objects.filter(username=name).first() or Account(username=name)
         account.role, account.is_active = role or account.role, True
         account.tenant = account.tenant if tenant is None else tenant
+        done = "Reset the password of" if account.pk else "Made"
         password = secrets.token_urlsafe(12)
         try:
             account.full_clean(exclude=["password"])
@@ -32,4 +33,5 @@ class Command(BaseCommand):
             raise CommandError(" ".join(error.messages), returncode=2) from None
         except Conflict as error:
             raise CommandError(error, returncode=2) from None
+        self.stderr.write(f"{done} the {account.role} {name}.", style_func=self.style.SUCCESS)
         self.stdout.write(password)
