@@ -1,9 +1,6 @@
-"""Times the planner on the most awkward snapshots that the format's limits allow.
+"""Times the planner on the most awkward snapshots that the format's limits allow."""
 
-python -m benchmarks.extremes [NAME...]
-"""
-
-import sys
+import argparse
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -130,7 +127,12 @@ def measure(name: str) -> str:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.extremes", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(EXTREMES)}; by default all")
+    names = parser.parse_args().names or list(EXTREMES)
+    if unknown := set(names) - set(EXTREMES):
+        parser.error(f"there is no snapshot {min(unknown)}")
     print("| Snapshot | CPU seconds | Peak MB | Running |\n|---|---|---|---|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for line in pool.map(measure, sys.argv[1:] or EXTREMES):
+        for line in pool.map(measure, names):
             print(line, flush=True)

@@ -1,13 +1,11 @@
-"""Write every benchmark snapshot to a folder: the production clusters, and events on them.
-
-    python -m benchmarks.scenarios FOLDER
+"""Writes every benchmark snapshot to a folder: the production clusters, and events on them.
 
 The clusters and the plans that Storm made of them are read from the folder in FAIRWEATHER_SHARED.
 """
 
+import argparse
 import json
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -159,4 +157,6 @@ def write_all(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    write_all(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scenarios", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    write_all(parser.parse_args().folder)

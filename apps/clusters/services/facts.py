@@ -22,7 +22,7 @@ def replace_facts(
     resolution: float = NIMBUS_ROUND_SECONDS,
     now: datetime | None = None,
 ) -> bool:
-    """Whether anything changed. `facts` must have passed `check_snapshot`.
+    """Whether anything changed. `facts` must have come from `parse_snapshot`.
 
     Its `tenants` are Storm's own guarantees, and its `suspect` is Storm's own blacklist. `resolution` is the
     seconds between such reports: a much longer silence is unknown time in the usage history.

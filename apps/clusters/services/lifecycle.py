@@ -36,7 +36,7 @@ def create_cluster(*, name: str, mode: Mode, actor: str, now: datetime | None = 
 
 @transaction.atomic
 def create_sandbox(*, snapshot: Snapshot, actor: str, now: datetime | None = None) -> Cluster:
-    """`snapshot` must have passed `check_snapshot`."""
+    """`snapshot` must have come from `parse_snapshot`."""
     cluster = create_cluster(name=snapshot.name, mode=Mode.SANDBOX, actor=actor, now=now)
     closures = [CloseHost(host, "blacklist") for host in snapshot.blacklist]
     closures += [CloseHost(host, "drain") for host in snapshot.draining]

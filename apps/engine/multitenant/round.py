@@ -136,11 +136,8 @@ class _Sweep:
         elif not drains_left and self._has_way_out(worker, settings.drain_batch or 0):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
         elif worker.topology in self.pools.members:
-            workers = len(self.slots.on[worker.supervisor])
-            code, reason = (
-                "no_room",
-                wording.stuck_in_pool(workers, self.pools.free.count, settings.drain_batch),
-            )
+            workers, free = len(self.slots.on[worker.supervisor]), self.pools.free.count
+            code, reason = "no_room", wording.stuck_in_pool(workers, free, settings.drain_batch)
         else:
             code, reason = "no_room", wording.stuck_without_slot(self.slots.causes("no_shared_slot"))
         return Stuck(worker.supervisor, worker.port, reason, code)

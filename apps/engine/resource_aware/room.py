@@ -95,11 +95,11 @@ class Room:
     def cramped(self, missing: Counts) -> int | None:
         """One of the most demanding components, if it has fewer places than executors."""
         work = self.work
-        suspects = [max(missing, key=work.cpu.__getitem__), max(missing, key=work.memory.__getitem__)]
-        suspects += [c for c in missing if c in work.generic or c in work.max_per_node or c in work.shares][
-            :8
-        ]
-        return next((c for c in dict.fromkeys(suspects) if self.places(c).sum() < missing[c]), None)
+        largest = [max(missing, key=work.cpu.__getitem__), max(missing, key=work.memory.__getitem__)]
+        ruled = [c for c in missing if c in work.generic or c in work.max_per_node or c in work.shares]
+        return next(
+            (c for c in dict.fromkeys(largest + ruled[:8]) if self.places(c).sum() < missing[c]), None
+        )
 
     def might_hold(self, missing: Counts) -> bool:
         """False only if no packing exists. It costs a few array operations, where packing costs many."""

@@ -73,7 +73,7 @@ def summary(event: Event) -> str:
 
 
 def _from_event(event: Event) -> Moment:
-    at, cause = event.round.at, f"Round after {event.round.trigger}"
+    at, cause = event.round.at, f"Round after: {event.round.trigger}"
     detail = event.reason if event.for_topology else ""
     return Moment(at, at, event.kind, summary(event), cause, event.code, event.for_topology, detail)
 

@@ -11,6 +11,7 @@ from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.modes import refusal
 from apps.clusters.store.locking import locked
 from apps.engine.changes import Change, SetSettings
+from apps.engine.wording import some
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.models import Brake
 from apps.scheduling.selectors import guarantees
@@ -23,8 +24,7 @@ class StaleGuarantee(Conflict):
 
 class VictimsDiffer(Conflict):
     def __init__(self, evicted: list[str]) -> None:
-        rest = f" and {len(evicted) - 20:,} more" if len(evicted) > 20 else ""
-        victims = ", ".join(evicted[:20]) + rest or "nothing"
+        victims = some(evicted, 20) or "nothing"
         super().__init__(f"This would evict {victims}, which is not what was expected. Nothing was changed.")
 
 
@@ -48,8 +48,7 @@ def commit(
     with locked(cluster):
         check_versions(cluster=cluster, expected=expected_versions or {})
         found = preview(cluster=cluster, changes=changes)
-        if expected_evictions is not None and set(expected_evictions) != set(found.evicted):
-            raise VictimsDiffer(found.evicted)
+        check_victims(found.evicted, expected_evictions)
         return found, edit_as(principal, cluster=cluster, changes=changes, note=note)
 
 
@@ -59,6 +58,11 @@ def check_allowed(principal: Principal, *, cluster: Cluster, changes: Sequence[C
     for change in changes:
         if cause := refusal(cluster, change):
             raise Conflict(cause)
+
+
+def check_victims(evicted: list[str], expected: Collection[str] | None) -> None:
+    if expected is not None and set(expected) != set(evicted):
+        raise VictimsDiffer(evicted)
 
 
 def check_versions(*, cluster: Cluster, expected: Mapping[str, int]) -> None:
@@ -78,12 +82,11 @@ def approve(
     principal: Principal, *, cluster: Cluster, expected_evictions: Collection[str] | None = None
 ) -> None:
     """Lifts the hold, and lets the plan that it held back past the brake."""
-    held_back(cluster=cluster)
+    held_back(cluster=cluster)  # planned before the lock is taken, as in `commit`
     with locked(cluster):
         if not (found := held_back(cluster=cluster)):
             raise Conflict(f"{cluster.name} is not on hold.")
-        if expected_evictions is not None and set(expected_evictions) != set(found.evicted):
-            raise VictimsDiffer(found.evicted)
+        check_victims(found.evicted, expected_evictions)
         edit_as(
             principal, cluster=cluster, changes=[SetSettings(hold=False)], note="Approved the waiting plan"
         )

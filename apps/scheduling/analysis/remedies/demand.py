@@ -6,19 +6,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from apps.engine import changes as ops
-from apps.engine.snapshot import (
-    MAX_AMOUNT,
-    Component,
-    Topology,
-)
-from apps.engine.wording import counted
+from apps.engine.snapshot import MAX_AMOUNT, Component, Topology
+from apps.engine.wording import counted, some
 from apps.scheduling.analysis.promises import amount
 from apps.scheduling.analysis.remedies.ladders import (
     ALTERNATIVES,
+    NAMES_SHOWN,
     Case,
     Ladder,
     Proposal,
-    listed,
     need_of,
     once,
     requests_of,
@@ -107,7 +103,7 @@ def stop_siblings(case: Case) -> Iterator[Ladder]:
     last_first = sorted(others, key=lambda t: t.queue_key, reverse=True)
 
     def stop(victims: list[Topology]) -> Proposal:
-        summary = f"Stop {case.topology.owner}'s {listed([victim.name for victim in victims])}"
+        summary = f"Stop {case.topology.owner}'s {some([victim.name for victim in victims], NAMES_SHOWN)}"
         return summary, [ops.Kill(victim.id) for victim in victims]
 
     yield from (once("stop", stop([victim])) for victim in singles)

@@ -6,18 +6,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from apps.engine import changes as ops
-from apps.engine.snapshot import (
-    MAX_AMOUNT,
-)
+from apps.engine.snapshot import MAX_AMOUNT
 from apps.engine.wording import counted
 from apps.scheduling.analysis.promises import amount, totals
-from apps.scheduling.analysis.remedies.ladders import (
-    Case,
-    Ladder,
-    Proposal,
-    once,
-    requests_of,
-)
+from apps.scheduling.analysis.remedies.ladders import Case, Ladder, Proposal, once, requests_of
 
 
 def lift_hold(case: Case) -> Iterator[Ladder]:
@@ -46,10 +38,8 @@ def raise_guarantee(case: Case) -> Iterator[Ladder]:
     """
     if case.slots_only:
         return
-    tenant, capacity = (
-        case.tenant,
-        {name: total / 1000 for name, total in totals(case.snapshot.supervisors).items()},
-    )
+    tenant = case.tenant
+    capacity = {name: total / 1000 for name, total in totals(case.snapshot.supervisors).items()}
     has = {"cpu": tenant.cpu, "memory": tenant.memory} | tenant.resources
     wants = requests_of(
         [t for t in case.ahead if not t.best_effort or case.topology.best_effort] + [case.topology]

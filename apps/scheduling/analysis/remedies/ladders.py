@@ -10,13 +10,7 @@ from msgspec.structs import replace
 from apps.engine import changes as ops
 from apps.engine.charges import requested
 from apps.engine.plans import Obstacle, Plan
-from apps.engine.snapshot import (
-    Component,
-    Snapshot,
-    Supervisor,
-    Tenant,
-    Topology,
-)
+from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology
 
 Kind = Literal[
     "lift_hold",
@@ -89,11 +83,6 @@ class Case:
 
 def once(kind: Kind, proposal: Proposal) -> Ladder:
     return Ladder(kind, 1, lambda _: proposal)
-
-
-def listed(names: list[str]) -> str:
-    rest = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + rest
 
 
 def capacity_of(node: Supervisor, resource: str) -> float:

@@ -7,20 +7,16 @@ from itertools import count, islice
 from msgspec.structs import replace
 
 from apps.engine import changes as ops
-from apps.engine.snapshot import (
-    MAX_SUPERVISORS,
-    Snapshot,
-    Supervisor,
-)
-from apps.engine.wording import counted
+from apps.engine.snapshot import MAX_SUPERVISORS, Snapshot, Supervisor
+from apps.engine.wording import counted, some
 from apps.scheduling.analysis.promises import amount
 from apps.scheduling.analysis.remedies.ladders import (
     ALTERNATIVES,
+    NAMES_SHOWN,
     Case,
     Ladder,
     Proposal,
     capacity_of,
-    listed,
     need_of,
     requests_of,
 )
@@ -38,7 +34,7 @@ def open_hosts(case: Case) -> Iterator[Ladder]:
     def propose(rung: int) -> Proposal:
         opened = sorted(hosts[: rung + 1])
         verb = "Lift the blacklist on" if blacklisted.issuperset(opened) else "Reopen"
-        return f"{verb} {listed(opened)}", [ops.OpenHost(host) for host in opened]
+        return f"{verb} {some(opened, NAMES_SHOWN)}", [ops.OpenHost(host) for host in opened]
 
     yield Ladder("open_hosts", len(hosts), propose, guess=0)
 
