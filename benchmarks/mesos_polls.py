@@ -7,20 +7,16 @@ Each agent runs 20 tasks, and has a supervisor on its host. The agents answer fr
 
 import json
 import multiprocessing
-import os
 import sys
-import tempfile
 import time
 from functools import lru_cache
 from multiprocessing.connection import Connection
-
-import django
-from django.core.management import call_command
 
 from apps.engine.validation import parse_snapshot
 from apps.mesos.config import Config, EstimatorConfig, Qos
 from apps.mesos.simulation.payloads import SimulatedAgent, SimulatedTask
 from apps.mesos.simulation.server import CallHandler, LoopbackServer
+from benchmarks.rig.scratch import scratch_database
 
 TASKS = 20
 HANGS_EVERY = 20
@@ -91,11 +87,7 @@ def measure(url: str, size: int) -> bool:
 def main() -> None:
     receiver, sender = multiprocessing.Pipe(duplex=False)
     multiprocessing.Process(target=serve_agents, args=[sender], daemon=True).start()
-    with tempfile.TemporaryDirectory() as data:
-        os.environ.update(FAIRWEATHER_DATA=data, DATABASE_URL="", REDIS_URL="")
-        os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"
-        django.setup()
-        call_command("migrate", verbosity=0)
+    with scratch_database():
         sys.exit(not measure(receiver.recv(), int(sys.argv[1]) if sys.argv[1:] else 300))
 
 

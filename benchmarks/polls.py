@@ -5,18 +5,15 @@ python -m benchmarks.polls SNAPSHOT...
 The server shares this process, and answers at once, so these are Fairweather's times and not Nimbus's.
 """
 
-import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-import django
-from django.core.management import call_command
 from msgspec.structs import replace
 
 from apps.engine.planner import plan
 from apps.engine.validation import parse_snapshot
+from benchmarks.rig.scratch import scratch_database
 
 
 def measure(file: Path) -> None:
@@ -41,11 +38,7 @@ def measure(file: Path) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as data:
-        os.environ.update(FAIRWEATHER_DATA=data, DATABASE_URL="", REDIS_URL="")
-        os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"
-        django.setup()
-        call_command("migrate", verbosity=0)
+    with scratch_database():
         for file in sys.argv[1:]:
             measure(Path(file))
 

@@ -31,6 +31,10 @@ class SetGuarantee(BaseChange, tag="set_guarantee"):
     resources: formats.Resources | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType = UNSET
 
+    @classmethod
+    def of(cls, tenant: formats.Tenant) -> "SetGuarantee":
+        return cls(tenant.name, tenant.cpu, tenant.memory, tenant.resources, tenant.isolated_nodes)
+
 
 class RemoveGuarantee(BaseChange, tag="remove_guarantee"):
     tenant: Name

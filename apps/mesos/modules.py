@@ -3,11 +3,10 @@
 from difflib import SequenceMatcher
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from apps.engine.validation import InputError
+from apps.engine.validation import InputError, decode
 from apps.mesos.config import Config, EstimatorConfig, Qos
 from apps.mesos.resources import ResourceError, parse_resources
 
@@ -82,9 +81,9 @@ def _decode(text: str) -> _Modules:
             "modules", "Expected the JSON itself, starting with {, and not a flag or a file's name."
         )
     try:
-        return msgspec.json.decode(text, type=_Modules)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise InputError("modules", f"{error}.") from None
+        return decode(text.encode(errors="replace"), _Modules)
+    except InputError as error:
+        raise InputError("modules", str(error)) from None
 
 
 def _listed(value: list[T] | T | None) -> list[T]:

@@ -5,28 +5,12 @@ import pytest
 from apps.engine.snapshot import MAX_AMOUNT, Tenant
 from apps.storm.publish.document import render
 from tests.live.harness.storm import LiveStorm
+from tests.support.publishing import AWKWARD_NAMES
 
 pytestmark = pytest.mark.live
 
-NAMES = [
-    "007",
-    "no",
-    "null",
-    "1e3",
-    "<<",
-    "a: b",
-    "#x",
-    "*a",
-    '"',
-    "\\",
-    " x ",
-    "Zoë",
-    "🌩",
-    "x" * 255,
-    "é" * 255,
-]
 AMOUNTS = [0.001, 1, 12.5, MAX_AMOUNT]
-TENANTS = [Tenant(name, AMOUNTS[n % 4], 0, {"gpu.count": 1}, n + 1) for n, name in enumerate(NAMES)]
+TENANTS = [Tenant(name, AMOUNTS[n % 4], 0, {"gpu.count": 1}, n + 1) for n, name in enumerate(AWKWARD_NAMES)]
 
 
 @pytest.mark.parametrize(

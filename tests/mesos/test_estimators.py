@@ -238,6 +238,7 @@ def test_the_last_resources_win_and_other_keys_are_ignored():
         (modules(name="com_example_Isolator"), "Neither"),
         ("file:///etc/mesos/modules.json", "the JSON itself"),
         ('{"libraries": 3}', "libraries"),
+        ('{"libraries": [],\n}', r"trailing comma in object \(line 2"),
     ],
 )
 def test_bad_modules_are_refused_with_the_cause(text, cause):

@@ -120,7 +120,9 @@ def _find_header(file: str, text: str) -> Header:
                 found.append(Header(line, titles, delimiter, tenant, amounts))
                 break
     if not found:
-        raise BadFileError(file, "has no header row; start it with tenant,cpu,memory")
+        raise BadFileError(
+            file, "has no header row that names a tenant and an amount, such as tenant,cpu,memory"
+        )
     return min(found, key=lambda header: header.line)
 
 

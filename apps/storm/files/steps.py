@@ -54,10 +54,7 @@ def _guarantees(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     for tenant in new.tenants:
         name = tenant.name
         if not (was := before.pop(name, None)):
-            change = ops.SetGuarantee(
-                name, tenant.cpu, tenant.memory, tenant.resources, tenant.isolated_nodes
-            )
-            yield Step("add", "guarantee", name, describe_guarantee(tenant), change)
+            yield Step("add", "guarantee", name, describe_guarantee(tenant), ops.SetGuarantee.of(tenant))
         elif fields := _differing(was, tenant):
             yield Step(
                 "change", "guarantee", name, _edits(asdict(was), fields), ops.SetGuarantee(name, **fields)

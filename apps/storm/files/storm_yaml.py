@@ -1,7 +1,9 @@
 """What a storm.yaml says of its host's supervisors and of the scheduler."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from apps.engine.snapshot import Strategy
 from apps.storm.files.resources import split_resources
 from apps.storm.files.source import Warnings, quoted
 from apps.storm.files.yaml_tree import Node
@@ -18,7 +20,7 @@ _SCHEDULERS = {
     "FairweatherScheduler": "resource-aware",
     "MultitenantScheduler": "multitenant",
 }
-_STRATEGIES = {
+STRATEGIES: dict[str, Strategy] = {
     "DefaultSchedulingPriorityStrategy": "default",
     "FIFOSchedulingPriorityStrategy": "fifo",
     "GenericResourceAwareSchedulingPriorityStrategy": "generic",
@@ -97,14 +99,14 @@ def read_settings(config: Node, warnings: Warnings) -> dict[str, Any]:
     settings = {
         "scheduler": _known_class(config["storm.scheduler"], _SCHEDULERS, warnings),
         "priority_strategy": _known_class(
-            config["resource.aware.scheduler.priority.strategy"], _STRATEGIES, warnings
+            config["resource.aware.scheduler.priority.strategy"], STRATEGIES, warnings
         ),
         "min_worker_cpu": minimum.number() if minimum else None,
     }
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _known_class(node: Node, known: dict[str, str], warnings: Warnings) -> str | None:
+def _known_class(node: Node, known: Mapping[str, str], warnings: Warnings) -> str | None:
     if not node:
         return None
     name = node.name().rpartition(".")[2]

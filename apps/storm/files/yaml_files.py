@@ -18,6 +18,7 @@ _STORM_KEY = re.compile(
     r"(storm|nimbus|supervisor|topology|worker|scheduler|resource|blacklist|ui|logviewer|drpc|java)\."
 )
 _POOLS_FILE = re.compile(r"user-resource-pools|multitenant-scheduler", re.IGNORECASE)
+_FILLED = ", once its placeholders are filled; quotes in a .properties file are part of the value"
 
 
 @dataclass
@@ -33,7 +34,8 @@ def sort_yaml(
     budget = Budget()
 
     def read(source: Source) -> Node:
-        return read_yaml(source.name, properties.fill(source), warnings, budget)
+        text = properties.fill(source)
+        return read_yaml(source.name, text, warnings, budget, "" if text == source.text() else _FILLED)
 
     roots = {source: read(source) for source in sources}
     includes = _Includes(roots, read, budget, find_include, warnings)

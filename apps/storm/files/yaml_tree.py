@@ -131,13 +131,13 @@ class Budget:
             raise BadFileError(file, cause, line)
 
 
-def read_yaml(file: str, text: str, warnings: Warnings, budget: Budget) -> Node:
-    """The one document of a file."""
+def read_yaml(file: str, text: str, warnings: Warnings, budget: Budget, hint: str = "") -> Node:
+    """The one document of a file. `hint` follows the parser's words, if it finds a fault."""
     try:
         return _Composer(file, text, warnings, budget).document()
     except yaml.MarkedYAMLError as error:
         marks = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark]
-        raise _not_yaml(file, text, str(error.problem), marks) from None
+        raise _not_yaml(file, text, f"{error.problem}{hint}", marks) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise BadFileError(file, f"is not YAML: {error.reason}", line) from None

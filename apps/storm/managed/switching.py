@@ -44,8 +44,5 @@ def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | Non
     evicted = takeover.difference.evicted
     if expected_evictions is not None and set(evicted) != set(expected_evictions):
         raise VictimsDiffer(evicted)
-    copies = [
-        SetGuarantee(t.name, cpu=t.cpu, memory=t.memory, resources=t.resources) for t in takeover.adopted
-    ]
-    if copies:
+    if copies := [SetGuarantee.of(tenant) for tenant in takeover.adopted]:
         edit(cluster=cluster, changes=copies, actor=actor, note="Taken over from Storm")

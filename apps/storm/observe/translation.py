@@ -6,8 +6,9 @@ from itertools import chain, islice
 import msgspec
 from msgspec.structs import replace
 
-from apps.engine.snapshot import Scheduler, Settings, Snapshot, Strategy, Supervisor, Tenant, Worker
+from apps.engine.snapshot import Scheduler, Settings, Snapshot, Supervisor, Tenant, Worker
 from apps.engine.validation import parse_snapshot
+from apps.storm.files.storm_yaml import STRATEGIES
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import ClusterConf, OwnerRow, SupervisorRow, generic_resources
 from apps.storm.observe.survey import Survey
@@ -17,10 +18,6 @@ FIRST_PORT = 6700
 DEFAULT_SCHEDULER = "DefaultScheduler"
 SLOT_SCHEDULERS = {"MultitenantScheduler", DEFAULT_SCHEDULER, "EvenScheduler", "IsolationScheduler"}
 MODELLED_SCHEDULERS = {"ResourceAwareScheduler", "MultitenantScheduler"}
-STRATEGIES: dict[str, Strategy] = {
-    "FIFOSchedulingPriorityStrategy": "fifo",
-    "GenericResourceAwareSchedulingPriorityStrategy": "generic",
-}
 
 
 def to_snapshot(survey: Survey, name: str) -> Snapshot:

@@ -75,8 +75,7 @@ def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
     if not (rows := status.having("unpublished") + status.having("drift")):
         return None
     ours = [row.ours or Tenant(row.tenant) for row in rows + status.having("waiting")]
-    changes = [SetGuarantee(t.name, t.cpu, t.memory, t.resources, t.isolated_nodes) for t in ours]
-    return preview(cluster=cluster, changes=changes)
+    return preview(cluster=cluster, changes=[SetGuarantee.of(tenant) for tenant in ours])
 
 
 def published_file(*, cluster: Cluster) -> str:

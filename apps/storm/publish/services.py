@@ -38,10 +38,7 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
             )
         if confirmed != status.digest:
             raise Conflict("The guarantees have changed, here or in Storm. Review the difference again.")
-        if status.adopted:
-            copies = [
-                SetGuarantee(t.name, t.cpu, t.memory, t.resources, t.isolated_nodes) for t in status.adopted
-            ]
+        if copies := [SetGuarantee.of(tenant) for tenant in status.adopted]:
             edit(
                 cluster=cluster, changes=copies, actor=actor, note="Copied from Storm for publishing", now=now
             )

@@ -22,7 +22,7 @@ PATIENCE = 240
 # The `lib-webapp` folder of a Storm distribution. Without it, StandInUi answers for the UI.
 UI_JARS = os.environ.get("FAIRWEATHER_STORM_UI")
 LEADS = "Accepting leadership"
-COMMANDS = {"kill": "KillTopology", "rebalance": "Rebalance", "deactivate": "Deactivate"}
+COMMANDS = {"kill": "KillTopology", "rebalance": "Rebalance"}
 
 
 class LiveStorm:

@@ -95,6 +95,12 @@ def test_properties_fill_placeholders(upload):
     assert (topology.name, topology.priority) == ("b", 4)
 
 
+def test_quotes_in_a_property_that_break_the_yaml_are_named_as_the_cause(refusal):
+    message = refusal({"t.yaml": 'name: "${n}"', "a.properties": 'n="clicks"'})
+    assert message.startswith("t.yaml, line 1: is not YAML")
+    assert message.endswith("quotes in a .properties file are part of the value")
+
+
 def test_placeholders_cannot_blow_a_file_up(refusal):
     files = {"t.yaml": "name: " + "${a}" * 100_000, "a.properties": "a=" + "x" * 100_000}
     assert "line 1: grows past 2 MB" in refusal(files)

@@ -12,28 +12,9 @@ from apps.storm.files.pools import NODE_POOLS, RESOURCE_POOLS
 from apps.storm.files.source import Source
 from apps.storm.files.target import with_guarantees
 from apps.storm.publish.document import render
+from tests.support.publishing import AWKWARD_NAMES
 
-AWKWARD = [
-    "007",
-    "no",
-    "null",
-    "~",
-    "1e3",
-    "<<",
-    "a: b",
-    "#x",
-    "*a",
-    '"',
-    "\\",
-    " x ",
-    "é",
-    "🌩",
-    "{{ x }}",
-    "%x%",
-    "x" * 255,
-    "é" * 255,
-]
-names = st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=20).filter(str.isprintable)
+names = st.sampled_from(AWKWARD_NAMES) | st.text(min_size=1, max_size=20).filter(str.isprintable)
 amounts = st.integers(0, MAX_AMOUNT) | st.floats(0, MAX_AMOUNT) | st.sampled_from([0, 0.001])
 resources = st.dictionaries(names.filter(lambda name: name not in ("cpu", "memory")), amounts, max_size=2)
 tenants = st.lists(
