@@ -1,4 +1,5 @@
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from django.core.validators import MinValueValidator, RegexValidator
@@ -45,6 +46,12 @@ class Price(models.Model):
         """Such as `borrowed_core_hour`. A class with no rate of its own has the general one."""
         own: Decimal | None = getattr(self, name, None)
         return self.rate(name.partition("_")[2]) if own is None else own
+
+    @cached_property
+    def millionths(self) -> dict[str, int]:
+        """Every rate, as a bill counts it."""
+        names = (*RATES, "guaranteed_core_hour", "guaranteed_gib_hour")
+        return {name: int(self.rate(name).scaleb(6)) for name in names}
 
 
 RATES = tuple(field.name for field in Price._meta.fields if field.name.endswith("_hour"))

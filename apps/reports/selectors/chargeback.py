@@ -103,7 +103,7 @@ def _hours(cell: Cell, meters: Sequence[Meter]) -> float:
 
 def _cost(cell: Cell, prices: list[Price | None], meters: Sequence[Meter]) -> int:
     return sum(
-        _between(before, after, {meter: int(price.rate(meter.rate) * MILLION) for meter in used})
+        _between(before, after, {meter: price.millionths[meter.rate] for meter in used})
         for price, (before, after) in zip(prices, pairwise(cell.totals), strict=True)
         if price and (used := [meter for meter in meters if after[meter.level]])
     )

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import islice, pairwise
-from operator import attrgetter, sub
+from operator import itemgetter, sub
 from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import Q
 
 from apps.clusters.history.levels import Levels
-from apps.clusters.history.steps import NOTHING, Point, milliseconds, moment_of, silent_since
+from apps.clusters.history.steps import NOTHING, Point, milliseconds, silent_since
 from apps.clusters.models import Cluster, History, Series
 from apps.reports.periods import QUARTER, local, period_start, periods
 from apps.reports.query import Query
@@ -29,6 +29,18 @@ _LAST_STEPS_BEFORE = """
         ) FROM (VALUES {ids}) ids CROSS JOIN (VALUES {moments}) moments
     )
 """
+
+
+# A step is decoded only when it is used. A batch of decoded ones lives long enough to set off full
+# garbage collections, which made a long CSV cost more for each row than a short one.
+RawStep = tuple[int, int, str, str]
+
+
+class Reading(NamedTuple):
+    """A series at one moment."""
+
+    totals: Levels
+    levels: list[int]
 
 
 class Subject(NamedTuple):
@@ -64,7 +76,12 @@ class Cell:
     subject: Subject
     moments: list[int]  # the period's start, any changes of price, and its end
     totals: list[Levels]  # at each of those
-    closing: Levels  # the levels as the period ended
+    closing_levels: list[int]
+
+    @property
+    def closing(self) -> Levels:
+        """The levels as the period ended."""
+        return Levels(*self.closing_levels)
 
     @cached_property
     def sums(self) -> Levels:
@@ -154,18 +171,24 @@ class Timeline:
         alive = [subject for subject in subjects if subject.lived_in(moments[0], moments[-1])]
         # Several periods are only ever asked for when all their series fit one batch.
         for batch in (alive[n : n + size] for n in range(0, len(alive), size)):
-            points = self._read([subject.pk for subject in batch], moments)
-            known = self._known(points, moments)
+            steps = self._read([subject.pk for subject in batch], moments)
+            known = self._known(steps, moments)
+            # Periods adjoin, so each series' last reading is its first of the next period.
+            last: dict[int, Reading] = {}
             for span in spans:
                 period = self._period(span[0], span[-1], query, known)
                 for subject in batch:
-                    steps = [self._before(points.get(subject.pk, []), at) for at in span]
-                    totals = [
-                        Levels(*step.totals_at(known[at])) for step, at in zip(steps, span, strict=True)
-                    ]
-                    cell = Cell(period, subject, span, totals, Levels(*steps[-1].levels))
-                    if totals[0] != totals[-1] or (not period.known and cell.closing.present):
+                    own = steps.get(subject.pk, [])
+                    first = last.get(subject.pk) or self._reading(own, span[0], known)
+                    readings = [first, *(self._reading(own, at, known) for at in span[1:])]
+                    end = last[subject.pk] = readings[-1]
+                    cell = Cell(period, subject, span, [one.totals for one in readings], end.levels)
+                    if first.totals != end.totals or (not period.known and cell.closing.present):
                         yield cell
+
+    def _reading(self, steps: list[RawStep], at: int, known: dict[int, int]) -> Reading:
+        point = self._before(steps, at)
+        return Reading(Levels(*point.totals_at(known[at])), point.levels)
 
     def _period(self, start: int, end: int, query: Query, known_at: dict[int, int]) -> Period:
         known = known_at[end] - known_at[start]
@@ -173,36 +196,32 @@ class Timeline:
         elapsed = max(0, min(end, self.now) - existed_from)
         return Period(start, local(start, query.zone), local(end, query.zone), known, elapsed - known)
 
-    def _read(self, series: Sequence[int], moments: Sequence[int]) -> dict[int, list[Point]]:
+    def _read(self, series: Sequence[int], moments: Sequence[int]) -> dict[int, list[RawStep]]:
         if self.clock is None:
             return {}
         sql = _LAST_STEPS_BEFORE.format(
             ids=",".join(f"({pk:d})" for pk in (self.clock, *series)),
             moments=",".join(f"({at:d})" for at in set(map(self._within, moments))),
         )
-        points: dict[int, list[Point]] = {}
+        steps: dict[int, list[RawStep]] = {}
         with connection.cursor() as cursor:
             cursor.execute(sql)
-            for pk, *columns in cursor.fetchall():
-                points.setdefault(pk, []).append(Point.of(*columns))
-        return {pk: sorted(found) for pk, found in points.items()}
+            for row in sorted(cursor.fetchall()):
+                steps.setdefault(row[0], []).append(row[1:])
+        return steps
 
-    def _known(self, points: dict[int, list[Point]], moments: Sequence[int]) -> dict[int, int]:
-        clock = points.get(self.clock or 0, [])
+    def _known(self, steps: dict[int, list[RawStep]], moments: Sequence[int]) -> dict[int, int]:
+        clock = steps.get(self.clock or 0, [])
         return {
             at: self._before(clock, at).known_at(min(self._within(at), self.known_until)) for at in moments
         }
 
-    def _before(self, points: list[Point], at: int) -> Point:
-        index = bisect_left(points, self._within(at), key=attrgetter("at"))
-        return points[index - 1] if index else NOTHING
+    def _before(self, steps: list[RawStep], at: int) -> Point:
+        index = bisect_left(steps, self._within(at), key=itemgetter(0))
+        return Point.of(*steps[index - 1]) if index else NOTHING
 
     def _within(self, at: int) -> int:
         return min(max(at, self.history.since), self.now)
-
-    @property
-    def since(self) -> datetime:
-        return moment_of(self.history.since)
 
 
 def tenants_with_history(cluster: Cluster) -> list[str]:
