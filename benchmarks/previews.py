@@ -76,7 +76,7 @@ class Bench:
 
     def round(self) -> None:
         revision = self.product.api.post(C + "rounds/").json()["revision"]
-        wait_for(lambda: self.product.get(C)["planned_revision"] >= revision or None, "a round")
+        wait_for(lambda: self.product.get(C)["planned_revision"] >= revision, "a round")
 
     def pages_and_rounds(self, during: str) -> Timings:
         pages = [timed(self.page, path) for path in PAGES * SAMPLES]
@@ -113,7 +113,7 @@ def measure(bench: Bench) -> Timings:
     first, last = zip(*(bench.remedies(topology["id"]) for topology in bench.pending), strict=True)
     timings |= {("First remedy", ""): list(first), ("All remedies", ""): list(last)}
     timings["Resilience", ""] = [
-        timed(wait_for, lambda: bench.product.get(C + "resilience/")["complete"] or None, "resilience")
+        timed(wait_for, lambda: bench.product.get(C + "resilience/")["complete"], "resilience")
     ]
     timings |= bench.pages_and_rounds("when idle")
     with meanwhile(bench.searches()):

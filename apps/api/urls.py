@@ -13,6 +13,7 @@ app_name = "api"
 ROUTES = [
     "clusters",
     "observed",
+    "mappings",
     "mode",
     "exchange",
     "mesos",

@@ -29,17 +29,7 @@ class Postgres(Process):
         if "user" in options:
             shutil.chown(folder, "nobody")
         port, data = free_port(), folder / "data"
-        initdb = [
-            str(postgres_program("initdb")),
-            "-U",
-            "fairweather",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "-N",
-            str(data),
-        ]
+        initdb = [str(postgres_program("initdb")), "-Ufairweather", "-Atrust", "-EUTF8", "-N", str(data)]
         subprocess.run(initdb, check=True, capture_output=True, **options)
         flags = ["-D", data, "-h", "127.0.0.1", "-p", port, "-k", folder, "-c", f"fsync={durable}"]
         super().__init__([postgres_program("postgres"), *flags], folder / "log", **options)

@@ -21,5 +21,5 @@ def test_remedies_cross_processes_and_outlive_a_worker_and_its_message(tmp_path)
             assert broker.delete("analysis")
 
         product.processes["analysis"].start()
-        wait_for(lambda: product.get(REMEDIES)["complete"] or None, "remedies", seconds=300)
+        wait_for(lambda: product.get(REMEDIES)["complete"], "remedies", seconds=300)
         assert product.get(REMEDIES)["results"][0]["evicted"] == ["second"]

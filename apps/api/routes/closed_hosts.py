@@ -76,6 +76,8 @@ class ClosedHostView(ClusterView):
 
 
 class ClosedHosts(ClosedHostView, generics.ListAPIView[Any]):
+    """Blacklisted hosts get no new work. Draining hosts are also emptied."""
+
     filterset_class = ClosedHostFilter
     orderings = {name: name for name in ("host", "created_at", "expires")}
 
@@ -98,6 +100,7 @@ class OneClosedHost(ClosedHostView, generics.RetrieveAPIView[Any]):
     lookup_field = "host"
 
     def delete(self, request: Request, cluster: str, host: str) -> Response:
+        """Opens the host."""
         with locked(self.cluster):
             self.get_object()
             self.change(OpenHost(host))

@@ -1,17 +1,17 @@
-"""Every tenant's guarantee at once, and the history of each."""
+"""The history of a guarantee, and going back in it."""
 
 from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
 from django.urls import path
-from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field, inline_serializer
+from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from msgspec import Struct
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView, ComputedList
+from apps.api.base import C
 from apps.api.fields import OptionalText, UrlField, format_field
 from apps.api.routes.guarantees import IF_MATCH, GuaranteeSerializer, GuaranteeView
 from apps.api.schema import format_schema, json_body
@@ -42,23 +42,6 @@ class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
 class Rollback(Struct, forbid_unknown_fields=True):
     note: Reason = ""
     expected_evictions: list[str] | None = None
-
-
-class Guarantees(ComputedList):
-    """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
-
-    serializer_class = GuaranteeSerializer
-    orderings = {name: name for name in ("tenant", "cpu", "memory", "isolated_nodes")}
-
-    def get_queryset(self) -> Any:
-        return guarantees.guarantees(cluster=self.cluster)
-
-
-class GuaranteeWarnings(ClusterView):
-    @extend_schema(responses=inline_serializer("Warnings", {"warnings": format_field(list[str])}))
-    def get(self, request: Request, cluster: str) -> Response:
-        """A sentence for each resource of which more is guaranteed than the cluster has."""
-        return Response({"warnings": guarantees.warnings(cluster=self.cluster)})
 
 
 class VersionView(GuaranteeView):
@@ -111,8 +94,6 @@ class RollBack(VersionView):
 
 VERSIONS = C + "tenants/<name:tenant>/guarantee/versions/"
 urlpatterns = [
-    path(C + "guarantees/", Guarantees.as_view(), name="guarantees"),
-    path(C + "guarantees/warnings/", GuaranteeWarnings.as_view(), name="guarantee-warnings"),
     path(VERSIONS, Versions.as_view(), name="guarantee-versions"),
     path(VERSIONS + "<int:version>/", OneVersion.as_view(), name="guarantee-version"),
     path(VERSIONS + "<int:version>/rollback/", RollBack.as_view(), name="guarantee-rollback"),

@@ -4,12 +4,18 @@ from typing import Any
 from django.http import Http404
 from django.urls import path
 from django.utils.http import parse_etags
-from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import (
+    OpenApiExample,
+    OpenApiParameter,
+    extend_schema,
+    extend_schema_field,
+    inline_serializer,
+)
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView
+from apps.api.base import C, ClusterView, ComputedList
 from apps.api.errors import Stale
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.clusters.models import Guarantee
@@ -19,6 +25,7 @@ from apps.engine import units
 from apps.engine.changes import RemoveGuarantee, SetGuarantee
 from apps.engine.snapshot import Amount, NodeCount, Resources
 from apps.engine.validation import decode
+from apps.scheduling.selectors import guarantees
 
 IF_MATCH = OpenApiParameter(
     "If-Match", str, "header", description="The `ETag` last read. A stale one gets 412."
@@ -84,6 +91,7 @@ class OneGuarantee(GuaranteeView):
     serializer_class = GuaranteeSerializer
 
     def get(self, request: Request, cluster: str, tenant: str) -> Response:
+        """Its `ETag` is its `version`."""
         guarantee = self.existing(tenant)
         return Response(self.get_serializer(guarantee).data, headers={"ETag": f'"{guarantee.version}"'})
 
@@ -111,4 +119,25 @@ class OneGuarantee(GuaranteeView):
         return Response(status=204)
 
 
-urlpatterns = [path(C + "tenants/<name:tenant>/guarantee/", OneGuarantee.as_view(), name="guarantee")]
+class Guarantees(ComputedList):
+    """By tenant. To edit several atomically, POST `changes/` with `expected_versions`."""
+
+    serializer_class = GuaranteeSerializer
+    orderings = {name: name for name in ("tenant", "cpu", "memory", "isolated_nodes")}
+
+    def get_queryset(self) -> Any:
+        return guarantees.guarantees(cluster=self.cluster)
+
+
+class GuaranteeWarnings(ClusterView):
+    @extend_schema(responses=inline_serializer("Warnings", {"warnings": format_field(list[str])}))
+    def get(self, request: Request, cluster: str) -> Response:
+        """A sentence for each resource of which more is guaranteed than the cluster has."""
+        return Response({"warnings": guarantees.warnings(cluster=self.cluster)})
+
+
+urlpatterns = [
+    path(C + "guarantees/", Guarantees.as_view(), name="guarantees"),
+    path(C + "guarantees/warnings/", GuaranteeWarnings.as_view(), name="guarantee-warnings"),
+    path(C + "tenants/<name:tenant>/guarantee/", OneGuarantee.as_view(), name="guarantee"),
+]

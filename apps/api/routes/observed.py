@@ -1,3 +1,5 @@
+"""A cluster's connection to a Storm UI."""
+
 from typing import Any
 
 from django.http import Http404
@@ -13,7 +15,7 @@ from apps.api.fields import OptionalText, StrictSerializer, UrlField
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Mode
 from apps.storm.models import Connection
-from apps.storm.observe import connections, mappings, selectors
+from apps.storm.observe import connections, selectors
 from apps.storm.observe.polls import request_poll
 
 UI_URL = "http://nimbus.example:8080"
@@ -127,59 +129,8 @@ class Polls(StormUiView):
         return Response(self.get_serializer(connection).data, status=202)
 
 
-class RuleSerializer(StrictSerializer):
-    pattern = serializers.CharField(max_length=255, help_text="Shell-style: `*`, `?` and `[a-z]`.")
-    matches = serializers.IntegerField(read_only=True, help_text="Names for which this is the first match.")
-
-
-class RackRuleSerializer(RuleSerializer):
-    rack = serializers.CharField(max_length=255, source="target")
-
-
-class TenantRuleSerializer(RuleSerializer):
-    tenant = serializers.CharField(max_length=255, source="target")
-
-
-class MappingsSerializer(StrictSerializer):
-    url = UrlField("api:mappings")
-    racks = serializers.ListField(child=RackRuleSerializer(), required=False, max_length=mappings.MAX_RULES)
-    tenants = serializers.ListField(
-        child=TenantRuleSerializer(), required=False, max_length=mappings.MAX_RULES
-    )
-
-
-class Mappings(ClusterView):
-    serializer_class = MappingsSerializer
-
-    def get(self, request: Request, cluster: str) -> Response:
-        """Hosts to racks, and topology names to tenants. The first pattern that matches wins."""
-        return Response(self.get_serializer(mappings.read_mappings(cluster=self.cluster)).data)
-
-    @extend_schema(
-        examples=[
-            OpenApiExample(
-                "Both",
-                {
-                    "racks": [{"pattern": "a-*", "rack": "a"}],
-                    "tenants": [{"pattern": "ads-*", "tenant": "ads"}],
-                },
-                request_only=True,
-            )
-        ]
-    )
-    def put(self, request: Request, cluster: str) -> Response:
-        """Replaces each list that is given. A mapped tenant's guarantee is for reports only."""
-        given = {
-            field: [(rule["pattern"], rule["target"]) for rule in rules]
-            for field, rules in self.valid(MappingsSerializer).items()
-        }
-        mappings.set_mappings(cluster=self.cluster, actor=self.principal.actor, **given)
-        return self.get(request, cluster)
-
-
 urlpatterns = [
     path("observed-clusters/", ObservedClusters.as_view(), name="observed-clusters"),
     path(C + "storm/", StormUi.as_view(), name="storm-ui"),
     path(C + "storm/polls/", Polls.as_view(), name="polls"),
-    path(C + "mappings/", Mappings.as_view(), name="mappings"),
 ]

@@ -39,6 +39,8 @@ class PriceView(ClusterView):
 
 
 class Prices(PriceView, generics.ListAPIView[Any]):
+    """Past, present and coming, oldest first."""
+
     orderings = {"effective_from": "effective_from"}
 
     @extend_schema(

@@ -100,6 +100,7 @@ class OneSupervisor(ClusterView, generics.RetrieveAPIView[Any]):
             return Response(self.get_serializer(self.get_object()).data, status=200 if existed else 201)
 
     def delete(self, request: Request, cluster: str, supervisor: str) -> Response:
+        """Its workers are lost, as if it had died."""
         with locked(self.cluster):
             self.get_object()
             self.change(RemoveSupervisor(supervisor))

@@ -38,6 +38,8 @@ class TenantView(ClusterView):
 
 
 class Tenants(TenantView, generics.ListAPIView[Any]):
+    """Everyone who has a guarantee or a topology."""
+
     filterset_class = TenantFilter
     orderings = {
         "name": "name",

@@ -135,6 +135,7 @@ class OneTopology(TopologyView, generics.RetrieveAPIView[Any]):
             return Response(self.describe(topology))
 
     def delete(self, request: Request, cluster: str, topology: str) -> Response:
+        """Kills it. Its timeline and its usage stay."""
         with locked(self.cluster):
             self.get_object()
             self.change(Kill(topology))

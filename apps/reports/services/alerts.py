@@ -46,7 +46,10 @@ def _reconcile(now: datetime) -> None:
             alert.ended_at = now
         for alert in [*gone, *changed]:
             alert.cluster = clusters.get(alert.cluster_name)
-            alert.delete() if alert.ended_at and not alert.started_at else alert.save()
+            if alert.ended_at and not alert.started_at:  # it passed before it had lasted long enough
+                alert.delete()
+            else:
+                alert.save()
     touched = {alert.cluster_name for alert in [*gone, *changed] if alert.started_at}
     for name, cluster in clusters.items():
         if touched & {name, ""}:

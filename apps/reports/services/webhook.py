@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 from django.conf import settings
 from django.db.models import Q
+from msgspec import to_builtins
 
 from apps.reports.models import Alert, Watch
 
@@ -57,7 +58,7 @@ def _send_all(alerts: list[Alert]) -> str:
 
 def _send(client: httpx.Client, alert: Alert, event: str) -> None:
     # Streamed, so that the reply's body is never read.
-    with client.stream("POST", settings.ALERT_WEBHOOK, json=_message(alert, event)) as response:
+    with client.stream("POST", settings.ALERT_WEBHOOK, json=to_builtins(_message(alert, event))) as response:
         response.raise_for_status()
 
 
@@ -71,7 +72,7 @@ def _message(alert: Alert, event: str) -> dict[str, Any]:
         "cluster": alert.cluster_name or None,
         "subject": alert.subject or None,
         "summary": alert.summary,
-        "since": alert.since.isoformat(),
-        "ended_at": ended_at.isoformat() if ended_at else None,
+        "since": alert.since,
+        "ended_at": ended_at,
         "text": html.escape(line, quote=False),  # chat services read <…> as a link or a mention
     }
