@@ -4,7 +4,7 @@ COPY requirements.txt /src/
 RUN pip install --no-cache-dir -r /src/requirements.txt
 COPY . /src
 RUN pip install --no-cache-dir --no-deps /src && rm -r /src \
-    && useradd --system fairweather && install -d -o fairweather /data
+    && useradd --system fairweather && install -d -m 700 -o fairweather /data
 
 USER fairweather
 ENV FAIRWEATHER_DATA=/data PYTHONUNBUFFERED=1

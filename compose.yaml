@@ -42,7 +42,7 @@ services:
     image: postgres:17
     environment:
       POSTGRES_USER: fairweather
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     volumes: [postgres:/var/lib/postgresql/data]
     restart: unless-stopped
     healthcheck:

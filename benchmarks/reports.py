@@ -2,23 +2,22 @@
 
     python -m benchmarks.reports [--days 90 900] [--cpu]
 
-It uses a throwaway SQLite database, or the empty one that DATABASE_URL names.
+It uses a throwaway SQLite database.
 """
 
 import argparse
-import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import Any
 
-import django
 import msgspec
+
+from benchmarks.rig.scratch import scratch_database
 
 TENANTS, TOPOLOGIES_EACH = 200, 5
 SECONDS_BETWEEN_CHANGES = 60
@@ -41,9 +40,7 @@ def main() -> int:
     parser.add_argument("--cpu", action="store_true", help="time this process's CPU, for a busy machine")
     options = parser.parse_args()
     (short, long), clock = options.days, time.process_time if options.cpu else time.perf_counter
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ |= {"FAIRWEATHER_DATA": folder, "DJANGO_SETTINGS_MODULE": "scheduler_site.settings"}
-        django.setup()
+    with scratch_database():
         client = _signed_in()
         first, second = (_measure(client, days, clock) for days in (short, long))
     print(f"| Request | {short} days | {long} days |\n|---|---|---|")
@@ -63,9 +60,7 @@ def _signed_in() -> Any:
     from django.test import Client
 
     from apps.accounts.models import Account
-    from apps.clusters.database import migrate_if_needed
 
-    migrate_if_needed()
     client = Client(SERVER_NAME="localhost")
     client.force_login(Account.objects.create(username="bench"), "django.contrib.auth.backends.ModelBackend")
     return client

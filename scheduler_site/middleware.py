@@ -1,6 +1,7 @@
 """What is settled about a request before Django reads it."""
 
 import gc
+import logging
 from collections.abc import Callable
 from ipaddress import ip_address
 
@@ -9,6 +10,8 @@ from django.http import HttpRequest, HttpResponse
 
 from apps.api.failures import failure
 from apps.engine.snapshot import MAX_BYTES
+
+logger = logging.getLogger(__name__)
 
 Handler = Callable[[HttpRequest], HttpResponse]
 MAX_REQUEST = MAX_BYTES + 1024 * 1024  # a form wraps the file that it uploads
@@ -20,7 +23,11 @@ def trusted_proxy(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
         if not _is_proxy(meta.get("REMOTE_ADDR", "")):
-            meta.pop("HTTP_X_FORWARDED_PROTO", None)
+            # It would be redirected to HTTPS, which it already uses, for ever.
+            if meta.pop("HTTP_X_FORWARDED_PROTO", None) == "https" and settings.SECURE_SSL_REDIRECT:
+                logger.warning("%s is not in FAIRWEATHER_TRUSTED_PROXIES", meta.get("REMOTE_ADDR"))
+                detail = "This proxy is not in FAIRWEATHER_TRUSTED_PROXIES. The log has its address."
+                return failure(request, 400, "invalid", detail)
             meta.pop(settings.SSO_HEADER, None)
         # The last address is the one that our proxy saw; the client may have written the others.
         elif client := meta.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip():

@@ -157,6 +157,7 @@ AXES_FAILURE_LIMIT = 10
 AXES_COOLOFF_TIME = timedelta(minutes=5)
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
+AXES_SENSITIVE_PARAMETERS = ["username"]  # it may be a misplaced password; the log keeps the address
 AXES_LOCKOUT_CALLABLE = "apps.api.failures.locked_out"
 LOGIN_URL = "dashboard:sign-in"
 LOGIN_REDIRECT_URL = "/"

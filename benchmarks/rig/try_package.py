@@ -22,6 +22,7 @@ def run(*command: object) -> None:
 def check_serving(folder: Path, command: Path) -> int:
     """How many static files the pages named. Raises unless all of them are served."""
     with one_process(folder, command=[str(command)]) as product:
+        assert next(folder.parent.glob("*.whl")).name.split("-")[1] == product.manage("--version")
         client = product.signed_in()
         html = "".join(client.get(page).raise_for_status().text for page in PAGES)
         files = set(re.findall(r'"(/static/[^"#]+)', html))

@@ -39,7 +39,7 @@ def test_the_proxy_cannot_sign_in_an_inactive_or_impossible_account(client, prox
     assert client.get(CLUSTERS, HTTP_X_USER=name, **proxied).status_code == 401
 
 
-def test_wrong_passwords_lock_out_one_address_and_not_another(client, proxied):
+def test_wrong_passwords_lock_out_one_address_and_not_another(client, proxied, caplog):
     save_account(account=Account(username="ana"), password="right", actor="test")
 
     def attempt(password, address):
@@ -50,6 +50,17 @@ def test_wrong_passwords_lock_out_one_address_and_not_another(client, proxied):
 
     assert [attempt("wrong", f"127.0.1.{n}, 127.0.0.3") for n in range(10)] == [200] * 9 + [429]
     assert (attempt("right", "127.0.0.3"), attempt("right", "127.0.0.4")) == (429, 302)
+    assert "127.0.0.3" in caplog.text
+
+
+def test_a_proxy_that_is_not_trusted_is_named_instead_of_redirected_for_ever(
+    client, proxied, settings, caplog
+):
+    settings.SECURE_SSL_REDIRECT = True
+    response = client.get(CLUSTERS, HTTP_X_FORWARDED_PROTO="https", REMOTE_ADDR="127.0.0.9")
+    assert (response.status_code, "FAIRWEATHER_TRUSTED_PROXIES" in response.text) == (400, True)
+    assert "127.0.0.9" in caplog.text
+    assert client.get(CLUSTERS, REMOTE_ADDR="127.0.0.9").status_code == 301
 
 
 def test_pages_allow_only_their_own_scripts(client):
