@@ -28,6 +28,7 @@ class Edit(msgspec.Struct):
     next_url: str
     note: str = ""
     versions: dict[str, int] = {}  # of the guarantees, as the author saw them
+    done_url: str | None = None  # in place of `next_url`, for a page that exists only once they are made
     starts: str | None = None  # the topology that a remedy is for
     victims: list[str] | None = None  # None until the author has been asked
     trips_brake: bool = False
@@ -85,7 +86,7 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
         messages.success(request, edit.done)
     else:
         messages.info(request, "That changes nothing.")
-    return redirect(edit.next_url)
+    return redirect(edit.done_url or edit.next_url)
 
 
 def _ask(request: PageRequest, cluster: Cluster, edit: Edit, found: Preview) -> HttpResponse:

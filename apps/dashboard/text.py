@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from django.utils import timezone
 
-from apps.engine import units
+from apps.engine import units, wording
 
 Figure = float | Decimal | None
 
@@ -16,6 +16,8 @@ PER_UNIT = {"cpu": CPU_PER_CORE, "memory": MB_PER_GIB}
 UNITS = {"cpu": "Cores", "memory": "GiB"}
 RESOURCES = {"cpu": "CPU", "memory": "Memory"}
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+count = wording.counted
 
 
 def number(value: Figure) -> str:
@@ -41,10 +43,6 @@ def gib(memory: float | None) -> str:
 def amount(resource: str, value: float) -> str:
     """With its unit."""
     return units.cores(value) if resource == "cpu" else units.gib(value)
-
-
-def count(value: int, noun: str, plural: str = "") -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(ratio: float | None) -> str:

@@ -12,6 +12,10 @@ function age(moment) {
   return seconds > 0 ? `${span} ago` : `in ${span}`;
 }
 
+// Replacing the entry of a POST makes a reload ask for the page, instead of sending the form again.
+const address = document.querySelector("[data-address]")?.dataset.address;
+if (address) history.replaceState(null, "", address);
+
 setInterval(() => {
   for (const time of document.querySelectorAll("time[data-age]")) {
     const text = age(time.dateTime);

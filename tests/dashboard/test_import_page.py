@@ -4,7 +4,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.clusters.models import Cluster
+from apps.clusters.services.edits import edit
+from apps.engine.changes import SetSettings
 from tests.support.builders import document
+from tests.support.pages import words
 
 URL = "/clusters/east/settings/import/"
 TABLE = {"g.csv": "tenant,cpu\nbo,4 cores"}
@@ -25,6 +28,11 @@ def test_only_the_previewed_import_is_applied(signed_in, cluster):
     assert cluster.guarantees.get(tenant="bo").cpu == 0
     assert send(signed_in(), TABLE, expected=digest)["HX-Redirect"] == "/clusters/east/"
     assert cluster.guarantees.get(tenant="bo").cpu == 400
+
+
+def test_on_hold_the_preview_still_names_who_will_be_evicted(signed_in, cluster):
+    edit(cluster=cluster, changes=[SetSettings(hold=True)], actor="eve")
+    assert "Once the hold is lifted Evicted second of ana" in words(send(signed_in(), TABLE))
 
 
 def test_an_operator_sees_a_guarantee_but_cannot_import_it(signed_in, cluster):
@@ -52,6 +60,7 @@ def test_a_files_text_stays_text(signed_in, cluster):
 def test_a_new_cluster_needs_a_free_name(signed_in, cluster):
     files = {"a.json": json.dumps(document())}
     assert "already a cluster named east" in send(signed_in(), files, "/import/").text
+    assert "Cluster name: Use only letters" in send(signed_in(), files, "/import/", name="My copy").text
     assert "Give the new cluster a name" in send(signed_in(), TABLE, "/import/").text
     assert "Files: This field is required" in send(signed_in(), {}, "/import/").text
     digest = send(signed_in(), files, "/import/", name="west").context["plan"].digest

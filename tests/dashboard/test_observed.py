@@ -1,10 +1,10 @@
 import pytest
-from django.urls import reverse
 
 from apps.clusters.models import Cluster
 from apps.scheduling.services.rounds import run_round
 from apps.storm.models import Connection
 from apps.storm.observe.mappings import set_mappings
+from tests.support.pages import url
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, observe, poll, storm_error
 
 pytestmark = pytest.mark.django_db
@@ -23,10 +23,6 @@ def east(ui):
     cluster = observe(ui, **SECRETS)
     run_round(cluster.pk)
     return cluster
-
-
-def url(page, *names):
-    return reverse(f"dashboard:{page}", args=["east", *names])
 
 
 def test_the_form_adds_an_observed_cluster(signed_in, ui):

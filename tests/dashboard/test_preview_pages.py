@@ -13,6 +13,7 @@ from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.rounds import run_round
 from tests.support.builders import contended, snapshot, tenant, topology
 from tests.support.nimbus import FakeNimbus
+from tests.support.pages import fields
 from tests.support.publishing import observed_cluster
 
 C = "/clusters/east/"
@@ -22,13 +23,6 @@ ROLES = ["viewer", "operator", "admin"]
 
 def text(response):
     return unescape(response.content.decode())
-
-
-def fields(response):
-    """The page's inputs, as a browser would send them."""
-    tags = re.findall(r"<input [^>]*>", response.content.decode())
-    pairs = ((re.search(r'name="([^"]*)"', tag), re.search(r'value="([^"]*)"', tag)) for tag in tags)
-    return {name[1]: unescape(value[1]) if value else "" for name, value in pairs if name}
 
 
 def confirm(client, response):
@@ -95,6 +89,11 @@ def test_the_form_previews_without_saving(cluster, admin, raising):
     assert all(part in page for part in ("Evicts 1", "Starts 1", "133% → 67%", "2 cores more than"))
     assert "is not an amount" in text(admin.post(C + "guarantees/preview/", raising | {"g0-cpu": "4 GiB"}))
     assert guarantees(cluster)["bo"] == (0, 0)
+
+
+def test_the_preview_says_how_a_bare_number_was_read(cluster, admin, raising):
+    page = text(admin.post(C + "guarantees/preview/", raising | {"g0-cpu": "150"}))
+    assert "Set bo's guarantee: 1.5 cores" in page
 
 
 def test_what_evicts_is_saved_only_once_confirmed(cluster, admin, raising):

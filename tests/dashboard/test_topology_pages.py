@@ -1,7 +1,9 @@
 import json
 
+from apps.clusters.services.edits import edit
+from apps.engine.changes import EditTopology
 from tests.support.builders import topology
-from tests.support.pages import post_and_confirm, settle, url, words
+from tests.support.pages import fields, post_and_confirm, settle, url, words
 
 PIPELINE = {
     "id": "clicks",
@@ -52,6 +54,24 @@ def test_editing_the_definition_changes_only_what_was_edited(cluster, signed_in)
     after = cluster.topologies.get(key="owed")
     assert (after.executors, after.submitted_at) == (2, before.submitted_at)
     assert "owed s.executors 4 → 2" in words(client.get(url("audit")))
+
+
+def test_a_submission_leads_to_the_new_topology(cluster, signed_in):
+    client = signed_in("operator")
+    assert post_and_confirm(client, url("submit"), PIPELINE).url == url("topology", "clicks")
+    sent = client.post(url("submit") + "?json", {"definition": json.dumps(topology("new", "bo"))})
+    assert sent.url == url("topology", "new")
+
+
+def test_an_old_form_keeps_what_another_operator_changed(cluster, signed_in):
+    client = signed_in("operator")
+    definition, priority = (fields(client.get(url(page, "owed"))) for page in ("edit-topology", "topology"))
+    edit(cluster=cluster, changes=[EditTopology("owed", priority=40)], actor="eve")
+    resized = json.loads(definition["initial-definition"]) | {"max_heap": 2048}
+    client.post(url("edit-topology", "owed"), definition | {"definition": json.dumps(resized)})
+    client.post(url("topology", "owed"), priority | {"best_effort": "on"})
+    after = cluster.topologies.get(key="owed").definition
+    assert (after.priority, after.max_heap, after.best_effort) == (40, 2048, True)
 
 
 def test_a_killed_topology_makes_room_and_keeps_its_timeline(cluster, signed_in):

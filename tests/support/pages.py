@@ -20,6 +20,13 @@ def words(response):
     return " ".join(html.unescape(strip_tags(spaced)).split())
 
 
+def fields(response):
+    """The page's inputs, as a browser would send them."""
+    tags = re.findall(r"<input [^>]*>", response.content.decode())
+    pairs = ((re.search(r'name="([^"]*)"', tag), re.search(r'value="([^"]*)"', tag)) for tag in tags)
+    return {name[1]: html.unescape(value[1]) if value else "" for name, value in pairs if name}
+
+
 def post_and_confirm(client, address, form):
     """Says yes if the page asks before it evicts."""
     answer = client.post(address, form)

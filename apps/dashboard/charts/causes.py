@@ -15,7 +15,7 @@ def causes_chart(obstacle: Obstacle) -> Chart:
     bars = [(_label(cause), cause.supervisors) for cause in obstacle.causes]
     bars += [("Has some room", obstacle.with_room)] if obstacle.with_room else []
     subject = f" for {obstacle.component}" if obstacle.component else ""
-    return bar_chart(
+    chart = bar_chart(
         id="causes",
         title=f"What ruled supervisors out{subject}",
         categories=[label for label, _ in bars],
@@ -23,6 +23,9 @@ def causes_chart(obstacle: Obstacle) -> Chart:
         category_title="Cause",
         value_title="Supervisors",
     )
+    if all(count < 10 for _, count in bars):
+        chart.figure["layout"]["xaxis"]["dtick"] = 1  # no half supervisors
+    return chart
 
 
 def _label(cause: Cause) -> str:

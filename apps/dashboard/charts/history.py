@@ -24,7 +24,6 @@ MOST_POINTS = 400
 MOST_LINES = 8
 MOST_BARS = 20
 LENGTHS = CHART_INTERVALS | {"hour": HOUR, "day": DAY, "month": 28 * DAY}
-UNITS = {"cpu": ("CPU", "Cores", text.CPU_PER_CORE), "memory": ("Memory", "GiB", text.MB_PER_GIB)}
 
 
 def charted(timeline: Timeline, query: Query) -> Query:
@@ -40,7 +39,7 @@ def usage_charts(timeline: Timeline, query: Query, *, queues: bool = False) -> l
     query = charted(timeline, query)
     rows = list(UTILIZATION.rows(timeline, query))
     axis = Axis(timeline, query, rows)
-    charts = [_usage_chart(axis, rows, resource) for resource in UNITS]
+    charts = [_usage_chart(axis, rows, resource) for resource in text.RESOURCES]
     if queues:
         series = [
             Series("Running", axis.values(rows, lambda row: row.running), "series-1"),
@@ -51,7 +50,7 @@ def usage_charts(timeline: Timeline, query: Query, *, queues: bool = False) -> l
 
 
 def _usage_chart(axis: "Axis", rows: list[UtilizationRow], resource: str) -> Chart:
-    name, unit, size = UNITS[resource]
+    name, unit, size = text.RESOURCES[resource], text.UNITS[resource], text.PER_UNIT[resource]
 
     def line(column: str) -> list[float | None]:
         return axis.values(rows, lambda row: _scaled(getattr(row, f"{column}_{resource}"), 1 / size))

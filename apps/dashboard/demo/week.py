@@ -50,6 +50,8 @@ def create_demo(now: datetime) -> Cluster:
     start, snapshot = now - timedelta(DAYS), demo_snapshot()
     cluster = create_sandbox(snapshot=snapshot, actor="demo", now=start)
     set_price(cluster=cluster, currency="USD", rates=RATES, actor="demo", now=start)
+    broken = [ops.CloseHost(host, "blacklist", "Waiting for a new disk") for host in snapshot.blacklist]
+    edit(cluster=cluster, changes=broken, actor="demo", now=start)
     run_round(cluster.pk, now=start)
     chance = random.Random(SEED)
     for event in sorted([*_days(snapshot, chance), *_incidents(snapshot)], key=lambda event: event.hour):

@@ -9,12 +9,16 @@ ROLE_HELP = (
     "Viewers read. Operators also act on topologies and hosts. "
     "Admins also change guarantees, clusters and accounts."
 )
-TENANT_HELP = "Optional. Lets a viewer submit, reprioritize and kill this tenant’s topologies."
+PASSWORD_HELP = "At least 8 characters, not all digits, and not a common password."
+TENANT_HELP = "Optional. Lets a viewer submit, edit and kill this tenant’s topologies."
 
 
 class AccountForm(forms.ModelForm[Account]):
     new_password = forms.CharField(
-        label="Password", strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+        label="Password",
+        help_text=PASSWORD_HELP,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
 
     class Meta:

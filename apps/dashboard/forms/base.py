@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest
-from apps.dashboard.editing import apply_changes
+from apps.dashboard.editing import Edit, carry_out
 from apps.engine import units
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
@@ -39,6 +40,13 @@ class MemoryField(AmountField):
     parse = staticmethod(units.parse_memory)
 
 
+class ClusterNameField(forms.SlugField):
+    default_error_messages = {"invalid": "Use only letters, digits, hyphens and underscores."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=64, **options)
+
+
 class ChangeForm(forms.Form):
     def __init__(self, request: HttpRequest, cluster: Cluster, initial: dict[str, Any] | None = None) -> None:
         super().__init__(posted(request), initial=initial)
@@ -51,10 +59,21 @@ class ChangeForm(forms.Form):
         """What to tell the reader once the changes are made."""
         raise NotImplementedError
 
+    def destination(self) -> str | None:
+        """The page of what the changes make, if the reader should go there."""
+        return None
+
 
 def posted(request: HttpRequest) -> Any:
     """What binds a form: even an empty POST, but no GET."""
     return request.POST if request.method == "POST" else None
+
+
+def posted_by_admin(request: PageRequest) -> Any:
+    """For a page that anyone reads, whose form only an admin sends."""
+    if request.method == "POST" and not request.may.administer:
+        raise PermissionDenied("This needs the admin role.")
+    return posted(request)
 
 
 @contextmanager
@@ -76,9 +95,8 @@ def submit(request: PageRequest, form: ChangeForm, *, next_url: str) -> HttpResp
     """The answer to a good POST. Otherwise None, and the form is to be shown."""
     if form.is_valid():
         with refusals_shown_on(form):
-            return apply_changes(
-                request, form.cluster, form.changes(), done=form.summary(), next_url=next_url
-            )
+            edit = Edit(list(form.changes()), form.summary(), next_url, done_url=form.destination())
+            return carry_out(request, form.cluster, edit)
     return None
 
 

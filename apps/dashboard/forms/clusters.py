@@ -6,15 +6,15 @@ from apps.accounts.permissions import denial
 from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
 from apps.dashboard.access import PageRequest
-from apps.dashboard.forms.base import ChangeForm, CpuField
+from apps.dashboard.forms.base import ChangeForm, ClusterNameField, CpuField
 from apps.engine.changes import SetSettings
 from apps.engine.snapshot import MAX_EXECUTORS
 
-NAME_HELP = "Letters, digits, hyphens and underscores."
-
 
 class CopyForm(forms.Form):
-    name = forms.SlugField(label="Name of the sandbox", max_length=64, help_text=NAME_HELP)
+    name = ClusterNameField(
+        label="Name of the sandbox", help_text="Letters, digits, hyphens and underscores."
+    )
 
 
 class DeleteForm(forms.Form):
@@ -42,7 +42,7 @@ class SettingsForm(ChangeForm):
         "guarantee by age instead. Generic also weighs resources such as GPUs.",
     )
     min_worker_cpu = CpuField(
-        label="Least CPU charged for a worker", help_text="In percent of a core, or such as 0.5 cores."
+        label="Least CPU charged for a worker", help_text="Write 0.5 cores, or plain 50 (percent of a core)."
     )
     drain_batch = forms.IntegerField(
         label="Workers that a drain moves in one round",
@@ -69,3 +69,13 @@ class SettingsForm(ChangeForm):
 
     def summary(self) -> str:
         return "Saved the settings."
+
+
+class BrakeForm(forms.Form):
+    percent = forms.FloatField(
+        label="Most workers that one plan may restart (%)",
+        min_value=0,
+        max_value=100,
+        required=False,
+        help_text="Empty turns the brake off.",
+    )

@@ -49,7 +49,7 @@ class GuaranteeRow(forms.Form):
         label="Other resources",
         required=False,
         max_length=4000,
-        widget=forms.TextInput({"placeholder": "name=amount"}),
+        widget=forms.TextInput({"placeholder": "gpu=2"}),
     )
     isolated_nodes = forms.IntegerField(
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False

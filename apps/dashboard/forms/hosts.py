@@ -13,6 +13,7 @@ from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField
 from apps.engine.changes import CloseHost, PutSupervisor
 from apps.engine.snapshot import Supervisor
+from apps.engine.wording import some
 
 FIRST_PORT = 6700
 KEEP = "keep"
@@ -89,8 +90,7 @@ class CloseHostsForm(CloseHostForm):
         if not self.named:
             self.add_error("hosts", "Name at least one host, or choose a rack.")
         elif (unknown := sorted(typed - known)) and not self.cleaned_data["absent"]:
-            more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
-            self.add_error("hosts", f"Not in the cluster: {', '.join(unknown[:5])}{more}.")
+            self.add_error("hosts", f"Not in the cluster: {some(unknown, 5)}.")
 
 
 def _expiry(hours: str) -> datetime | UnsetType | None:

@@ -2,6 +2,8 @@ from typing import Any
 
 from django import forms
 
+from apps.dashboard.forms.base import ClusterNameField
+
 
 class FilesInput(forms.FileInput):
     allow_multiple_selected = True
@@ -30,7 +32,5 @@ class ImportForm(forms.Form):
 
 
 class NewClusterImportForm(ImportForm):
-    name = forms.SlugField(
-        label="Cluster name", required=False, max_length=64, help_text="If empty: the snapshot’s."
-    )
+    name = ClusterNameField(label="Cluster name", required=False, help_text="If empty: the snapshot’s.")
     field_order = ["uploads", "name", "owner"]

@@ -5,6 +5,7 @@ from django import forms
 
 from apps.clusters.addresses import without_credentials
 from apps.clusters.merging import Rules
+from apps.dashboard.forms.base import ClusterNameField
 from apps.storm.models import Connection
 from apps.storm.models.observation import DEFAULT_INTERVAL
 from apps.storm.observe import connections
@@ -55,7 +56,7 @@ class AccessForm(forms.Form):
         min_value=connections.MIN_INTERVAL,
         max_value=connections.MAX_INTERVAL,
     )
-    username = _text("User name", "For Basic auth.")
+    username = _text("Username", "For Basic auth.")
     password = _secret("Password", strip=False)
     header_name = _text("Header name", "Sent with each request, such as Authorization.")
     header_value = _secret("Header value")
@@ -80,7 +81,7 @@ class AccessForm(forms.Form):
 
 
 class ConnectForm(AccessForm):
-    name = forms.SlugField(max_length=64, help_text="What Fairweather calls this cluster.")
+    name = ClusterNameField(help_text="What Fairweather calls this cluster.")
     field_order = ["name"]
 
 

@@ -94,7 +94,7 @@ class PriceForm(forms.ModelForm[Price]):
     tz = forms.ChoiceField(
         label="Time zone", choices=_zones, initial="UTC", required=False, widget=LongSelect
     )
-    field_order = ["starts", "tz", "currency"]
+    field_order = ["starts", "tz", "currency", "isolated_node_hour"]  # the other rates come in pairs
 
     class Meta:
         model = Price

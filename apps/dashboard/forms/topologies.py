@@ -6,12 +6,13 @@ from django import forms
 from apps.clusters.models import Cluster, Topology
 from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField, posted
+from apps.dashboard.markup import url_of
 from apps.engine import snapshot as formats
 from apps.engine.changes import EditTopology, Submit
 from apps.engine.validation import InputError, check_topology, decode
 
-PRIORITY_HELP = "Lower goes first, within its tenant."
-BEST_EFFORT_HELP = "May use revocable capacity, and goes first when room is needed."
+PRIORITY_HELP = "A lower number starts sooner, within its tenant."
+BEST_EFFORT_HELP = "May use revocable capacity, and is the first to be evicted."
 COMPONENT_ROWS = 5
 
 
@@ -28,6 +29,8 @@ class PriorityForm(ChangeForm):
             request, cluster, {"priority": topology.priority, "best_effort": topology.best_effort}
         )
         self.topology = topology
+        for field in self.fields.values():
+            field.show_hidden_initial = True  # so that only what this reader changed is saved
 
     def changes(self) -> list[EditTopology]:
         return [
@@ -55,7 +58,9 @@ class PipelineForm(ChangeForm):
     priority = _priority()
     max_heap = MemoryField(label="Max heap", initial="768 MB", help_text="The most in one worker.")
     workers = forms.IntegerField(min_value=1, max_value=formats.MAX_EXECUTORS, initial=1)
-    isolated_nodes = forms.IntegerField(min_value=1, max_value=formats.MAX_SUPERVISORS, required=False)
+    isolated_nodes = forms.IntegerField(
+        label="Isolated supervisors", min_value=1, max_value=formats.MAX_SUPERVISORS, required=False
+    )
     best_effort = forms.BooleanField(required=False, help_text=BEST_EFFORT_HELP)
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
@@ -89,6 +94,9 @@ class PipelineForm(ChangeForm):
     def summary(self) -> str:
         return f"Submitted {self.cleaned_data['id']}."
 
+    def destination(self) -> str:
+        return url_of(self.cluster, "topology", self.cleaned_data["id"])
+
 
 class DefinitionForm(ChangeForm):
     """A topology as a snapshot writes it: a new one, or an edit of `topology`."""
@@ -96,6 +104,7 @@ class DefinitionForm(ChangeForm):
     definition = forms.CharField(
         widget=forms.Textarea({"rows": 22, "spellcheck": "false"}),
         help_text="JSON, as in a snapshot. CPU is in percent of a core, and memory in MB.",
+        show_hidden_initial=True,
     )
 
     def __init__(self, request: PageRequest, cluster: Cluster, topology: Topology | None = None) -> None:
@@ -119,13 +128,18 @@ class DefinitionForm(ChangeForm):
         definition = self.cleaned_data["definition"]
         if not self.stored:
             return [Submit(definition)]
+        # Against what this reader was shown, or it would undo what another has changed since.
+        sent = self.data.get(self["definition"].html_initial_name)
+        shown = decode(sent.encode(), formats.Topology) if sent else self.stored
         fields = msgspec.structs.asdict(definition)
-        return [
-            EditTopology(definition.id, **{k: v for k, v in fields.items() if v != getattr(self.stored, k)})
-        ]
+        edits = {name: value for name, value in fields.items() if value != getattr(shown, name)}
+        return [EditTopology(**edits | {"id": definition.id})]
 
     def summary(self) -> str:
         return f"{'Saved' if self.stored else 'Submitted'} {self.cleaned_data['definition'].name}."
+
+    def destination(self) -> str:
+        return url_of(self.cluster, "topology", self.cleaned_data["definition"].id)
 
 
 def _example(owner: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from apps.clusters.filters import AuditFilter
 from apps.clusters.models import AuditEntry, Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page
 from apps.dashboard.forms.filters import filter_bar
-from apps.dashboard.tables.audit import AuditTable
+from apps.dashboard.tables.audit import AuditTable, action_label
 
 
 def audit(request: PageRequest, cluster: Cluster | None = None) -> HttpResponse:
@@ -30,7 +30,8 @@ def entry(request: PageRequest, cluster: Cluster | None = None, *, pk: int) -> H
     sides = {
         side: json.dumps(getattr(found, side), indent=2, ensure_ascii=False) for side in ("before", "after")
     }
-    return render(request, "audit/entry.html", {"cluster": cluster, "entry": found, "sides": sides})
+    context = {"cluster": cluster, "entry": found, "action": action_label(found.action), "sides": sides}
+    return render(request, "audit/entry.html", context)
 
 
 def _values(entries: QuerySet[AuditEntry], field: str) -> list[str]:

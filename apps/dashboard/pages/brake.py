@@ -2,9 +2,7 @@
 
 import json
 
-from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -14,7 +12,8 @@ from apps.accounts.models import Role
 from apps.accounts.permissions import edit_as
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page, previous_url
-from apps.dashboard.forms.base import posted
+from apps.dashboard.forms.base import posted_by_admin
+from apps.dashboard.forms.clusters import BrakeForm
 from apps.engine.changes import SetSettings
 from apps.engine.validation import decode
 from apps.scheduling.models.brake import OFF
@@ -24,24 +23,12 @@ from apps.scheduling.services import changes
 from apps.scheduling.services.brake import set_share
 
 
-class BrakeForm(forms.Form):
-    percent = forms.FloatField(
-        label="Most workers that one plan may restart (%)",
-        min_value=0,
-        max_value=100,
-        required=False,
-        help_text="Empty turns the brake off.",
-    )
-
-
 @cluster_page()
 def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
     waiting, found = held_back(cluster=cluster), brake_of(cluster=cluster)
     form = BrakeForm(
-        posted(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"}
+        posted_by_admin(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"}
     )
-    if form.is_bound and not request.may.administer:
-        raise PermissionDenied("This needs the admin role.")
     if form.is_valid():
         percent = form.cleaned_data["percent"]
         set_share(cluster=cluster, share=OFF if percent is None else percent / 100, actor=request.user.actor)

@@ -1,7 +1,6 @@
 """Connecting to a Storm UI, and telling Fairweather what that UI does not."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -10,7 +9,7 @@ from django.views.decorators.http import require_POST
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster, Mode
 from apps.dashboard.access import PageRequest, cluster_page, page
-from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
+from apps.dashboard.forms.base import form_page, posted, posted_by_admin, refusals_shown_on
 from apps.dashboard.forms.observed import ConnectForm, ConnectionForm, MappingsForm
 from apps.storm.observe import connections, selectors
 from apps.storm.observe.mappings import read_mappings, set_mappings
@@ -38,9 +37,9 @@ def connect(request: PageRequest) -> HttpResponse:
 
 @cluster_page()
 def storm_ui(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    _check(request, cluster)
+    _refuse_a_sandbox(cluster)
     connection = selectors.connection_of(cluster=cluster)
-    form = ConnectionForm(posted(request), connection)
+    form = ConnectionForm(posted_by_admin(request), connection)
     if form.is_valid():
         with refusals_shown_on(form):
             connections.configure(cluster=cluster, actor=request.user.actor, **form.given())
@@ -61,9 +60,9 @@ def poll_now(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 @cluster_page()
 def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    _check(request, cluster)
+    _refuse_a_sandbox(cluster)
     rules = read_mappings(cluster=cluster)
-    form = MappingsForm(posted(request), initial=rules)
+    form = MappingsForm(posted_by_admin(request), initial=rules)
     if form.is_valid():
         with refusals_shown_on(form):
             set_mappings(cluster=cluster, actor=request.user.actor, **form.cleaned_data)
@@ -72,11 +71,9 @@ def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
     return render(request, "observed/mappings.html", {"cluster": cluster, "form": form, **rules})
 
 
-def _check(request: PageRequest, cluster: Cluster) -> None:
+def _refuse_a_sandbox(cluster: Cluster) -> None:
     if cluster.mode == Mode.SANDBOX:
         raise Http404
-    if request.method == "POST" and not request.may.administer:
-        raise PermissionDenied("This needs the admin role.")
 
 
 urlpatterns = [

@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -9,7 +8,7 @@ from django.views.decorators.http import require_POST
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page
-from apps.dashboard.forms.base import posted
+from apps.dashboard.forms.base import posted_by_admin
 from apps.dashboard.forms.reports import PriceForm
 from apps.engine.accounting import USED_CLASSES
 from apps.engine.validation import InputError
@@ -22,9 +21,7 @@ from apps.reports.services.prices import set_price, withdraw_price
 def prices(request: PageRequest, cluster: Cluster) -> HttpResponse:
     now, found = timezone.now(), list(cluster.prices.order_by("-effective_from"))
     current = next((price for price in found if price.effective_from <= now), None)
-    form = PriceForm(posted(request), initial=_starting_from(current))
-    if form.is_bound and not request.may.administer:
-        raise PermissionDenied("This needs the admin role.")
+    form = PriceForm(posted_by_admin(request), initial=_starting_from(current))
     if form.is_valid() and (price := _save(request, cluster, form)):
         messages.success(request, f"The price holds from {price.effective_from:%Y-%m-%d %H:%M} UTC.")
         return redirect("dashboard:prices", cluster.name)

@@ -8,15 +8,14 @@ from django.urls import path
 
 from apps.accounts.services import save_account
 from apps.dashboard.access import PageRequest, page
+from apps.dashboard.forms.accounts import PASSWORD_HELP
 from apps.dashboard.forms.base import form_page, posted
 
 
 @page()
 def password(request: PageRequest) -> HttpResponse:
     form = PasswordChangeForm(request.user, posted(request))
-    form.fields[
-        "new_password1"
-    ].help_text = "At least 8 characters, not all digits, and not a common password."
+    form.fields["new_password1"].help_text = PASSWORD_HELP
     if form.is_valid():
         save_account(
             account=request.user, actor=request.user.actor, password=form.cleaned_data["new_password1"]

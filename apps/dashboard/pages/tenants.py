@@ -27,7 +27,7 @@ def tenants(request: PageRequest, cluster: Cluster) -> HttpResponse:
         request,
         cluster,
         bar.qs,
-        exclude=() if cluster.scheduler == "multitenant" else ("nodes",),
+        exclude=("requested_cpu", "requested_memory") if cluster.scheduler == "multitenant" else ("nodes",),
         empty_text="No tenants here. A tenant appears when it has a guarantee or a topology.",
     )
     context = {

@@ -37,8 +37,7 @@ class AuditTable(Table):
         return markup.age(record.at)
 
     def render_action(self, value: str, record: AuditEntry) -> str:
-        label = value.replace("_", " ").capitalize()
-        return format_html('<a href="{}/">{}</a>', record.pk, label)
+        return format_html('<a href="{}/">{}</a>', record.pk, action_label(value))
 
     def render_target(self, value: str, record: AuditEntry) -> str:
         page = TARGET_PAGES.get(record.action)
@@ -50,6 +49,10 @@ class AuditTable(Table):
         note = format_html('<p class="muted small">{}</p>', record.note) if record.note else ""
         shown = [(line,) for line in lines[:MOST_FIELDS]] + more
         return format_html("{}{}", format_html_join(" · ", "{}", shown), note)
+
+
+def action_label(action: str) -> str:
+    return action.replace("_", " ").capitalize()
 
 
 def _differences(entry: AuditEntry) -> list[str]:

@@ -16,7 +16,7 @@ WAITING_PER_PAGE = 25
 
 
 class RunningTable(Table):
-    rank = Figure("Order", initial_sort_descending=False)
+    rank = Figure("Place", initial_sort_descending=False)
     name = Link("Topology", "topology", key="key")
     owner = Link("Tenant", "tenant")
     priority = Figure("Priority", initial_sort_descending=False)

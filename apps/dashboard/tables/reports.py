@@ -61,7 +61,7 @@ COLUMNS = {
         Column("GiB requested", "requested_memory", text.gib),
         Column("GiB used", "used_memory", text.gib),
         Column("Memory", "memory_utilization", text.percent),
-        Column("Nodes held", "held_nodes", optional=True),
+        Column("Supervisors held", "held_nodes", optional=True),
         Column("Running", "running"),
         Column("Pending", "pending"),
     ),
@@ -93,7 +93,6 @@ COLUMNS = {
 
 def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDict) -> Grid:
     """A tenant's name narrows the report, which works for a tenant that is gone too."""
-
     kept = {name: value for name, value in values.items() if name != "cursor"}
 
     def tenant(name: str) -> str:

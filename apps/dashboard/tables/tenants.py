@@ -2,12 +2,14 @@ import django_tables2 as tables
 
 from apps.clusters.models import Tenant
 from apps.dashboard import markup, text
-from apps.dashboard.tables.base import Figure, Link, Table
+from apps.dashboard.tables.base import NUMBER, Figure, Link, Table
 
 
 class TenantTable(Table):
     name = Link("Tenant", "tenant")
-    nodes = tables.Column("Isolated nodes", accessor="isolated_nodes", initial_sort_descending=True)
+    nodes = tables.Column(
+        "Isolated supervisors", accessor="isolated_nodes", attrs=NUMBER, initial_sort_descending=True
+    )
     guarantee_cpu = Figure("Guarantee, cores", text.cores)
     requested_cpu = Figure("Requested, cores", text.cores)
     used_cpu = Figure("Used, cores", text.cores)
@@ -25,7 +27,7 @@ class TenantTable(Table):
 
     def render_nodes(self, record: Tenant) -> str:
         if not record.isolated_nodes:
-            return "Default pool"
+            return text.UNKNOWN
         return f"{record.held_nodes:,} of {record.isolated_nodes:,}"
 
     def render_cpu_utilization(self, record: Tenant) -> str:

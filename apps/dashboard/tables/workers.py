@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from apps.clusters.models import Worker
 from apps.dashboard import text
 from apps.dashboard.tables.base import PROSE, Figure, Link, Table
+from apps.engine.wording import some
 
 MOST_COMPONENTS = 6
 
@@ -33,8 +34,7 @@ class WorkerTable(Table):
             f"{count}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}{component}"
             for component, count in sorted(value.items())
         ]
-        more = len(counts) - MOST_COMPONENTS
-        return ", ".join(counts[:MOST_COMPONENTS]) + (f", and {more} more" if more > 0 else "")
+        return some(counts, MOST_COMPONENTS)
 
     def render_free(self, record: Worker) -> str:
         return format_html(

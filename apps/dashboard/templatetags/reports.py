@@ -25,6 +25,11 @@ register.filter(money)
 register.filter(share)
 
 
+@register.filter
+def subject_page(alert: Alert) -> str | None:
+    return SUBJECT_PAGES.get(Alert.Kind(alert.kind))
+
+
 @register.inclusion_tag("reports/history_panel.html")
 def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
     now = timezone.now()
@@ -48,7 +53,7 @@ def alerts_panel(cluster: Cluster) -> dict[str, Any]:
             "first": found[0],
             "named": found[:MOST_NAMED],
             "more": len(found[MOST_NAMED:]),
-            "page": SUBJECT_PAGES.get(kind),
+            "page": subject_page(found[0]),
         }
         for kind in Alert.Kind
         if (found := [alert for alert in active if alert.kind == kind])

@@ -1,4 +1,6 @@
+import errno
 import secrets
+import shlex
 import signal
 import socket
 import sys
@@ -28,8 +30,10 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1")
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="the address to listen on; loopback by default"
+        )
+        parser.add_argument("--port", type=int, default=8000, help="8000 by default")
         parser.add_argument(
             "--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored"
         )
@@ -68,7 +72,7 @@ class Command(BaseCommand):
 
     def _offer_sign_in(self) -> None:
         if Account.objects.exists():
-            self.stdout.write("To reset a password: fairweather account NAME")
+            self.stdout.write(f"To reset a password: {_program()} account NAME")
             return
         password = secrets.token_urlsafe(12)
         save_account(account=Account(username="admin", role=Role.ADMIN), password=password, actor="first run")
@@ -80,4 +84,11 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        raise CommandError(f"Cannot listen on {host}:{port}: {error}", returncode=2) from None
+        taken = getattr(error, "errno", None) == errno.EADDRINUSE
+        cause = "the port is in use. Stop what holds it, or choose another with --port." if taken else error
+        raise CommandError(f"Cannot listen on {host}:{port}: {cause}", returncode=2) from None
+
+
+def _program() -> str:
+    """What to type to run a command: a checkout has no `fairweather`."""
+    return shlex.join([sys.executable, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]])
