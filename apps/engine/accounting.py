@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from apps.engine.charges import Charge, charge_workers, invalid_cause, requested
+from apps.engine.charges import invalid_cause, requested
+from apps.engine.holdings import Holdings, Stock, TopologyHolding, count_holdings
 from apps.engine.pools import Pool, isolated_topologies, wanted_slots
 from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
 
@@ -61,14 +62,6 @@ class TopologyUse(Struct, gc=False):
     wanted_workers: int | None = None  # multitenant only
 
 
-class SupervisorUse(Struct, gc=False):
-    used: Amounts
-    best_effort: Amounts  # part of `used`
-    workers: int
-    pool: Pool
-    pool_tenant: str
-
-
 class TenantUse(Struct, gc=False):
     name: str
     guarantee: Amounts
@@ -117,39 +110,28 @@ class Totals(Struct, gc=False):
 
 
 class Ledger(Struct, gc=False):
-    charges: list[Charge]  # in thousandths, one for each of the snapshot's workers
+    holdings: Holdings
     topologies: dict[str, TopologyUse]
-    supervisors: dict[str, SupervisorUse]
     tenants: dict[str, TenantUse]
     totals: Totals
 
 
-def account(snapshot: Snapshot) -> Ledger:
-    charges = charge_workers(snapshot.topologies, snapshot.workers, snapshot.settings.min_worker_cpu)
-    topologies = _topology_uses(snapshot, charges)
-    supervisors = _supervisor_uses(snapshot, charges, topologies)
-    tenants = _tenant_uses(snapshot, topologies)
-    return Ledger(
-        charges, topologies, supervisors, tenants, _totals(snapshot, topologies, supervisors, tenants)
-    )
-
-
-def _topology_uses(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyUse]:
-    sums = {topology.id: [0, 0, 0, 0] for topology in snapshot.topologies}
-    nodes: dict[str, set[str]] = {topology.id: set() for topology in snapshot.topologies}
-    for worker, (cpu, memory) in zip(snapshot.workers, charges, strict=True):
-        total = sums[worker.topology]
-        total[0] += cpu
-        total[1] += memory
-        total[2] += sum(worker.executors.values())
-        total[3] += 1
-        nodes[worker.topology].add(worker.supervisor)
+def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
+    """`earlier` is from any other ledger. It saves time if the workers still hold the same."""
     isolated = isolated_topologies(snapshot)
+    holdings = count_holdings(snapshot, isolated, earlier)
+    topologies = _topology_uses(snapshot, holdings, isolated)
+    tenants = _tenant_uses(snapshot, topologies)
+    return Ledger(holdings, topologies, tenants, _totals(snapshot, holdings, topologies, tenants))
+
+
+def _topology_uses(snapshot: Snapshot, holdings: Holdings, isolated: set[str]) -> dict[str, TopologyUse]:
     uses = {}
     for topology in sorted(snapshot.topologies, key=lambda t: t.id):
+        held = holdings.topologies.get(topology.id) or TopologyHolding()
         use = uses[topology.id] = TopologyUse(topology, Amounts.of(*requested(topology)))
-        cpu, memory, use.placed, use.workers = sums[topology.id]
-        use.used, use.supervisors = Amounts.of(cpu, memory), len(nodes[topology.id])
+        use.used = Amounts.of(held.cpu, held.memory)
+        use.placed, use.workers, use.supervisors = held.executors, held.workers, held.supervisors
         if use.placed == topology.executors:
             use.state = "running"
         elif invalid_cause(topology):
@@ -157,29 +139,6 @@ def _topology_uses(snapshot: Snapshot, charges: list[Charge]) -> dict[str, Topol
         if snapshot.scheduler == "multitenant":
             use.pool = "isolated" if topology.id in isolated else "default"
             use.wanted_workers = wanted_slots(topology, isolated=topology.id in isolated)
-    return uses
-
-
-def _supervisor_uses(
-    snapshot: Snapshot, charges: list[Charge], topologies: dict[str, TopologyUse]
-) -> dict[str, SupervisorUse]:
-    sums = {supervisor.id: [0, 0, 0, 0, 0] for supervisor in snapshot.supervisors}
-    occupant: dict[str, TopologyUse] = {}
-    for worker, (cpu, memory) in zip(snapshot.workers, charges, strict=True):
-        total = sums[worker.supervisor]
-        use = occupant[worker.supervisor] = topologies[worker.topology]
-        total[0] += cpu
-        total[1] += memory
-        total[4] += 1
-        if use.topology.best_effort:
-            total[2] += cpu
-            total[3] += memory
-    empty: Pool = "free" if snapshot.scheduler == "multitenant" else ""
-    uses = {}
-    for name, total in sums.items():
-        pool = occupant[name].pool if name in occupant else empty
-        tenant = occupant[name].topology.owner if pool == "isolated" else ""
-        uses[name] = SupervisorUse(Amounts.of(*total[:2]), Amounts.of(*total[2:4]), total[4], pool, tenant)
     return uses
 
 
@@ -230,16 +189,11 @@ def _shares(guarantee: int, used: list[int]) -> list[int]:
 
 
 def _totals(
-    snapshot: Snapshot,
-    topologies: dict[str, TopologyUse],
-    supervisors: dict[str, SupervisorUse],
-    tenants: dict[str, TenantUse],
+    snapshot: Snapshot, holdings: Holdings, topologies: dict[str, TopologyUse], tenants: dict[str, TenantUse]
 ) -> Totals:
-    closed = {*snapshot.blacklist, *snapshot.draining, *snapshot.suspect}
-    cpu, memory = (_by_class(r, snapshot, closed, supervisors, tenants) for r in ("cpu", "memory"))
+    cpu, memory = _by_class("cpu", holdings.cpu, tenants), _by_class("memory", holdings.memory, tenants)
     amounts = {name: Amounts.of(cpu[name], memory[name]) for name in cpu}
-    slots = sum(len(s.ports) for s in snapshot.supervisors)
-    assignable = sum(len(s.ports) for s in snapshot.supervisors if s.host not in closed)
+    slots, workers = holdings.slots, len(snapshot.workers)
     states = [use.state for use in topologies.values()]
     return Totals(
         capacity=amounts["capacity"],
@@ -249,10 +203,10 @@ def _totals(
         guarantees=Amounts.total(tenant.guarantee for tenant in tenants.values()),
         requested=Amounts.total(tenant.requested for tenant in tenants.values()),
         used=Amounts.total(tenant.used for tenant in tenants.values()),
-        slots=Slots(slots, len(snapshot.workers), slots - len(snapshot.workers), assignable),
+        slots=Slots(slots, workers, slots - workers, holdings.assignable_slots),
         supervisors=len(snapshot.supervisors),
-        hosts=len({s.host for s in snapshot.supervisors}),
-        racks=len({s.rack for s in snapshot.supervisors}),
+        hosts=holdings.hosts,
+        racks=holdings.racks,
         executors=sum(topology.executors for topology in snapshot.topologies),
         running=states.count("running"),
         pending=states.count("pending"),
@@ -261,32 +215,14 @@ def _totals(
     )
 
 
-def _by_class(
-    resource: Literal["cpu", "memory"],
-    snapshot: Snapshot,
-    closed: set[str],
-    supervisors: dict[str, SupervisorUse],
-    tenants: dict[str, TenantUse],
-) -> dict[str, int]:
+def _by_class(resource: str, stock: Stock, tenants: dict[str, TenantUse]) -> dict[str, int]:
     sums = {c: sum(milli(getattr(t.classes[c], resource)) for t in tenants.values()) for c in USED_CLASSES}
-    sums |= dict.fromkeys(("closed", "free", "capacity", "lent", "overcommitted"), 0)
-    ordinary_excess = 0
-    for supervisor in snapshot.supervisors:
-        use = supervisors[supervisor.id]
-        capacity, lent = milli(getattr(supervisor, resource)), milli(supervisor.revocable.get(resource, 0))
-        sums["capacity"] += capacity
-        sums["lent"] += lent
-        unused = capacity + lent - milli(getattr(use.used, resource))
-        if unused >= 0:
-            sums["closed" if supervisor.host in closed else "free"] += unused
-            continue
-        # Use beyond capacity is shown apart, so it leaves its class: the least entitled first.
-        best_effort_excess = min(-unused, milli(getattr(use.best_effort, resource)))
-        sums["overcommitted"] -= unused
-        sums["revocable"] -= best_effort_excess
-        ordinary_excess += -unused - best_effort_excess
-    for name in ("borrowed", "guaranteed", "isolated"):
-        taken = min(ordinary_excess, sums[name])
-        sums[name] -= taken
-        ordinary_excess -= taken
+    sums |= {"closed": stock.closed, "free": stock.free, "capacity": stock.capacity, "lent": stock.lent}
+    # Use beyond capacity is shown apart, so it leaves its class: the least entitled first.
+    sums["overcommitted"] = stock.best_effort_excess + stock.isolated_excess + stock.shared_excess
+    sums["revocable"] -= stock.best_effort_excess
+    sums["isolated"] -= stock.isolated_excess
+    borrowed_excess = min(stock.shared_excess, sums["borrowed"])
+    sums["borrowed"] -= borrowed_excess
+    sums["guaranteed"] -= stock.shared_excess - borrowed_excess
     return sums

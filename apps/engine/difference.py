@@ -28,6 +28,8 @@ class Difference(Struct):
 
 def compare(topologies: Iterable[Topology], before: list[Worker], after: list[Worker]) -> Difference:
     """Workers of topologies that are not given, such as killed ones, are left out."""
+    if before == after:
+        return Difference()
     stopped, new = _missing(before, after), _missing(after, before)
     had, has = _placed(before), _placed(after)
     difference = Difference()

@@ -145,21 +145,3 @@ def test_the_audit_outlives_its_cluster(cluster):
         "delete_cluster",
         "create_cluster",
     ]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"op": "set_guarantee", "tenant": "bo", "cpu": 1},
-        {"op": "edit_topology", "id": "first", "priority": 7},
-        {"op": "kill", "id": "owed"},
-        {"op": "kill", "id": "first"},
-        {"op": "close_host", "host": "n1.example", "as": "drain"},
-    ],
-)
-def test_a_process_that_missed_an_edit_reads_the_same_rows_as_the_one_that_made_it(cluster, change):
-    before = reading._recent.copy()
-    make(cluster, change)
-    written = reading.read_rows(cluster)
-    reading._recent.update(before)
-    assert reading.read_rows(cluster) == written

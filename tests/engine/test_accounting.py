@@ -64,13 +64,25 @@ def test_a_worker_is_charged_its_floor_its_regions_or_what_its_cluster_reports()
             worker("t", "n2", s=1) | {"cpu": 7, "memory": 9},
         ],
     )
-    assert account(charged).charges == [(50_000, 139_000), (50_000, 1_139_000), (7_000, 9_000)]
+    assert account(charged).holdings.charges == [(50_000, 139_000), (50_000, 1_139_000), (7_000, 9_000)]
 
 
 def test_an_isolated_tenants_utilization_is_its_share_of_its_nodes():
     ledger = account(contended(scheduler="multitenant", tenants=[tenant("ana", isolated_nodes=4)]))
     assert ledger.tenants["ana"].utilization.average == 0.5
     assert cpu_by_class(ledger) == {"isolated": 800}
+
+
+def test_use_beyond_an_isolated_supervisor_leaves_the_isolated_class_only():
+    cluster = snapshot(
+        scheduler="multitenant",
+        tenants=[tenant("ana", isolated_nodes=1), tenant("bo", 100, 4096)],
+        topologies=[topology("large", cpu=250), topology("small", "bo", cpu=50)],
+        workers=[worker("large", "n1"), worker("small", "n2")],
+    )
+    ledger = account(cluster)
+    assert cpu_by_class(ledger) == {"isolated": 400, "guaranteed": 100, "borrowed": 100, "free": 200}
+    assert ledger.totals.overcommitted.cpu == 600
 
 
 def test_charges_agree_with_the_independent_checker_on_a_production_cluster():
@@ -80,9 +92,8 @@ def test_charges_agree_with_the_independent_checker_on_a_production_cluster():
     ]
     ledger = account(parse_snapshot(document))
     for name, load in Layout(document, document["workers"]).load(document["workers"]).items():
-        assert msgspec.structs.astuple(ledger.supervisors[name].used) == pytest.approx(
-            (load["cpu"], load["memory"])
-        )
+        held = ledger.holdings.supervisors[name]
+        assert (held.cpu / 1000, held.memory / 1000) == pytest.approx((load["cpu"], load["memory"]))
 
 
 def test_a_difference_tells_started_repaired_moved_and_evicted_apart():

@@ -13,7 +13,7 @@ from apps.clusters.modes import refusal
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
 from apps.clusters.services.wakeups import refresh_pages
-from apps.clusters.store.rows import spec_of
+from apps.clusters.store.deriving import spec_of
 from apps.clusters.store.writing import writing
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes

@@ -1,16 +1,18 @@
 """A cluster's rows as tuples: far cheaper than model instances to read and compare by the ten thousand."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from apps.engine import snapshot as formats
-from apps.engine.accounting import Amounts, Ledger, TenantUse
+from apps.engine.holdings import Holdings
 
-UNGUARANTEED_RANK = 1e18  # above any ratio of two amounts
+BY_ID = attrgetter("id")
+BY_SLOT = attrgetter("supervisor", "port")
 
 
 class SupervisorRow(NamedTuple):
@@ -90,27 +92,37 @@ class TenantRow(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Layout:
+    """The two large tables by primary key, and the same as facts. Most edits leave it as it was."""
+
+    supervisors: dict[int, SupervisorRow]
+    workers: dict[int, WorkerRow]
+    supervisor_facts: list[formats.Supervisor]
+    worker_facts: list[formats.Worker]
+    holdings: Holdings | None = field(default=None, compare=False)  # known once this process has written
+
+    @classmethod
+    def of(
+        cls,
+        supervisors: dict[int, SupervisorRow],
+        workers: dict[int, WorkerRow],
+        topologies: dict[int, TopologyRow],
+    ) -> "Layout":
+        nodes = [formats.Supervisor(*row[:8]) for row in supervisors.values()]
+        placed = [
+            formats.Worker(topologies[topology].key, supervisors[node].key, port, counts, cpu, memory)
+            for node, port, topology, counts, cpu, memory, _, _ in workers.values()
+        ]
+        return cls(supervisors, workers, sorted(nodes, key=BY_ID), sorted(placed, key=BY_SLOT))
+
+
+@dataclass(frozen=True)
 class Rows:
     """Each table by primary key. Shared between threads, so never changed."""
 
-    supervisors: dict[int, SupervisorRow]
+    layout: Layout
     topologies: dict[int, TopologyRow]
-    workers: dict[int, WorkerRow]
     tenants: dict[int, TenantRow]
-
-    @cached_property
-    def supervisor_facts(self) -> list[formats.Supervisor]:
-        return [formats.Supervisor(*row[:8]) for row in sorted(self.supervisors.values())]
-
-    @cached_property
-    def worker_facts(self) -> list[formats.Worker]:
-        workers = [
-            formats.Worker(
-                self.topologies[topology].key, self.supervisors[node].key, port, counts, cpu, memory
-            )
-            for node, port, topology, counts, cpu, memory, _, _ in self.workers.values()
-        ]
-        return sorted(workers, key=lambda worker: (worker.supervisor, worker.port))
 
     @cached_property
     def _topology_facts(self) -> list[tuple[formats.Topology, datetime]]:
@@ -128,124 +140,3 @@ class Rows:
 def whole_milliseconds(moment: datetime) -> datetime:
     """Uptimes are rounded to a thousandth; from such moments, rounding never reorders two of them."""
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
-
-
-def supervisor_rows(facts: formats.Snapshot, merged: formats.Snapshot, ledger: Ledger) -> list[SupervisorRow]:
-    status = dict.fromkeys(merged.suspect, "suspect") | dict.fromkeys(merged.blacklist, "blacklisted")
-    status |= dict.fromkeys(merged.draining, "draining")
-    rows = []
-    for fact, node in zip(facts.supervisors, merged.supervisors, strict=True):
-        use = ledger.supervisors[node.id]
-        rows.append(
-            SupervisorRow(
-                key=fact.id,
-                host=fact.host,
-                ports=fact.ports,
-                cpu=fact.cpu,
-                memory=fact.memory,
-                source_rack=fact.rack,
-                resources=fact.resources,
-                source_revocable=fact.revocable,
-                rack=node.rack,
-                status=status.get(node.host, "open"),
-                revocable_cpu=node.revocable.get("cpu", 0),
-                revocable_memory=node.revocable.get("memory", 0),
-                used_cpu=use.used.cpu,
-                used_memory=use.used.memory,
-                best_effort_cpu=use.best_effort.cpu,
-                best_effort_memory=use.best_effort.memory,
-                total_slots=len(node.ports),
-                used_slots=use.workers,
-                pool=use.pool,
-                pool_tenant=use.pool_tenant,
-            )
-        )
-    return rows
-
-
-def topology_rows(
-    facts: formats.Snapshot, ledger: Ledger, known: dict[str, TopologyRow], now: datetime
-) -> list[TopologyRow]:
-    """A `known` topology keeps its time of submission, so that a growing uptime is no change."""
-    rows = []
-    for fact in facts.topologies:
-        use, old = ledger.topologies[fact.id], known.get(fact.id)
-        rows.append(
-            TopologyRow(
-                key=fact.id,
-                spec=spec_of(fact),
-                submitted_at=old.submitted_at if old else whole_milliseconds(now) - timedelta(0, fact.uptime),
-                name=fact.name,
-                owner=use.topology.owner,
-                priority=use.topology.priority,
-                best_effort=use.topology.best_effort,
-                state=use.state,
-                state_since=old.state_since if old and old.state == use.state else now,
-                executors=fact.executors,
-                placed_executors=use.placed,
-                worker_count=use.workers,
-                supervisor_count=use.supervisors,
-                pool=use.pool,
-                wanted_workers=use.wanted_workers,
-                requested_cpu=use.requested.cpu,
-                requested_memory=use.requested.memory,
-                used_cpu=use.used.cpu,
-                used_memory=use.used.memory,
-                stored_classes=msgspec.to_builtins(use.classes),
-            )
-        )
-    return rows
-
-
-def spec_of(topology: formats.Topology) -> dict[str, Any]:
-    spec: dict[str, Any] = msgspec.to_builtins(topology)
-    spec.pop("uptime", None)
-    return spec
-
-
-def worker_rows(
-    facts: formats.Snapshot, ledger: Ledger, supervisors: dict[str, int], topologies: dict[str, int]
-) -> list[WorkerRow]:
-    return [
-        WorkerRow(
-            supervisors[w.supervisor],
-            w.port,
-            topologies[w.topology],
-            w.executors,
-            w.cpu,
-            w.memory,
-            cpu / 1000,
-            memory / 1000,
-        )
-        for w, (cpu, memory) in zip(facts.workers, ledger.charges, strict=True)
-    ]
-
-
-def tenant_rows(ledger: Ledger) -> list[TenantRow]:
-    return [
-        TenantRow(
-            name=use.name,
-            guarantee_cpu=use.guarantee.cpu,
-            guarantee_memory=use.guarantee.memory,
-            isolated_nodes=use.isolated_nodes,
-            held_nodes=use.held_nodes,
-            cpu_utilization=use.utilization.cpu,
-            memory_utilization=use.utilization.memory,
-            average_utilization=use.utilization.average,
-            utilization_rank=_utilization_rank(use),
-            running=use.running,
-            pending=use.pending,
-            requested_cpu=use.requested.cpu,
-            requested_memory=use.requested.memory,
-            used_cpu=use.used.cpu,
-            used_memory=use.used.memory,
-            stored_classes=msgspec.to_builtins(use.classes),
-        )
-        for use in ledger.tenants.values()
-    ]
-
-
-def _utilization_rank(use: TenantUse) -> float:
-    if (average := use.utilization.average) is not None:
-        return average
-    return -1 if use.used == Amounts() else UNGUARANTEED_RANK * (1 + use.used.cpu)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
+import msgspec
 from django.db import models
+from django.db.models.functions import Cast
 
 from apps.clusters.models import Supervisor, Tenant, Topology, Worker
 from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow
@@ -20,8 +23,21 @@ class Table(Generic[Row]):
     key_width: int  # how many leading columns tell one of a cluster's rows from another
 
     def read(self, cluster_id: int) -> dict[int, Row]:
-        found = self.model._default_manager.filter(cluster_id=cluster_id).values_list("pk", *self.row._fields)
-        return {values[0]: self.row._make(values[1:]) for values in found.iterator(chunk_size=10_000)}
+        # Thousands of rows hold the same JSON, so it comes as text and each text is decoded once.
+        decode = cache(msgspec.json.decode)
+        as_text = [
+            isinstance(self.model._meta.get_field(name), models.JSONField) for name in self.row._fields
+        ]
+        names = zip(self.row._fields, as_text, strict=True)
+        selected = [Cast(name, models.TextField()) if text else name for name, text in names]
+        found = self.model._default_manager.filter(cluster_id=cluster_id).values_list("pk", *selected)
+        if not found:
+            return {}
+        pks, *columns = zip(*found, strict=True)
+        values = [
+            map(decode, column) if text else column for column, text in zip(columns, as_text, strict=True)
+        ]
+        return dict(zip(pks, map(self.row, *values), strict=True))
 
     def sync(self, cluster_id: int, stored: dict[int, Row], wanted: Iterable[Row]) -> dict[int, Row]:
         """Makes the table hold `wanted`. Returns its rows: `stored` itself if nothing differed."""

@@ -15,10 +15,10 @@ from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import facts_of, read_policy
 from apps.clusters.services.wakeups import request_round
-from apps.clusters.store import rows as shapes
+from apps.clusters.store import deriving
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import read_rows, remember
-from apps.clusters.store.rows import Rows
+from apps.clusters.store.rows import BY_ID, BY_SLOT, Layout, Rows, TopologyRow
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 from apps.engine.accounting import Ledger, account
 from apps.engine.snapshot import Snapshot
@@ -53,7 +53,7 @@ def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = Non
 def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     facts, policy = draft.facts, read_policy(cluster)
     merged = merge(facts, policy)
-    ledger = account(merged)
+    ledger = account(merged, stored.layout.holdings)
     rows = _sync_tables(cluster, draft, merged, ledger, stored)
     columns = {
         "scheduler": facts.scheduler,
@@ -67,9 +67,10 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
         and policy == draft.policy
         and all(getattr(cluster, k) == v for k, v in columns.items())
     ):
+        remember(cluster, rows)  # with their holdings, which the next write can use
         return False
     columns |= {"changed_at": draft.now, "state_id": uuid.uuid4(), "stamp": uuid.uuid4()}
-    if (rows.supervisors, rows.workers) != (stored.supervisors, stored.workers):
+    if rows.layout != stored.layout:
         columns["layout_id"] = uuid.uuid4()
     for name, value in columns.items():
         setattr(cluster, name, value)
@@ -83,17 +84,31 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
 def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledger, stored: Rows) -> Rows:
     facts, pk = draft.facts, cluster.pk
     known = {row.key: row for row in stored.topologies.values() if row.key not in draft.resubmitted}
-    supervisors = SUPERVISORS.sync(pk, stored.supervisors, shapes.supervisor_rows(facts, merged, ledger))
-    topologies = TOPOLOGIES.sync(pk, stored.topologies, shapes.topology_rows(facts, ledger, known, draft.now))
+    wanted = deriving.topology_rows(facts, ledger, known, draft.now)
+    topologies = TOPOLOGIES.sync(pk, stored.topologies, wanted)
+    layout = stored.layout
+    if ledger.holdings is not layout.holdings or facts.supervisors != layout.supervisor_facts:
+        layout = _sync_layout(pk, facts, merged, ledger, layout, topologies)
+    return Rows(layout, topologies, TENANTS.sync(pk, stored.tenants, deriving.tenant_rows(ledger)))
+
+
+def _sync_layout(
+    pk: int,
+    facts: Snapshot,
+    merged: Snapshot,
+    ledger: Ledger,
+    stored: Layout,
+    topologies: dict[int, TopologyRow],
+) -> Layout:
+    supervisors = SUPERVISORS.sync(pk, stored.supervisors, deriving.supervisor_rows(facts, merged, ledger))
     # Deleting a topology or a supervisor has deleted its workers.
     left = {
-        k: w
-        for k, w in stored.workers.items()
-        if w.topology_id in topologies and w.supervisor_id in supervisors
+        key: worker
+        for key, worker in stored.workers.items()
+        if worker.topology_id in topologies and worker.supervisor_id in supervisors
     }
     supervisor_pks = {row.key: key for key, row in supervisors.items()}
     topology_pks = {row.key: key for key, row in topologies.items()}
-    workers = WORKERS.sync(pk, left, shapes.worker_rows(facts, ledger, supervisor_pks, topology_pks))
-    return Rows(
-        supervisors, topologies, workers, TENANTS.sync(pk, stored.tenants, shapes.tenant_rows(ledger))
-    )
+    workers = WORKERS.sync(pk, left, deriving.worker_rows(facts, ledger, supervisor_pks, topology_pks))
+    nodes, placed = sorted(facts.supervisors, key=BY_ID), sorted(facts.workers, key=BY_SLOT)
+    return Layout(supervisors, workers, nodes, placed, ledger.holdings)

@@ -49,16 +49,26 @@ def charges(grid: Grid, work: Workload, seat: Seat, paid: set[tuple[int, str]]) 
 def load_of(grid: Grid, work: Workload, seats: list[Seat]) -> Load:
     if not seats:
         return NO_LOAD
-    if work.generic or work.shares or grid.lends:
+    if work.shares:
         paid: set[tuple[int, str]] = set()
         pairs = []
         for seat in seats:
             pairs += charges(grid, work, seat, paid)
             paid.update((seat.node, name) for name in seat.shape.regions)
         return Load(ints(cell for cell, _ in pairs), ints(amount for _, amount in pairs))
-    cells = [row + seat.node for row in (CPU, MEMORY * grid.size, SLOTS * grid.size) for seat in seats]
-    amounts = [seat.shape.cpu for seat in seats] + [seat.shape.memory for seat in seats] + [1] * len(seats)
-    return Load(np.array(cells), np.array(amounts))
+    nodes = [seat.node for seat in seats]
+    cpu, memory = [seat.shape.cpu for seat in seats], [seat.shape.memory for seat in seats]
+    rows, amounts = [CPU, MEMORY, SLOTS], cpu + memory + [1] * len(seats)
+    if grid.lends and not work.best_effort:
+        rows += [ORDINARY_CPU, ORDINARY_MEMORY]
+        amounts += cpu + memory
+    cells = [start + node for start in (row * grid.size for row in rows) for node in nodes]
+    if work.generic:
+        for seat in seats:
+            for name, amount in (seat.shape.generic or {}).items():
+                cells.append(grid.generic_cell(name, seat.node))
+                amounts.append(amount)
+    return Load(ints(cells), ints(amounts))
 
 
 class Occupancy:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from apps.clusters.database import keep_newest
 from apps.clusters.history.recording import record_evictions
 from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
@@ -86,5 +87,4 @@ def _events(
 
 def prune_rounds() -> None:
     for cluster in Cluster.objects.all():
-        for newest_dropped in cluster.rounds.values_list("pk", flat=True)[ROUNDS_KEPT : ROUNDS_KEPT + 1]:
-            cluster.rounds.filter(pk__lte=newest_dropped).delete()
+        keep_newest(cluster.rounds.all(), ROUNDS_KEPT)

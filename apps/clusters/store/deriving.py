@@ -1,0 +1,133 @@
+"""The rows that a snapshot and its ledger come to."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow, whole_milliseconds
+from apps.engine import snapshot as formats
+from apps.engine.accounting import Amounts, Ledger, TenantUse
+
+UNGUARANTEED_RANK = 1e18  # above any ratio of two amounts
+
+
+def supervisor_rows(facts: formats.Snapshot, merged: formats.Snapshot, ledger: Ledger) -> list[SupervisorRow]:
+    status = dict.fromkeys(merged.suspect, "suspect") | dict.fromkeys(merged.blacklist, "blacklisted")
+    status |= dict.fromkeys(merged.draining, "draining")
+    rows = []
+    for fact, node in zip(facts.supervisors, merged.supervisors, strict=True):
+        use = ledger.holdings.supervisors[node.id]
+        rows.append(
+            SupervisorRow(
+                key=fact.id,
+                host=fact.host,
+                ports=fact.ports,
+                cpu=fact.cpu,
+                memory=fact.memory,
+                source_rack=fact.rack,
+                resources=fact.resources,
+                source_revocable=fact.revocable,
+                rack=node.rack,
+                status=status.get(node.host, "open"),
+                revocable_cpu=node.revocable.get("cpu", 0),
+                revocable_memory=node.revocable.get("memory", 0),
+                used_cpu=use.cpu / 1000,
+                used_memory=use.memory / 1000,
+                best_effort_cpu=use.best_effort_cpu / 1000,
+                best_effort_memory=use.best_effort_memory / 1000,
+                total_slots=len(node.ports),
+                used_slots=use.workers,
+                pool=use.pool,
+                pool_tenant=use.pool_tenant,
+            )
+        )
+    return rows
+
+
+def topology_rows(
+    facts: formats.Snapshot, ledger: Ledger, known: dict[str, TopologyRow], now: datetime
+) -> list[TopologyRow]:
+    """A `known` topology keeps its time of submission, so that a growing uptime is no change."""
+    rows = []
+    for fact in facts.topologies:
+        use, old = ledger.topologies[fact.id], known.get(fact.id)
+        rows.append(
+            TopologyRow(
+                key=fact.id,
+                spec=spec_of(fact),
+                submitted_at=old.submitted_at if old else whole_milliseconds(now) - timedelta(0, fact.uptime),
+                name=fact.name,
+                owner=use.topology.owner,
+                priority=use.topology.priority,
+                best_effort=use.topology.best_effort,
+                state=use.state,
+                state_since=old.state_since if old and old.state == use.state else now,
+                executors=fact.executors,
+                placed_executors=use.placed,
+                worker_count=use.workers,
+                supervisor_count=use.supervisors,
+                pool=use.pool,
+                wanted_workers=use.wanted_workers,
+                requested_cpu=use.requested.cpu,
+                requested_memory=use.requested.memory,
+                used_cpu=use.used.cpu,
+                used_memory=use.used.memory,
+                stored_classes=msgspec.to_builtins(use.classes),
+            )
+        )
+    return rows
+
+
+def spec_of(topology: formats.Topology) -> dict[str, Any]:
+    spec: dict[str, Any] = msgspec.to_builtins(topology)
+    spec.pop("uptime", None)
+    return spec
+
+
+def worker_rows(
+    facts: formats.Snapshot, ledger: Ledger, supervisors: dict[str, int], topologies: dict[str, int]
+) -> list[WorkerRow]:
+    return [
+        WorkerRow(
+            supervisors[w.supervisor],
+            w.port,
+            topologies[w.topology],
+            w.executors,
+            w.cpu,
+            w.memory,
+            cpu / 1000,
+            memory / 1000,
+        )
+        for w, (cpu, memory) in zip(facts.workers, ledger.holdings.charges, strict=True)
+    ]
+
+
+def tenant_rows(ledger: Ledger) -> list[TenantRow]:
+    return [
+        TenantRow(
+            name=use.name,
+            guarantee_cpu=use.guarantee.cpu,
+            guarantee_memory=use.guarantee.memory,
+            isolated_nodes=use.isolated_nodes,
+            held_nodes=use.held_nodes,
+            cpu_utilization=use.utilization.cpu,
+            memory_utilization=use.utilization.memory,
+            average_utilization=use.utilization.average,
+            utilization_rank=_utilization_rank(use),
+            running=use.running,
+            pending=use.pending,
+            requested_cpu=use.requested.cpu,
+            requested_memory=use.requested.memory,
+            used_cpu=use.used.cpu,
+            used_memory=use.used.memory,
+            stored_classes=msgspec.to_builtins(use.classes),
+        )
+        for use in ledger.tenants.values()
+    ]
+
+
+def _utilization_rank(use: TenantUse) -> float:
+    if (average := use.utilization.average) is not None:
+        return average
+    return -1 if use.used == Amounts() else UNGUARANTEED_RANK * (1 + use.used.cpu)
