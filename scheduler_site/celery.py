@@ -4,6 +4,9 @@ import os
 from typing import Any
 
 from celery import Celery
+from celery.signals import worker_init
+
+from scheduler_site.collector import calm_collector
 
 # Every entry point imports this package first.
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler_site.settings")
@@ -11,6 +14,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "scheduler_site.settings")
 app = Celery("fairweather")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+
+@worker_init.connect
+def on_worker_init(**_: Any) -> None:
+    calm_collector()
 
 
 def every(seconds: float, task: str) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """The web application, for gunicorn and `serve` alike."""
 
-import gc
-
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
+
+from scheduler_site.collector import calm_collector
 
 application = get_wsgi_application()
 
@@ -11,6 +11,5 @@ from apps.reports.watchdog import start_watchdog  # noqa: E402  (it needs Django
 
 start_watchdog()
 
-# Load every view now. The collector can then leave all that alone; scanning it stalls a page for 0.1 s.
-reverse("dashboard:sign-in")
-gc.freeze()
+reverse("dashboard:sign-in")  # loads every view
+calm_collector()

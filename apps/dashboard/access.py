@@ -1,7 +1,5 @@
 """Who may see a page, and what it may offer them."""
 
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -9,7 +7,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.cache import add_never_cache_headers
@@ -20,16 +18,12 @@ from apps.accounts.models import Account, Role
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import refusal
+from apps.dashboard import refresh
+from apps.dashboard.refresh import View
 from apps.engine.changes import CloseHost, FreeSlot
 from apps.engine.validation import InputError
 
-View = Callable[..., HttpResponseBase]
-
-REDRAW_SECONDS = 30  # some of what a page shows depends on the clock alone
 LAST_CLUSTER_COOKIE = "cluster"
-# A process draws one refresh at a time, or open dashboards would starve edits and rounds of CPU.
-_refreshing = threading.Lock()
-REFRESH_WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -96,15 +90,15 @@ def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @page(role)
-        @_skipped_when_busy
+        @refresh.in_turn
         @wraps(view)
         def in_cluster(request: PageRequest, cluster: str, **kwargs: Any) -> HttpResponseBase:
             found = get_object_or_404(Cluster, name=cluster)
             request.may = Abilities(request.user, found)
             if request.method == "GET":
-                request.stamp = _stamp(found)
-                if request.headers.get("X-Stamp") == request.stamp:
-                    return HttpResponse(status=204)
+                request.stamp = refresh.stamp_of(found)
+                if refresh.shown_stamp(request) == request.stamp:
+                    return refresh.unchanged()
             try:
                 response = view(request, found, **kwargs)
             except (Conflict, InputError) as error:
@@ -123,29 +117,6 @@ def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
     return decorate
 
 
-def _skipped_when_busy(view: View) -> View:
-    """A refresh that gets no turn keeps its copy and asks again, unless that copy is getting old."""
-
-    @wraps(view)
-    def in_turn(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
-        period = int(time.time() // REDRAW_SECONDS)
-        if not request.headers.get("X-Stamp", "").endswith((f"-{period}", f"-{period - 1}")):
-            return view(request, **kwargs)
-        if not _refreshing.acquire(timeout=REFRESH_WAIT_SECONDS):
-            return HttpResponse(status=204)
-        try:
-            return view(request, **kwargs)
-        finally:
-            _refreshing.release()
-
-    return in_turn
-
-
 def previous_url(request: HttpRequest, *, default: str) -> str:
     url = request.headers.get("Referer", "")
     return url if url_has_allowed_host_and_scheme(url, {request.get_host()}) else default
-
-
-def _stamp(cluster: Cluster) -> str:
-    seen = int(cluster.seen_at.timestamp()) if cluster.seen_at else 0
-    return f"{cluster.stamp.hex}-{seen}-{int(time.time() // REDRAW_SECONDS)}"

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, F, Q
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -32,16 +33,18 @@ class Concern:
 
 
 def concerns(cluster: Cluster) -> list[Concern]:
-    topologies = with_storms_words(lists.topologies(cluster), cluster=cluster)
-    pending = topologies.filter(state="pending")
-    squeezed = topologies.filter(state="running", worker_count__lt=F("wanted_workers"))
+    # The totals say how many of each there are, so a healthy cluster costs few queries.
+    totals = cluster.totals
+    found = partial(_topologies, cluster)
+    squeezed = Q(state="running", worker_count__lt=F("wanted_workers"))
+    squeezed_count = cluster.topologies.filter(squeezed).count() if cluster.scheduler == "multitenant" else 0
     return list(
         chain(
-            _topologies(cluster, pending.filter(worker_count__gt=0), "Degraded", "bad"),
-            _unmet_guarantees(cluster),
-            _topologies(cluster, pending.filter(worker_count=0), "Pending", "warn"),
-            _topologies(cluster, topologies.filter(state="invalid"), "Invalid", "bad"),
-            _topologies(cluster, squeezed, "Squeezed", "warn"),
+            found(Q(state="pending", worker_count__gt=0), totals.degraded, "Degraded", "bad"),
+            _unmet_guarantees(cluster) if totals.pending else (),
+            found(Q(state="pending", worker_count=0), totals.pending - totals.degraded, "Pending", "warn"),
+            found(Q(state="invalid"), totals.invalid, "Invalid", "bad"),
+            found(squeezed, squeezed_count, "Squeezed", "warn"),
             _hosts(cluster),
             _agents(cluster),
             _capacity(cluster),
@@ -53,9 +56,11 @@ def _page_link(cluster: Cluster, page: str, label: str) -> str:
     return format_html('<a href="{}">{}</a>', reverse(f"dashboard:{page}", args=[cluster.name]), label)
 
 
-def _topologies(cluster: Cluster, found: QuerySet[Topology], label: str, tone: str) -> Iterator[Concern]:
-    total = found.count()
-    for topology in found.defer("spec")[: MOST_OF_A_KIND if total else 0]:
+def _topologies(cluster: Cluster, kind: Q, total: int, label: str, tone: str) -> Iterator[Concern]:
+    if not total:
+        return
+    found = with_storms_words(lists.topologies(cluster), cluster=cluster).filter(kind)
+    for topology in found.defer("spec")[:MOST_OF_A_KIND]:
         headline = format_html(
             "{} of {} {}",
             markup.link(cluster, "topology", topology.key, topology.name),
@@ -103,15 +108,14 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Concern]:
 
 
 def _hosts(cluster: Cluster) -> Iterator[Concern]:
-    if stuck := [worker for worker in stuck_workers(cluster) if not worker.next_batch]:
+    closed = cluster.supervisors.filter(status__in=CLOSURES)
+    hosts = dict(closed.values_list("status").annotate(Count("host", distinct=True)))
+    if "draining" in hosts and (stuck := [w for w in stuck_workers(cluster) if not w.next_batch]):
         headline = f"{text.count(len(stuck), 'worker')} cannot leave a draining host"
         yield Concern("Drain", "warn", _page_link(cluster, "closed-hosts", headline), stuck[0].reason)
-    closed = cluster.supervisors.aggregate(
-        **{status: Count("host", distinct=True, filter=Q(status=status)) for status in CLOSURES}
-    )
     for status, (label, tone, sentence) in CLOSURES.items():
-        if closed[status]:
-            headline = sentence.format(text.count(closed[status], "host"))
+        if status in hosts:
+            headline = sentence.format(text.count(hosts[status], "host"))
             yield Concern(label, tone, _page_link(cluster, "closed-hosts", headline))
 
 

@@ -1,7 +1,7 @@
 import re
 
 from apps.clusters.services.wakeups import refresh_pages
-from apps.dashboard import access
+from apps.dashboard import refresh
 
 PAGE = "/clusters/east/hosts/"
 
@@ -14,6 +14,6 @@ def test_a_busy_process_skips_a_refresh_but_not_a_visit_a_filter_or_an_old_copy(
     def status(shown):
         return client.get(PAGE, headers={"X-Stamp": shown} if shown else {}).status_code
 
-    with access._refreshing:
+    with refresh._turn:
         assert [status(shown) for shown in (stamp, "", "none", "old-0-1")] == [204, 200, 200, 200]
     assert status(stamp) == 200

@@ -13,6 +13,7 @@ from apps.dashboard import text
 
 _SERIES_COLOURS = 8
 _LONGEST_TICK = 24
+_ROOM_FOR_TITLE = 3  # bars: in a lower chart the axis title runs into the ticks
 
 
 @dataclass(frozen=True)
@@ -54,31 +55,30 @@ def bar_chart(
     series: Sequence[Series],
     category_title: str,
     value_title: str,
-    stacked: bool = True,
-    horizontal: bool = True,
 ) -> Chart:
-    along, across = ("x", "y") if horizontal else ("y", "x")
+    """Horizontal bars, with the series stacked."""
     labels = [label(name) for name in categories]
     traces = [
-        {"name": label(one.name), across: labels, along: list(one.values)}
-        | _bar_style(one, _colour(one, index), horizontal)
+        {"name": label(one.name), "y": labels, "x": list(one.values)} | _bar_style(one, _colour(one, index))
         for index, one in enumerate(series)
     ]
-    category_axis = _axis(category_title) | {"type": "category", "showgrid": False, "fixedrange": horizontal}
-    category_axis["labelalias"] = {
-        label(name): label(_shorten(name)) for name in categories if len(name) > _LONGEST_TICK
+    category_axis = _axis(category_title) | {
+        "type": "category",
+        "showgrid": False,
+        "fixedrange": True,
+        "autorange": "reversed",
+        "dtick": 1,
+        "ticklabelstandoff": 6,
+        "labelalias": {label(n): label(_shorten(n)) for n in categories if len(n) > _LONGEST_TICK},
     }
-    if horizontal:
-        category_axis |= {"autorange": "reversed", "dtick": 1, "ticklabelstandoff": 6}
-    bars = len(categories) * (1 if stacked else len(series))
     layout = {
-        "height": (110 if len(series) > 1 else 70) + 26 * bars if horizontal else 280,
-        "barmode": "stack" if stacked else "group",
+        "height": (110 if len(series) > 1 else 70) + 26 * max(len(categories), _ROOM_FOR_TITLE),
+        "barmode": "stack",
         "bargap": 0.35,
-        "hovermode": f"{across} unified",
+        "hovermode": "y unified",
         "showlegend": len(series) > 1,
-        f"{across}axis": category_axis,
-        f"{along}axis": _value_axis(value_title),
+        "yaxis": category_axis,
+        "xaxis": _value_axis(value_title),
     }
     return _chart(id, title, traces, layout, category_title, categories, series, value_title)
 
@@ -128,12 +128,11 @@ def _chart(
     return Chart(id, title, {"data": traces, "layout": layout}, columns, rows)
 
 
-def _bar_style(series: Series, colour: str, horizontal: bool) -> dict[str, Any]:
+def _bar_style(series: Series, colour: str) -> dict[str, Any]:
     if series.reference:
-        symbol = "line-ns" if horizontal else "line-ew"
-        marker = {"symbol": symbol, "size": 15, "line": {"color": colour, "width": 2}}
+        marker = {"symbol": "line-ns", "size": 15, "line": {"color": colour, "width": 2}}
         return {"type": "scatter", "mode": "markers", "marker": marker}
-    return {"type": "bar", "orientation": "h" if horizontal else "v", "marker": {"color": colour}}
+    return {"type": "bar", "orientation": "h", "marker": {"color": colour}}
 
 
 def _line_style(series: Series, colour: str, stacked: bool) -> dict[str, Any]:

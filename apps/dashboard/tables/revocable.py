@@ -88,8 +88,8 @@ class ContainerTable(Table):
             return format_html("{} {} Container {}", badge, record.unmatched, record.mesos_id)
         return format_html('<span title="Container {}">{}</span>', record.mesos_id, record.task)
 
-    def render_sla(self, value: str, record: Container) -> str:
-        return markup.badge(value, "info" if record.sla == Container.Sla.REVOCABLE else "")
+    def render_sla(self, record: Container) -> str:
+        return markup.badge(record.get_sla_display(), "info" if record.sla == Container.Sla.REVOCABLE else "")
 
     def render_used(self, value: dict[str, float | None]) -> str:
         return _pair(value["cpu"], value["memory"])

@@ -1,0 +1,55 @@
+"""The server's side of static/js/refresh.js: an open page asks again, with the stamp it was drawn from."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+from apps.clusters.models import Cluster
+
+View = Callable[..., HttpResponseBase]
+
+REDRAW_SECONDS = 30  # some of what a page shows depends on the clock alone
+PATIENCE_SECONDS = 0.25
+
+# Under one GIL, refreshes drawn side by side all end later, and starve edits and rounds.
+_turn = threading.Lock()
+
+
+def stamp_of(cluster: Cluster) -> str:
+    seen = int(cluster.seen_at.timestamp()) if cluster.seen_at else 0
+    return f"{cluster.stamp.hex}-{seen}-{_period()}"
+
+
+def shown_stamp(request: HttpRequest) -> str:
+    """Empty unless the request is a refresh."""
+    return request.headers.get("X-Stamp", "")
+
+
+def unchanged() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+def in_turn(view: View) -> View:
+    """A refresh that gets no turn keeps its copy and asks again, unless that copy is getting old."""
+
+    @wraps(view)
+    def queued(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if not shown_stamp(request).endswith((f"-{_period()}", f"-{_period() - 1}")):
+            return view(request, **kwargs)
+        if not _turn.acquire(timeout=PATIENCE_SECONDS):
+            return unchanged()
+        try:
+            return view(request, **kwargs)
+        finally:
+            _turn.release()
+
+    return queued
+
+
+def _period() -> int:
+    return int(time.time() // REDRAW_SECONDS)
