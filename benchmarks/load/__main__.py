@@ -6,7 +6,9 @@ from pathlib import Path
 
 import django
 
+from benchmarks.load.crowd import Crowd
 from benchmarks.load.measures import Measures
+from benchmarks.rig.processes import wait_for
 from benchmarks.rig.product import SETUPS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.load")
@@ -33,7 +35,8 @@ with tempfile.TemporaryDirectory() as folder, SETUPS[options.setup](Path(folder)
     for path in sorted(pages, key=pages.__getitem__, reverse=True)[:8]:
         show(f"  p95 {path} (s)", pages[path])
     if options.crowd:
-        for label, value in measures.crowd(options.crowd).items():
+        wait_for(lambda: product.get(measures.route + "resilience/")["complete"], "the search to end")
+        for label, value in Crowd(product, measures.snapshot, measures.browser).run(options.crowd).items():
             show(f"Crowd: {label}", value)
     for name, process in product.processes.items():
         show(f"Peak memory of {name} (MB)", round(process.peak_megabytes()))
