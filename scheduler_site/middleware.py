@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 Handler = Callable[[HttpRequest], HttpResponse]
 MAX_REQUEST = MAX_BYTES + 1024 * 1024  # a form wraps the file that it uploads
+LARGE_REQUEST = 2 * 1024 * 1024  # parsed, this much JSON can take 100 MB
 
 
 def trusted_proxy(get_response: Handler) -> Handler:
@@ -54,7 +55,7 @@ def plain_requests(get_response: Handler) -> Handler:
         length = float(stated) if stated.isdecimal() else 0
         if length > MAX_REQUEST:
             return failure(request, 413, "too_large", "The body is larger than the limit of 64 MB.")
-        if length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        if length > LARGE_REQUEST:
             # A finished request is in a reference cycle, with its body. Large ones would pile up.
             gc.collect()
         if "%00" in request.META.get("QUERY_STRING", ""):
