@@ -45,7 +45,7 @@ class StableOrdering(BaseFilterBackend):
     def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
         if not (columns := getattr(view, "orderings", {})):
             return []
-        description = f"Any of {', '.join(columns)}, separated by commas. A leading - reverses one."
+        description = f"By {', '.join(columns)}. Separate several with commas; a leading - reverses one."
         return [{"name": "ordering", "in": "query", "description": description, "schema": {"type": "string"}}]
 
 

@@ -24,22 +24,22 @@ def format_schema(shape: Any) -> dict[str, Any]:
     """The schema of a msgspec type. No serializer may share a name with one of its structs."""
     (schema,), components = msgspec.json.schema_components([shape], ref_template=REFERENCE)
     _components.update(components)
-    for struct in _structs(msgspec.inspect.type_info(shape)):
-        # Without `omit_defaults` a reply has every field. A request may still leave defaults out.
-        config = struct.__struct_config__
-        if not (config.omit_defaults or config.forbid_unknown_fields) and struct.__name__ in components:
-            component = components[struct.__name__]
-            component["required"] = list(component["properties"])
+    for name in components.keys() & _written_whole(msgspec.inspect.type_info(shape)):
+        components[name]["required"] = list(components[name]["properties"])
     return schema
 
 
-def _structs(node: object) -> Iterator[type[msgspec.Struct]]:
-    """Every struct within one of msgspec's descriptions of a type."""
-    if isinstance(node, msgspec.inspect.StructType):
-        yield node.cls
+def _written_whole(node: object) -> Iterator[str]:
+    """The types, within msgspec's description of one, that only replies hold and that leave no field out."""
+    match node:
+        case msgspec.inspect.DataclassType(cls=cls):
+            yield cls.__name__
+        case msgspec.inspect.StructType(cls=struct, forbid_unknown_fields=False):
+            if not struct.__struct_config__.omit_defaults:
+                yield struct.__name__
     parts = msgspec.structs.astuple(node) if isinstance(node, msgspec.Struct) else node
     for part in parts if isinstance(parts, tuple) else ():
-        yield from _structs(part)
+        yield from _written_whole(part)
 
 
 def json_body(shape: Any) -> dict[str, Any]:

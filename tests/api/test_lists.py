@@ -32,7 +32,7 @@ def test_every_numbered_list_takes_each_order_that_it_offers(api):
     client = api()
     for url, parameters in lists():
         if "page" in parameters:
-            offered = re.match(r"Any of (.*), separated", parameters["ordering"]["description"])[1]
+            offered = re.match(r"By (.*)\. Separate", parameters["ordering"]["description"])[1]
             assert client.get(url, {"ordering": offered}).status_code == 200, url
 
 

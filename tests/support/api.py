@@ -16,5 +16,5 @@ def document():
     return json.decode(OpenApiJsonRenderer().render(SchemaGenerator().get_schema(public=True)))
 
 
-def address(path):
-    return re.sub(r"\{(\w+)\}", lambda match: EXISTING.get(match[1], "1"), path)
+def address(path, **names):
+    return re.sub(r"\{(\w+)\}", lambda match: (EXISTING | names).get(match[1], "1"), path)
