@@ -1,10 +1,14 @@
 import re
+from datetime import timedelta
 
 from django.utils import timezone
 
+from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import mark_stale
 from apps.dashboard.attention import concerns
 from apps.dashboard.charts.usage import tenants_chart
+from apps.engine.changes import Kill
+from apps.reports.services.alerts import watch
 from apps.scheduling.services.ticks import tick
 from tests.support.builders import node, snapshot, tenant, topology, worker
 from tests.support.pages import url, words
@@ -60,6 +64,18 @@ def test_use_without_a_guarantee_is_borrowing_and_sorts_above_every_ratio(sandbo
     )
     text = words(signed_in().get(url("tenants"), {"sort": "-cpu_utilization"}))
     assert re.search(r"bo 0 4 4 borrowing 4 cores .* ana 0.01 4 4 40,000% .* idle 0 0 0 –", text)
+
+
+def test_an_alert_links_to_its_subject_until_it_ends(cluster, signed_in, time_machine):
+    link = f'href="{url("topology", "owed")}"'
+    time_machine.move_to(timezone.now() + timedelta(hours=1))
+    watch()
+    assert link in signed_in().get(url("alerts")).text
+    edit(cluster=cluster, changes=[Kill("owed")], actor="eve")
+    watch()
+    ended = signed_in().get(url("alerts"))
+    assert "Ended Topology pending" in words(ended)
+    assert link not in ended.text
 
 
 def test_a_charts_table_has_the_figures_that_it_draws(cluster):
