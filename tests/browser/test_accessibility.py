@@ -1,44 +1,135 @@
-"""axe on every page of the demo that needs no argument, and on a tenant's, topology's and host's."""
+"""Every page passes axe in light and dark, and fits a phone."""
 
-from axe_playwright_python.sync_playwright import Axe
+from http import HTTPStatus
+
+import msgspec
 from django.urls import reverse
+from playwright.sync_api import expect
 
+from benchmarks.rig.processes import wait_for
+from tests.support.accessibility import faults
+from tests.support.builders import contended, document, node, tenant, topology
 from tests.support.pages import routes
+from tests.support.storm_ui import FakeUi
 
-NAMED = ["tenants/growth/", "topologies/bid-stream/", "topologies/cold-start/", "hosts/storm-a01.example/"]
-DRAWN = "() => [...document.querySelectorAll('.plot')].every((plot) => plot.querySelector('.main-svg'))"
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-
-
-def addresses(page):
-    for name, arguments in sorted(routes().items()):
-        if set(arguments) <= {"cluster"}:
-            address = reverse(f"dashboard:{name}", args=["demo"] * len(arguments))
-            answer = page.request.get(address, max_redirects=0)
-            if answer.status == 200 and answer.text().lstrip().startswith("<!doctype"):
-                yield address
-    yield from (f"/clusters/demo/{path}" for path in NAMED)
-
-
-def violations(page, **options):
-    found = Axe().run(page, options={"resultTypes": ["violations"], **options}).response["violations"]
-    return [f"{violation['id']}: {violation['nodes'][0]['target']}" for violation in found]
+# What a route of the demo takes after the cluster's name.
+NAMED = {
+    "tenant": "growth",
+    "topology": "cold-start",
+    "edit-topology": "cold-start",
+    "host": "storm-a18.example",
+    "agent": 1,
+    "agent-setup": "storm-a18.example",
+    "round": 1,
+}
+OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over"}
+NOT_PAGES = {"home", "confirm", "export", "published-file", "remedies", "losses"}
 
 
-def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(page, site):
+def visit(page, addresses):
+    found = []
+    for address in addresses:
+        assert page.goto(address).status == 200, address
+        assert page.url.endswith(address)
+        found += faults(page)
+    return found
+
+
+def within(cluster, *paths):
+    return [f"/clusters/{cluster}/{path}" for path in paths]
+
+
+def test_each_page_of_the_demo(page, site):
     site.sign_in(page)
-    faults = {}
-    for address in addresses(page):
-        page.set_viewport_size({"width": 1360, "height": 900})
-        page.emulate_media(color_scheme="light")
-        page.goto(address)
-        page.wait_for_function(DRAWN)
-        found = violations(page)
-        page.set_viewport_size({"width": 375, "height": 800})
-        page.emulate_media(color_scheme="dark")
-        found += violations(page, runOnly=["color-contrast", "scrollable-region-focusable"])
-        if page.evaluate(OVERFLOW) > 0:
-            found.append("wider than a phone")
-        if found:
-            faults[address] = found
-    assert faults == {}
+    named = NAMED | {"audit-entry": site.api.get("clusters/demo/audit/").json()["results"][0]["id"]}
+    page.goto("/audit/")
+    named["site-audit-entry"] = page.locator("#entries td a").first.get_attribute("href").strip("/")
+    addresses = []
+    for name, arguments in sorted(routes().items()):
+        if name not in OF_STORM | NOT_PAGES:
+            values = {one: "demo" if one == "cluster" else named.get(name, 1) for one in arguments}
+            address = reverse(f"dashboard:{name}", kwargs=values)
+            if page.request.get(address).status != HTTPStatus.METHOD_NOT_ALLOWED:
+                addresses.append(address)
+    assert visit(page, addresses) == []
+
+
+def test_the_pages_of_an_observed_shadow_and_managed_cluster(page, site):
+    site.sign_in(page)
+    with FakeUi() as ui:
+        site.api.post("observed-clusters/", json={"name": "real", "ui_url": ui.url}).raise_for_status()
+        [waiting] = wait_for(
+            lambda: site.product.get("clusters/real/topologies/?state=pending")["results"], "a poll"
+        )
+        site.product.wait_for_round("real")
+        settings = [f"settings/{tab}/" for tab in ("storm", "mappings", "publishing", "nimbus")]
+        found = visit(page, within("real", "", f"topologies/{waiting['id']}/", *settings))
+
+        page.get_by_role("button", name="Make a token").click()
+        token = {"Authorization": f"Bearer {page.locator('#secret').inner_text()}"}
+        found += faults(page)
+
+        def nimbus_round(**query):
+            facts = msgspec.to_builtins(contended(name="real"))
+            site.api.post(
+                "clusters/real/exchange/", json=facts, params=query, headers=token
+            ).raise_for_status()
+
+        nimbus_round()
+        site.api.put("clusters/real/mode/", json={"mode": "shadow"}).raise_for_status()
+    nimbus_round()
+    found += visit(page, within("real", "settings/nimbus/take-over/"))
+    nimbus_round()
+    site.api.put("clusters/real/mode/", json={"mode": "managed"}).raise_for_status()
+    nimbus_round(fallback="the server answered 502", fallback_rounds=2)
+    assert found + visit(page, within("real", "settings/", "settings/nimbus/")) == []
+
+
+def test_the_pages_of_a_multitenant_cluster(page, site):
+    site.create_cluster(
+        document(
+            name="pools",
+            scheduler="multitenant",
+            nodes=[node("n1", ports=[1, 2, 3]), node("n2", ports=[1, 2, 3])],
+            tenants=[tenant("ana", isolated_nodes=1)],
+            topologies=[topology("own", workers=2), topology("tight", "bo", executors=5, workers=5)],
+        )
+    )
+    site.sign_in(page)
+    paths = ("", "tenants/", "tenants/ana/", "hosts/", "topologies/tight/")
+    assert visit(page, within("pools", *paths)) == []
+
+
+def test_the_pages_that_answer_a_form(page, site):
+    site.create_cluster(contended(name="asking"))
+    site.sign_in(page)
+    page.goto("/clusters/asking/settings/import/")
+    table = {"name": "g.csv", "mimeType": "text/csv", "buffer": b"tenant,cpu\nbo,4 cores"}
+    page.get_by_label("Files").set_input_files(table)
+    expect(page.locator("[data-effect=evicted]")).to_be_visible()
+    found = faults(page)
+
+    page.goto("/clusters/asking/preview/")
+    page.get_by_label("Tenant").fill("bo")
+    page.get_by_label("CPU").fill("4 cores")
+    for button in ("Add to the preview", "Apply"):
+        with page.expect_navigation():
+            page.get_by_role("button", name=button).click()
+        found += faults(page)
+    expect(page.locator("h1")).to_have_text("This evicts 1 topology")
+    assert found == []
+
+
+def test_the_pages_that_refuse(page, site, console_errors):
+    page.goto("/sign-in/")
+    page.get_by_label("Username").fill("nobody")
+    page.get_by_label("Password").fill("wrong")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("alert")).to_be_visible()
+    found = faults(page)
+    site.sign_in(page, "viewer")
+    for address, status in (("/accounts/", 403), ("/nowhere/", 404)):
+        assert page.goto(address).status == status
+        found += faults(page)
+    assert found == []
+    console_errors[:] = [error for error in console_errors if "status of 40" not in error]

@@ -19,7 +19,9 @@ def test_an_admin_goes_from_observed_to_managed_sees_a_fallback_and_goes_back(pa
             return reply.raise_for_status().json()["policy"]["mode"]
 
         assert nimbus_round() == "observed"
-        page.get_by_role("link", name="Nimbus", exact=True).click()
+        page.reload()
+        expect(page.get_by_role("link", name="1 made so far")).to_be_visible()
+        expect(page.locator("#secret")).to_have_count(0)
         page.get_by_role("button", name="Switch to shadow").click()
         expect(page.locator("#mode-shadow")).to_contain_text("Now")
 
