@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -72,5 +73,12 @@ class Process:
         """The most that any one of its living processes has held."""
         assert self.child
         top = psutil.Process(self.child.pid)
-        statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in (top, *top.children(True)))
-        return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+        return max(_peak_kilobytes(process.pid) for process in (top, *top.children(True))) / 1024
+
+
+def _peak_kilobytes(pid: int) -> int:
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+    except OSError:  # it has just ended
+        return 0
+    return max(map(int, re.findall(r"VmHWM:\s*(\d+)", status)), default=0)
