@@ -73,7 +73,7 @@ def take_survey(
     def read(wanted: set[str]) -> None:
         for row in (row for row in survey.topologies if row.id in wanted and row.id not in done):
             done.add(row.id)
-            result = _read_or_fail(ui, row, survey.readings.get(row.id), now)
+            result = _read_or_fail(ui, row, survey.readings.get(row.id), now, retry=row.id in retried)
             if isinstance(result, Failure):
                 survey.unread[row.id] = result
             else:
@@ -123,14 +123,15 @@ def _optional(ui: StormUi, shape: type[T], *segments: str) -> T | None:
 
 
 def _read_or_fail(
-    ui: StormUi, row: replies.TopologyRow, earlier: Reading | None, now: float
+    ui: StormUi, row: replies.TopologyRow, earlier: Reading | None, now: float, *, retry: bool
 ) -> Reading | Failure:
     """Raises UiError if the fault is not this topology's alone."""
     try:
         return _read(ui, row, earlier, now)
     except UiTimeout as error:
         _topologies(ui)  # whether anything answers
-        return Failure(now + REREAD_SECONDS, str(error))  # each try holds up Nimbus and the poll
+        # Each try holds up Nimbus and the poll, but one pause of Nimbus must not cost minutes of figures.
+        return Failure(now + REREAD_SECONDS if retry else now, str(error))
     except UiUnavailable:
         raise
     except (UiError, InputError) as error:

@@ -100,9 +100,17 @@ def time_out(monkeypatch):
     return routes
 
 
-def test_a_topology_that_times_out_fails_alone_and_is_left_in_peace(ui, watcher, time_out):
+def test_a_topology_that_times_out_once_is_read_by_the_next_poll(ui, watcher, time_out):
     time_out.add(ui.route("clicks"))
-    assert {topology.name for topology in watcher.poll().topologies} == ALL - {"clicks"}
+    watcher.poll()
+    time_out.clear()
+    assert len(watcher.poll().topologies) == 3
+
+
+def test_a_topology_that_times_out_twice_fails_alone_and_is_left_in_peace(ui, watcher, time_out):
+    time_out.add(ui.route("clicks"))
+    for _ in range(2):
+        assert {topology.name for topology in watcher.poll().topologies} == ALL - {"clicks"}
     time_out.clear()
     assert len(watcher.poll(after=survey.REREAD_SECONDS - 1).topologies) == 2
     assert len(watcher.poll().topologies) == 3
