@@ -29,6 +29,11 @@ def parse_url(text: str, *, field: str, example: str) -> httpx.URL:
     return url
 
 
+def server_of(url: str) -> str:
+    """The scheme, host and port of a stored address. Credentials are given for these, whatever the path."""
+    return "/".join(url.split("/")[:3])
+
+
 def without_credentials(text: str) -> str:
     """For text that may be no address at all."""
     scheme, slashes, rest = text.partition("://")

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from apps.clusters.addresses import parse_url
+from apps.clusters.addresses import parse_url, server_of
 from apps.engine.validation import InputError
 from apps.mesos.estimators import Estimator, FixedEstimator, NoEstimator, UsageEstimator
 from apps.mesos.networks import AllowedNetworks
@@ -66,6 +66,10 @@ class Config(Struct, frozen=True):
     @property
     def enabled(self) -> bool:
         return bool(self.master or self.agents)
+
+    @property
+    def servers(self) -> set[str]:
+        return {server_of(url) for url in ([self.master] if self.master else self.agents)}
 
     def overrides_by_agent(self) -> dict[str, Override]:
         return {override.agent.lower(): override for override in self.overrides}

@@ -108,6 +108,41 @@ def test_credentials_are_used_and_kept_but_never_shown(full, api, signed_in, sta
     assert "401" in full.agents.get().reason
 
 
+ONE, TWO, THREE = (f"http://127.0.0.1:{port}" for port in (1, 2, 3))
+NETWORKS = {"allowed_networks": ["127.0.0.1/32"]}
+CREDENTIALS = {"username": "warden", "password": "hunter2"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kept"),
+    [
+        ({"master": ONE}, {"master": "127.0.0.1:1/mesos/", "grace": 5}, True),
+        ({"agents": [ONE, TWO]}, {"agents": [TWO, ONE]}, True),
+        ({"agents": [ONE, TWO]}, {"agents": [TWO]}, True),
+        ({"agents": [ONE]}, {"agents": [ONE, TWO]} | CREDENTIALS, True),
+        ({"master": ONE}, {"master": TWO} | CREDENTIALS, True),
+        ({"master": ONE}, {"master": TWO}, False),
+        ({"master": "https://127.0.0.1:1"}, {"master": ONE}, False),
+        ({"master": ONE}, {"agents": [TWO]}, False),
+        ({"agents": [ONE, TWO]}, {"agents": [THREE]}, False),
+        ({"agents": [ONE]}, {"agents": [ONE, TWO], "username": ""}, False),
+    ],
+)
+def test_credentials_stay_only_with_the_servers_that_they_were_given_for(full, api, old, new, kept):
+    admin = api()
+    admin.put(C + "mesos/", NETWORKS | old | CREDENTIALS)
+    assert admin.put(C + "mesos/", NETWORKS | new).json()["has_credentials"] == kept
+    assert Source.objects.get().password == ("hunter2" if kept else "")
+
+
+def test_an_agent_is_added_only_with_the_credentials(full, api):
+    admin = api()
+    saved = admin.put(C + "mesos/", NETWORKS | {"agents": [ONE]} | CREDENTIALS).json()
+    refusal = admin.put(C + "mesos/", saved | {"agents": [ONE, TWO]}).json()
+    assert (refusal["field"], TWO in refusal["detail"]) == ("username", True)
+    assert admin.get(C + "mesos/").json() == saved
+
+
 @pytest.fixture
 def revoked(full, agent, watch, poll):
     agent.agent.tasks = [revocable(labels={"team": "Ads", "a=b": "c"}), task(labels={"team": "ads", "0": ""})]

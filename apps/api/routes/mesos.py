@@ -115,7 +115,11 @@ class Mesos(ClusterView):
 
     @extend_schema(examples=[OpenApiExample("A fixed pool", EXAMPLE, request_only=True)])
     def put(self, request: Request, cluster: str) -> Response:
-        """Replaces the settings. Credentials that are left out stay; an empty `username` removes them."""
+        """Replaces the settings. Credentials that are left out stay; an empty `username` removes them.
+
+        They never go to a new server. They are dropped if every address moves, and must be given again to
+        add an agent to the list.
+        """
         values = self.valid(MesosSerializer)
         config = msgspec.convert(values, Config)
         configure(

@@ -15,12 +15,17 @@ from apps.mesos.services.lending import lend
 def configure(
     *, cluster: Cluster, config: Config, actor: str, username: str | None = None, password: str | None = None
 ) -> Source:
-    """Replaces the settings and polls at once. A credential of None stays as it is. Raises InputError."""
+    """Replaces the settings and polls at once. Raises InputError.
+
+    A credential of None stays as it is, except that credentials never follow an address to another server.
+    """
     config = checked(config)
     with locked(cluster):
         source, _ = Source.objects.get_or_create(cluster=cluster)
         old, old_credentials, now = source.config, source.credentials, timezone.now()
         if config.enabled:
+            if source.credentials and username is None:
+                _withhold_credentials(source, config)
             _set_credentials(source, username, password)
         else:
             _set_credentials(source, "", "")
@@ -50,6 +55,17 @@ def configure(
         else:
             record_samples(cluster=cluster, now=now)
     return source
+
+
+def _withhold_credentials(source: Source, config: Config) -> None:
+    """From servers that they were not given for. To drop them would cut off any agents that stay."""
+    known, wanted = source.config.servers, config.servers
+    if wanted.isdisjoint(known):
+        source.username = source.password = ""
+    elif added := wanted - known:
+        raise InputError(
+            "username", f"The stored credentials are not for {min(added)}. Give them again, or remove them."
+        )
 
 
 def _set_credentials(source: Source, username: str | None, password: str | None) -> None:

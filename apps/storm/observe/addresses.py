@@ -33,10 +33,6 @@ def parse_address(text: str) -> Access:
     return Access(base, url.username, url.password)
 
 
-def same_server(one: str, other: str) -> bool:
-    return one.split("/")[:3] == other.split("/")[:3]
-
-
 def check_access(access: Access) -> None:
     for name in ("username", "password"):
         if not getattr(access, name).isprintable():

@@ -6,6 +6,7 @@ from itertools import count
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
+from apps.clusters.addresses import server_of
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.services.audit import audit_entry
@@ -13,7 +14,7 @@ from apps.clusters.services.lifecycle import create_cluster
 from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.storm.models import Connection
-from apps.storm.observe.addresses import check_access, parse_address, same_server
+from apps.storm.observe.addresses import check_access, parse_address
 from apps.storm.observe.client import Access
 from apps.storm.observe.polls import request_poll
 
@@ -85,7 +86,7 @@ def configure(
 
 
 def _updated(old: Access, typed: Access, credentials: dict[str, str]) -> Access:
-    access = replace(old, url=typed.url) if same_server(old.url, typed.url) else Access(typed.url)
+    access = replace(old, url=typed.url) if server_of(old.url) == server_of(typed.url) else Access(typed.url)
     for name, secret in (("username", "password"), ("header_name", "header_value")):
         if credentials.get(name) == "":
             access = replace(access, **{secret: ""})
