@@ -1,7 +1,7 @@
 """Errors that no view answers: JSON below /api/, a page elsewhere."""
 
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.core.exceptions import BadRequest, DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
 from django.template.loader import render_to_string
 from django.views.decorators.csrf import csrf_exempt
@@ -33,6 +33,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         return failure(request, 400, "invalid", "This host name is not listed in FAIRWEATHER_HOSTS.")
     if isinstance(exception, RequestDataTooBig):
         return failure(request, 413, "too_large", "The form is larger than the limit of 4 MB.")
+    if isinstance(exception, BadRequest):
+        return failure(request, 400, "invalid", str(exception))
     return failure(request, 400, "invalid", "The request is malformed or too large.")
 
 

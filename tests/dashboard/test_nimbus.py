@@ -45,7 +45,8 @@ def test_a_takeover_evicts_only_what_was_shown(signed_in, shadow):
 
 
 def test_an_unknown_mode_is_refused(signed_in, shadow):
-    assert signed_in().post(PAGE + "mode/", {"mode": "turbo"}).status_code == 400
+    refused = signed_in().post(PAGE + "mode/", {"mode": "turbo"})
+    assert (refused.status_code, "There is no such mode." in refused.text) == (400, True)
 
 
 def test_a_fallback_is_on_every_page_as_text_until_it_ends(signed_in):
