@@ -35,7 +35,8 @@ def test_state_survives_a_restart_and_the_file_does_not_overwrite_it(tmp_path):
         with pytest.raises(RuntimeError, match=r"exited 2: .*Cannot listen"):
             product.manage("serve", "--port", product.port)
     log = serve.log.read_text()
-    assert len(re.findall(r"password: \S{16}", log)) == 1
+    assert len(re.findall(r"admin  password: \S{16}", log)) == 1
+    assert log.count(f"Fairweather is at {product.url}/clusters/east/\n") == 2
     assert "Traceback" not in log
 
 

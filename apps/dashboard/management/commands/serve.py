@@ -10,6 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts.models import Account, Role
@@ -21,6 +22,7 @@ from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
 from apps.scheduling.services import ticks
+from apps.storm.management.commands.load import Command as LoadCommand
 from apps.storm.observe.connections import connect_once
 from scheduler_site import embedded
 
@@ -42,10 +44,8 @@ class Command(BaseCommand):
     def handle(self, host: str, port: int, load: Path | None, storm: str | None, **options: Any) -> None:
         listener = _listen(host, port)
         migrate_if_needed()
-        if load:
-            call_command("load", load, keep_stored=True)
-        if storm is not None:
-            self._observe(storm)
+        loaded = _load(load) if load else None
+        given = self._observe(storm) if storm is not None else loaded
         if not Cluster.objects.exists():
             add_simulated_agents(cluster=create_demo(timezone.now()))
         serve_simulated_agents()
@@ -58,17 +58,19 @@ class Command(BaseCommand):
         embedded.start_beat()
         name = f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS += [name, socket.gethostname()]
-        self.stdout.write(f"Fairweather is at http://{name}:{listener.getsockname()[1]}/")
+        page = reverse("dashboard:overview", args=[given]) if given else "/"
+        self.stdout.write(f"Fairweather is at http://{name}:{listener.getsockname()[1]}{page}")
         self.stdout.flush()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         embedded.serve_web(listener)
 
-    def _observe(self, ui_url: str) -> None:
+    def _observe(self, ui_url: str) -> str:
         try:
             cluster = connect_once(ui_url=ui_url, actor="serve")
         except InputError as error:
             raise CommandError(f"--storm: {error.cause}", returncode=2) from None
         self.stdout.write(f"Observing {cluster.storm_ui.ui_url} as the cluster {cluster.name}.")
+        return cluster.name
 
     def _offer_sign_in(self) -> None:
         if Account.objects.exists():
@@ -78,6 +80,12 @@ class Command(BaseCommand):
         save_account(account=Account(username="admin", role=Role.ADMIN), password=password, actor="first run")
         self.stdout.write(f"Sign in with username: admin  password: {password}")
         self.stdout.write("This password is shown only once.")
+
+
+def _load(file: Path) -> str | None:
+    command = LoadCommand()
+    call_command(command, file, keep_stored=True)
+    return command.cluster_name
 
 
 def _listen(host: str, port: int) -> socket.socket:

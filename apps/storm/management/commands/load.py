@@ -24,6 +24,7 @@ class Command(BaseCommand):
     )
     requires_system_checks = []
     stealth_options = ("keep_stored",)  # for `serve --load`, which runs at every start
+    cluster_name: str | None = None  # the last that was loaded or kept
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("files", metavar="FILE", nargs="+", type=Path)
@@ -51,7 +52,7 @@ class Command(BaseCommand):
     def _load(self, contents: Contents, cluster: str | None, options: dict[str, Any]) -> ImportPlan | None:
         if options.get("keep_stored") and not contents.snapshot:
             cluster = cluster or DEFAULT_CLUSTER
-        name = choose_cluster(contents=contents) if cluster is None else cluster
+        name = self.cluster_name = choose_cluster(contents=contents) if cluster is None else cluster
         if options.get("keep_stored") and Cluster.objects.filter(name=name).exists():
             self.stdout.write(f"Kept the stored cluster {name}. To change it, use the load command.")
             return None
