@@ -59,7 +59,7 @@ def test_two_admins_cannot_overwrite_each_other(api):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.b", "a b", "a/b", "..", "50%25", "x?y#z", "/", "é/guarantee", "a/remedies"]
+    "name", ["a.b", "a b", "a/b", "..", "50%25", "x?y#z", "/", "é/guarantee", "a/remedies", "{0} {"]
 )
 def test_any_name_is_reached_at_its_url(api, name):
     client = api()

@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from django.db import transaction
 
 from apps.clusters.models import Mapping
 from apps.clusters.selectors.snapshots import read_snapshot
@@ -95,3 +96,15 @@ def test_a_process_that_missed_an_edit_reads_the_same_rows_as_the_one_that_made_
     written = reading.read_rows(cluster)
     reading._recent.update(before)
     assert reading.read_rows(cluster) == written
+
+
+def test_an_edit_that_rolls_back_leaves_nothing_in_memory(cluster):
+    before = read_snapshot(cluster, now=cluster.changed_at)
+    with transaction.atomic():
+        make(cluster, {"op": "kill", "id": "first"})
+        transaction.set_rollback(True)
+    cluster.refresh_from_db()
+    assert read_snapshot(cluster, now=cluster.changed_at) == before
+    make(cluster, {"op": "kill", "id": "second"})
+    assert [worker.topology for worker in read_snapshot(cluster).workers] == ["first"]
+    assert_as_a_new_process_would_have_it(cluster)

@@ -1,8 +1,10 @@
+import re
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from apps.clusters.services.loans import set_loans
 from apps.dashboard.charts import hostmap
 from tests.support.builders import node, snapshot, topology, worker
 from tests.support.pages import settle, url, words
@@ -106,6 +108,40 @@ def test_the_map_has_a_cell_for_each_host_coloured_by_the_chosen_load(sandbox):
     assert 'class="load-2"' in by_cpu.cells
     assert 'class="load-1"' in by_memory.cells
     assert 'class="load-0 shut"' in by_cpu.cells
+
+
+def map_cells(client, **query):
+    """The classes of each host's cell."""
+    cells = re.findall(r'class="(load-[^"]+)" title="([^.]+)', client.get(url("hosts"), query).text)
+    return {host: classes for classes, host in cells}
+
+
+def test_the_map_follows_each_edit(sandbox, signed_in):
+    cluster = sandbox(snapshot(topologies=[topology("a")], workers=[worker("a", "n1")]))
+    client = signed_in()
+    assert map_cells(client) == {"n1": "load-5", "n2": "load-0"}
+    assert map_cells(client, by="memory") == {"n1": "load-1", "n2": "load-0"}
+    set_loans(cluster=cluster, loans={"n1.example": (400, 0)})
+    assert map_cells(client) == {"n1": "load-2", "n2": "load-0"}
+    client.post(url("host", "n1.example"), CLOSE | {"kind": "drain"})
+    assert map_cells(client) == {"n1": "load-2 shut", "n2": "load-0"}
+    settle(cluster)
+    assert map_cells(client) == {"n1": "load-0 shut", "n2": "load-5"}
+
+
+def test_the_map_has_the_hosts_that_the_filters_leave(sandbox, signed_in):
+    nodes = [node("n1"), node("n2"), node("n3", rack="r2"), node("n4", rack=" r2 ")]
+    sandbox(snapshot(nodes=nodes, blacklist=["n2.example"]))
+    client = signed_in()
+    for query, hosts in [
+        ({}, {"n1", "n2", "n3", "n4"}),
+        ({"rack": "r2"}, {"n3"}),
+        ({"rack": " r2 "}, {"n4"}),
+        ({"rack": "r1", "status": "open"}, {"n1"}),
+        ({"search": "N2"}, {"n2"}),
+        ({"search": "none"}, set()),
+    ]:
+        assert map_cells(client, **query).keys() == hosts, query
 
 
 def test_the_map_of_a_very_large_cluster_has_a_cell_for_each_rack(racks, monkeypatch):

@@ -61,7 +61,10 @@ def _map(
     cluster: Cluster, layout_id: UUID, filters: tuple[tuple[str, str], ...], measure: str
 ) -> hostmap.HostMap:
     """The same for every reader until `layout_id` changes, which most edits leave alone."""
-    return hostmap.host_map(cluster, SupervisorFilter(dict(filters), cluster.supervisors.all()).qs, measure)
+    supervisors = cluster.supervisors.all()
+    for name, value in filters:  # already clean: a second form would strip the spaces around a rack's name
+        supervisors = SupervisorFilter.base_filters[name].filter(supervisors, value)
+    return hostmap.host_map(cluster, supervisors, measure)
 
 
 @cluster_page()
