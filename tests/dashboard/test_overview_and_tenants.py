@@ -98,3 +98,8 @@ def test_multitenant_pages_show_pools_node_limits_and_squeezed_topologies(sandbo
     assert "ana 1 of 1" in words(client.get(url("tenants")))
     assert "3 of 5 workers" in words(client.get(url("queues")))
     assert "Isolated: ana" in words(client.get(url("hosts"), {"pool": "isolated"}))
+
+
+def test_one_supervisors_overload_is_shown_apart_from_the_room_on_another(sandbox, signed_in):
+    sandbox(snapshot(scheduler="multitenant", topologies=[topology("a", executors=1, cpu=700, on_heap=512)]))
+    assert "Free 4 7.5 Capacity 8 8 Overload 3 0" in words(signed_in().get(url("overview")))
