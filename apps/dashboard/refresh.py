@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
@@ -14,15 +15,45 @@ from apps.clusters.models import Cluster
 View = Callable[..., HttpResponseBase]
 
 REDRAW_SECONDS = 30  # some of what a page shows depends on the clock alone
-PATIENCE_SECONDS = 0.25
+PATIENCE_SECONDS = 0.2
+LONGEST_REST_SECONDS = 1
 
-# Under one GIL, refreshes drawn side by side all end later, and starve edits and rounds.
-_turn = threading.Lock()
+
+class Turns:
+    """Refreshes get a process's spare time: under one GIL they would slow visits, edits and rounds.
+
+    One is drawn at a time, and the next waits for as long as other threads worked meanwhile.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._rested_at = 0.0
+
+    @contextmanager
+    def take(self) -> Iterator[bool]:
+        """Yields False if no turn comes in time."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        if not self._lock.acquire(timeout=PATIENCE_SECONDS):
+            yield False
+            return
+        try:
+            if self._rested_at > deadline:
+                yield False
+                return
+            time.sleep(max(0, self._rested_at - time.monotonic()))
+            before = _work_of_other_threads()
+            yield True
+            self._rested_at = time.monotonic() + min(_work_of_other_threads() - before, LONGEST_REST_SECONDS)
+        finally:
+            self._lock.release()
+
+
+_turns = Turns()
 
 
 def stamp_of(cluster: Cluster) -> str:
     seen = int(cluster.seen_at.timestamp()) if cluster.seen_at else 0
-    return f"{cluster.stamp.hex}-{seen}-{_period()}"
+    return f"{cluster.stamp.hex}-{seen}-{period()}"
 
 
 def shown_stamp(request: HttpRequest) -> str:
@@ -39,17 +70,18 @@ def in_turn(view: View) -> View:
 
     @wraps(view)
     def queued(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        if not shown_stamp(request).endswith((f"-{_period()}", f"-{_period() - 1}")):
+        if not shown_stamp(request).endswith((f"-{period()}", f"-{period() - 1}")):
             return view(request, **kwargs)
-        if not _turn.acquire(timeout=PATIENCE_SECONDS):
-            return unchanged()
-        try:
-            return view(request, **kwargs)
-        finally:
-            _turn.release()
+        with _turns.take() as granted:
+            return view(request, **kwargs) if granted else unchanged()
 
     return queued
 
 
-def _period() -> int:
+def period() -> int:
+    """Rises by one every REDRAW_SECONDS."""
     return int(time.time() // REDRAW_SECONDS)
+
+
+def _work_of_other_threads() -> float:
+    return time.process_time() - time.thread_time()

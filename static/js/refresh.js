@@ -10,7 +10,7 @@ function onRefresher(name, handle) {
   refresher.addEventListener(`htmx:${name}`, (event) => handle(event.detail));
 }
 
-function keepFresh() {
+async function keepFresh() {
   let shownUrl = location.href;
   const refresh = () => document.hidden || htmx.trigger(refresher, "refresh");
 
@@ -42,7 +42,9 @@ function keepFresh() {
   });
 
   document.addEventListener("visibilitychange", refresh);
-  setInterval(refresh, INTERVAL_MS);
+  // Uneven, so that a page that a busy server puts off does not meet the same busy moment every time.
+  const pause = () => new Promise((wake) => setTimeout(wake, INTERVAL_MS * (0.8 + 0.4 * Math.random())));
+  for (;;) await pause().then(refresh);
 }
 
 if (refresher) keepFresh();
