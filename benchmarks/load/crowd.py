@@ -3,7 +3,7 @@
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -11,10 +11,10 @@ from typing import Any
 
 import httpx
 
-from benchmarks.load.measures import Json, p95
+from benchmarks.load.measures import Json, p95, small_topology
 from benchmarks.rig.product import Product
 
-REFRESH_SECONDS = 2  # as static/js/refresh.js
+REFRESH_SECONDS, UNEVENNESS = 2, 0.2  # as static/js/refresh.js
 DASHBOARDS = ("", "tenants/", "queues/", "hosts/", "rounds/")
 CONSUMED = ("", "tenants/", "topologies/", "supervisors/", "reports/utilization/", "reports/chargeback/")
 
@@ -22,11 +22,13 @@ CONSUMED = ("", "tenants/", "topologies/", "supervisors/", "reports/utilization/
 class Crowd:
     """Somebody also opens a page each second, since a busy server may put off a refresh but not a visit."""
 
-    def __init__(self, product: Product, snapshot: Json, browser: httpx.Client) -> None:
+    def __init__(
+        self, product: Product, snapshot: Json, browser: httpx.Client, *, submits: bool = False
+    ) -> None:
         self.product, self.snapshot, self.browser = product, snapshot, browser
         self.route = f"clusters/{snapshot['name']}/"
         self.pages = [f"/{self.route}{page}" for page in DASHBOARDS]
-        self.end = 0.0
+        self.submits, self.end = submits, 0.0
 
     def run(self, seconds: float) -> Json:
         paths = [self.pages[number % len(self.pages)] for number in range(20)]
@@ -56,8 +58,9 @@ class Crowd:
 
     def _dashboard(self, number: int, page: httpx.Response) -> list[httpx.Response]:
         replies, stamp = [], _stamp(page)
-        time.sleep(random.Random(number).uniform(0, REFRESH_SECONDS))
-        for _ in self._ticks(REFRESH_SECONDS):
+        chance = random.Random(number)
+        time.sleep(chance.uniform(0, REFRESH_SECONDS))
+        for _ in self._ticks(lambda: REFRESH_SECONDS * chance.uniform(1 - UNEVENNESS, 1 + UNEVENNESS)):
             replies.append(self.browser.get(page.url, headers={"X-Stamp": stamp, "HX-Request": "true"}))
             stamp = _stamp(replies[-1]) or stamp
         return replies
@@ -65,23 +68,28 @@ class Crowd:
     def _visitor(self) -> list[httpx.Response]:
         time.sleep(0.05)
         # Just off the editor's beat, so that visits meet every stage of an edit and its round.
-        return [self.browser.get(self.pages[tick % len(self.pages)]) for tick in self._ticks(0.93)]
+        return [self.browser.get(self.pages[tick % len(self.pages)]) for tick in self._ticks(lambda: 0.93)]
 
     def _consumer(self, number: int) -> list[httpx.Response]:
         time.sleep(number / 10)
-        routes = (CONSUMED[(number + tick) % len(CONSUMED)] for tick in self._ticks(0.5))
+        routes = (CONSUMED[(number + tick) % len(CONSUMED)] for tick in self._ticks(lambda: 0.5))
         return [self.product.api.get(self.route + route) for route in routes]
 
     def _editor(self) -> list[datetime]:
         """When each edit was sent. One does not wait for the one before."""
         with ThreadPoolExecutor(30) as pool:
-            jobs = [pool.submit(self._edit, number) for number in self._ticks(1)]
+            jobs = [pool.submit(self._edit, number) for number in self._ticks(lambda: 1)]
         return [job.result() for job in jobs]
 
     def _edit(self, number: int) -> datetime:
         sent, tenant = datetime.now(UTC), self.snapshot["tenants"][number % len(self.snapshot["tenants"])]
-        route = f"{self.route}tenants/{tenant['name']}/guarantee/"
-        self.product.api.put(route, json={"cpu": tenant["cpu"] + number + 1}).raise_for_status()
+        if self.submits:
+            topology = small_topology(f"crowd-{number}", tenant["name"])
+            reply = self.product.api.post(self.route + "topologies/", json=topology)
+        else:
+            route = f"{self.route}tenants/{tenant['name']}/guarantee/"
+            reply = self.product.api.put(route, json={"cpu": tenant["cpu"] + number + 1})
+        reply.raise_for_status()
         return sent
 
     def _waits(self, edits: list[datetime], revision_before: int) -> Iterator[float]:
@@ -96,12 +104,12 @@ class Crowd:
             planned = min(datetime.fromisoformat(one["at"]) for one in rounds if one["revision"] >= revision)
             yield (planned - sent).total_seconds()
 
-    def _ticks(self, interval: float) -> Iterator[int]:
-        number, start = 0, time.monotonic()
+    def _ticks(self, interval: Callable[[], float]) -> Iterator[int]:
+        number, due = 0, time.monotonic()
         while time.monotonic() < self.end:
             yield number
-            number += 1
-            time.sleep(max(0, start + number * interval - time.monotonic()))
+            number, due = number + 1, due + interval()
+            time.sleep(max(0, due - time.monotonic()))
 
 
 def _stamp(reply: httpx.Response) -> str:

@@ -21,6 +21,11 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def small_topology(name: str, owner: str) -> Json:
+    components = [{"id": "read", "executors": 4}, {"id": "count", "executors": 16, "inputs": ["read"]}]
+    return {"id": name, "owner": owner, "components": components}
+
+
 class Measures:
     def __init__(self, product: Product, snapshot: Json) -> None:
         self.product, self.snapshot, self.name = product, snapshot, snapshot["name"]
@@ -41,12 +46,7 @@ class Measures:
         return timed(load)
 
     def submit_to_running(self, number: int) -> float:
-        components = [{"id": "read", "executors": 4}, {"id": "count", "executors": 16, "inputs": ["read"]}]
-        topology = {
-            "id": f"submitted-{number}",
-            "owner": self.snapshot["tenants"][0]["name"],
-            "components": components,
-        }
+        topology = small_topology(f"submitted-{number}", self.snapshot["tenants"][0]["name"])
 
         def submit() -> None:
             url = (
@@ -58,15 +58,16 @@ class Measures:
 
         return timed(submit)
 
-    def each_page(self, repeats: int) -> dict[str, float]:
-        """The p95 of each page and list, for the largest topology and its tenant."""
+    def each_page(self, repeats: int) -> dict[str, list[float]]:
+        """The times of each page and list, the cold first one too, for the largest topology and its tenant."""
         largest = max(self.snapshot["topologies"], key=lambda t: sum(c["executors"] for c in t["components"]))
         node = self.snapshot["supervisors"][0]
         names = {"cluster": self.name, "topology": largest["id"], "tenant": largest["owner"]}
         found = {}
         for path in cluster_paths(names | {"host": node["host"], "supervisor": node["id"]}):
-            first = self.browser.get(path)
-            assert first.status_code < 500, path
-            if first.is_success:
-                found[path] = p95([timed(lambda path=path: self.browser.get(path)) for _ in range(repeats)])
+            replies = [self.browser.get(path)]
+            assert replies[0].status_code < 500, path
+            if replies[0].is_success:
+                replies += [self.browser.get(path) for _ in range(repeats - 1)]
+                found[path] = [sum(r.elapsed.total_seconds() for r in (*one.history, one)) for one in replies]
         return found
