@@ -59,7 +59,7 @@ class Measures:
         return timed(submit)
 
     def each_page(self, repeats: int) -> dict[str, list[float]]:
-        """The times of each page and list, the cold first one too, for the largest topology and its tenant."""
+        """The times of each page and list, the cold first too, for the largest topology and its tenant."""
         largest = max(self.snapshot["topologies"], key=lambda t: sum(c["executors"] for c in t["components"]))
         node = self.snapshot["supervisors"][0]
         names = {"cluster": self.name, "topology": largest["id"], "tenant": largest["owner"]}
