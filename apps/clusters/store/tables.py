@@ -9,6 +9,7 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Cast
 
+from apps.clusters.database import batches
 from apps.clusters.models import Supervisor, Tenant, Topology, Worker
 from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow
 
@@ -58,8 +59,8 @@ class Table(Generic[Row]):
         return rows | changed | self._insert(cluster_id, new)
 
     def _delete(self, pks: list[int]) -> None:
-        for start in range(0, len(pks), BATCH):
-            self.model._default_manager.filter(pk__in=pks[start : start + BATCH]).delete()
+        for batch in batches(pks, BATCH):
+            self.model._default_manager.filter(pk__in=batch).delete()
 
     def _update(self, cluster_id: int, rows: dict[int, Row]) -> None:
         # An upsert, since `bulk_update` builds a CASE for each column and is ten times slower.

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.conf import settings
 from django.db.models import OuterRef, Subquery
 
+from apps.clusters.database import batches
 from apps.clusters.history.steps import milliseconds
 from apps.clusters.models import Cluster, History, Step
 from apps.clusters.store.locking import locked
@@ -32,8 +33,8 @@ def roll_up(cluster: Cluster, until: int) -> None:
         dropped = _superseded(cluster, first, last)
         with locked(cluster):
             History.objects.filter(cluster=cluster, rolled_up_to__lt=last).update(rolled_up_to=last)
-            for index in range(0, len(dropped), BATCH):
-                Step.objects.filter(pk__in=dropped[index : index + BATCH]).delete()
+            for batch in batches(dropped, BATCH):
+                Step.objects.filter(pk__in=batch).delete()
 
 
 def _superseded(cluster: Cluster, start: int, end: int) -> list[int]:
