@@ -33,7 +33,7 @@ class Table(tables.Table):  # type: ignore[misc]
         self.page = self.paginator.get_page(request.GET.get(self.prefixed_page_field))
 
     def body(self) -> SafeString:
-        """The page's rows. django-tables2's own loop is five times slower: it sets up each cell anew."""
+        """The page's rows. django-tables2's own loop is slow: it sets up each cell anew."""
         cells = [self._cell_of(column) for column in self.columns]
         rows = ("".join([cell(row.record) for cell in cells]) for row in self.paginated_rows)
         return mark_safe("".join(f"<tr>{row}</tr>" for row in rows))
