@@ -18,10 +18,13 @@ CONF_KEYS = {
     "unfavored_hosts": "topology.scheduler.unfavored.nodes",
     "isolated_nodes": "topology.isolate.machines",
 }
-REQUEST_KEYS = {
-    "cpu": "topology.component.cpu.pcore.percent",
-    "on_heap": "topology.component.resources.onheap.memory.mb",
-    "off_heap": "topology.component.resources.offheap.memory.mb",
+# Never the long `topology.component.…` keys: a component that holds both spellings makes Nimbus exit.
+REQUEST_KEYS = {"cpu": "cpu.pcore.percent", "on_heap": "onheap.memory.mb", "off_heap": "offheap.memory.mb"}
+ACKER = "__acker"
+ACKER_KEYS = {  # `-r` silently ignores ackers
+    "cpu": "topology.acker.cpu.pcore.percent",
+    "on_heap": "topology.acker.resources.onheap.memory.mb",
+    "off_heap": "topology.acker.resources.offheap.memory.mb",
 }
 SETTING_KEYS = {
     "scheduler": "storm.scheduler",
@@ -59,7 +62,10 @@ def _edit(topology: Topology, given: dict[str, Any]) -> list[Step]:
     options = _component_options(before, after)
     if "workers" in edits:
         options += ["-n", str(edits["workers"])]
-    if conf := {key: edits[name] for name, key in CONF_KEYS.items() if name in edits}:
+    conf = {key: edits[name] for name, key in CONF_KEYS.items() if name in edits}
+    for acker in (c for c in after if c.id == ACKER):
+        conf |= _changed(before.get(ACKER, acker), acker, ACKER_KEYS)
+    if conf:
         options += ["-t", json.dumps(conf)]
     steps = []
     if options:
@@ -84,14 +90,16 @@ def _component_options(before: dict[str, Component], after: list[Component]) -> 
         old = before.get(new.id, new)
         if new.executors != old.executors:
             options += ["-e", f"{new.id}={new.executors}"]
-        request = {
-            key: getattr(new, n) for n, key in REQUEST_KEYS.items() if getattr(new, n) != getattr(old, n)
-        }
+        request = _changed(old, new, REQUEST_KEYS)
         if new.resources != old.resources:
             request |= dict.fromkeys(old.resources, 0) | new.resources
-        if request:
+        if request and new.id != ACKER:
             requests[new.id] = request
     return [*options, "-r", json.dumps(requests)] if requests else options
+
+
+def _changed(old: Component, new: Component, keys: dict[str, str]) -> dict[str, float]:
+    return {key: getattr(new, name) for name, key in keys.items() if getattr(new, name) != getattr(old, name)}
 
 
 def _start_supervisor(node: Supervisor) -> Step:

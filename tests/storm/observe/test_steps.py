@@ -9,7 +9,11 @@ from apps.engine.validation import parse_snapshot
 from apps.storm.observe.steps import storm_steps
 
 NAME = "it's $(mine)"
-COMPONENTS = [{"id": "read", "executors": 2}, {"id": "count", "executors": 4, "inputs": ["read"]}]
+READ, COUNT, ACKER = COMPONENTS = [
+    {"id": "read", "executors": 2},
+    {"id": "count", "executors": 4, "inputs": ["read"]},
+    {"id": "__acker", "executors": 1, "kind": "system"},
+]
 SNAPSHOT = parse_snapshot(
     {
         "format": 1,
@@ -36,14 +40,31 @@ def test_a_supervisor_is_started_with_all_that_it_offers():
 
 
 def test_an_edit_is_one_rebalance_of_only_what_differs():
-    smaller = [COMPONENTS[0], COMPONENTS[1] | {"executors": 3, "cpu": 5}]
+    smaller = [READ, COUNT | {"executors": 3, "cpu": 5}, ACKER]
     [step] = steps(
         {"op": "edit_topology", "id": "t-1", "components": smaller, "priority": 3, "max_heap": 768}
     )
     *words, requests, flag, conf = shlex.split(step.command)
     assert (words, flag) == (["storm", "rebalance", NAME, "-e", "count=3", "-r"], "-t")
-    assert json.loads(requests) == {"count": {"topology.component.cpu.pcore.percent": 5}}
+    assert json.loads(requests) == {"count": {"cpu.pcore.percent": 5}}
     assert json.loads(conf) == {"topology.priority": 3}
+
+
+def test_requests_have_short_keys_and_an_ackers_go_in_the_settings():
+    request = {"cpu": 5, "on_heap": 64, "off_heap": 32}
+    [step] = steps(
+        {"op": "edit_topology", "id": "t-1", "components": [READ, COUNT | request, ACKER | request]}
+    )
+    *words, requests, flag, conf = shlex.split(step.command)
+    assert (words, flag) == (["storm", "rebalance", NAME, "-r"], "-t")
+    assert json.loads(requests) == {
+        "count": {"cpu.pcore.percent": 5, "onheap.memory.mb": 64, "offheap.memory.mb": 32}
+    }
+    assert json.loads(conf) == {
+        "topology.acker.cpu.pcore.percent": 5,
+        "topology.acker.resources.onheap.memory.mb": 64,
+        "topology.acker.resources.offheap.memory.mb": 32,
+    }
 
 
 @pytest.mark.parametrize(
