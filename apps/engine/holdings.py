@@ -3,16 +3,20 @@
 This is most of the cost of accounting, and most edits leave it as it was.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import compress
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
 
 from apps.engine.charges import Charge, charge_workers
 from apps.engine.pools import Pool
-from apps.engine.snapshot import Snapshot, milli
+from apps.engine.snapshot import Snapshot, Worker, milli
 
 
-class TopologyHolding(Struct, gc=False):
+class TopologyHolding(Struct, frozen=True, gc=False):
     cpu: int = 0
     memory: int = 0
     executors: int = 0
@@ -20,7 +24,7 @@ class TopologyHolding(Struct, gc=False):
     supervisors: int = 0
 
 
-class SupervisorHolding(Struct, gc=False):
+class SupervisorHolding(Struct, frozen=True, gc=False):
     cpu: int = 0
     memory: int = 0
     best_effort_cpu: int = 0  # part of `cpu`
@@ -30,7 +34,7 @@ class SupervisorHolding(Struct, gc=False):
     pool_tenant: str = ""
 
 
-class Stock(Struct, gc=False):
+class Stock(Struct, frozen=True, gc=False):
     """One resource, summed over the supervisors."""
 
     capacity: int = 0
@@ -42,7 +46,7 @@ class Stock(Struct, gc=False):
     shared_excess: int = 0
 
 
-class Holdings(Struct, gc=False):
+class Holdings(Struct, frozen=True, gc=False):
     basis: tuple[object, ...]  # all that the rest was worked out from
     charges: list[Charge]  # one for each of the snapshot's workers
     topologies: dict[str, TopologyHolding]  # those that have workers
@@ -90,39 +94,53 @@ def _basis(snapshot: Snapshot, isolated: set[str]) -> tuple[object, ...]:
 
 
 def _by_topology(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyHolding]:
-    found = {topology.id: TopologyHolding() for topology in snapshot.topologies}
-    nodes: dict[str, set[str]] = {name: set() for name in found}
-    for worker, (cpu, memory) in zip(snapshot.workers, charges, strict=True):
-        held = found[worker.topology]
-        held.cpu += cpu
-        held.memory += memory
-        held.executors += sum(worker.executors.values())
-        held.workers += 1
-        nodes[worker.topology].add(worker.supervisor)
-    for name, held in found.items():
-        held.supervisors = len(nodes[name])
-    return {name: held for name, held in found.items() if held.workers}
+    found = {}
+    for name, workers, cpu, memory in _grouped(snapshot.workers, charges, attrgetter("topology")):
+        executors = sum([sum(worker.executors.values()) for worker in workers])
+        supervisors = {worker.supervisor for worker in workers}
+        found[name] = TopologyHolding(sum(cpu), sum(memory), executors, len(workers), len(supervisors))
+    return {topology.id: found[topology.id] for topology in snapshot.topologies if topology.id in found}
 
 
 def _by_supervisor(
     snapshot: Snapshot, charges: list[Charge], isolated: set[str]
 ) -> dict[str, SupervisorHolding]:
     pooled = snapshot.scheduler == "multitenant"
-    found = {s.id: SupervisorHolding(pool="free" if pooled else "") for s in snapshot.supervisors}
-    topologies = {topology.id: topology for topology in snapshot.topologies}
-    for worker, (cpu, memory) in zip(snapshot.workers, charges, strict=True):
-        held, topology = found[worker.supervisor], topologies[worker.topology]
-        held.cpu += cpu
-        held.memory += memory
-        held.workers += 1
-        if topology.best_effort:
-            held.best_effort_cpu += cpu
-            held.best_effort_memory += memory
-        if topology.id in isolated:
-            held.pool, held.pool_tenant = "isolated", topology.owner
-        elif pooled:
-            held.pool = "default"
+    empty = SupervisorHolding(pool="free" if pooled else "")
+    found = dict.fromkeys((supervisor.id for supervisor in snapshot.supervisors), empty)
+    best_effort = {topology.id for topology in snapshot.topologies if topology.best_effort}
+    pool_tenants = {
+        topology.id: topology.owner for topology in snapshot.topologies if topology.id in isolated
+    }
+    for name, workers, cpu, memory in _grouped(snapshot.workers, charges, attrgetter("supervisor")):
+        is_best_effort = [worker.topology in best_effort for worker in workers]
+        tenant = pool_tenants.get(workers[0].topology, "")  # an isolated topology is alone there
+        found[name] = SupervisorHolding(
+            cpu=sum(cpu),
+            memory=sum(memory),
+            best_effort_cpu=sum(compress(cpu, is_best_effort)),
+            best_effort_memory=sum(compress(memory, is_best_effort)),
+            workers=len(workers),
+            pool="isolated" if tenant else "default" if pooled else "",
+            pool_tenant=tenant,
+        )
     return found
+
+
+def _grouped(
+    workers: list[Worker], charges: list[Charge], key: Callable[[Worker], str]
+) -> Iterator[tuple[str, list[Worker], list[int], list[int]]]:
+    """For each key: its workers, and the CPU and the memory that each of them is charged."""
+    groups: defaultdict[str, list[int]] = defaultdict(list)
+    for index, worker in enumerate(workers):
+        groups[key(worker)].append(index)
+    for name, group in groups.items():
+        yield (
+            name,
+            [workers[i] for i in group],
+            [charges[i][0] for i in group],
+            [charges[i][1] for i in group],
+        )
 
 
 def _stock(
@@ -131,22 +149,17 @@ def _stock(
     closed: set[str],
     supervisors: dict[str, SupervisorHolding],
 ) -> Stock:
-    stock = Stock()
+    total: defaultdict[str, int] = defaultdict(int)
     for supervisor in snapshot.supervisors:
         held = supervisors[supervisor.id]
         capacity, lent = milli(getattr(supervisor, resource)), milli(supervisor.revocable.get(resource, 0))
-        stock.capacity += capacity
-        stock.lent += lent
+        total["capacity"] += capacity
+        total["lent"] += lent
         unused = capacity + lent - getattr(held, resource)
         if unused < 0:
             best_effort = min(-unused, getattr(held, f"best_effort_{resource}"))
-            stock.best_effort_excess += best_effort
-            if held.pool == "isolated":
-                stock.isolated_excess += -unused - best_effort
-            else:
-                stock.shared_excess += -unused - best_effort
-        elif supervisor.host in closed:
-            stock.closed += unused
+            total["best_effort_excess"] += best_effort
+            total["isolated_excess" if held.pool == "isolated" else "shared_excess"] += -unused - best_effort
         else:
-            stock.free += unused
-    return stock
+            total["closed" if supervisor.host in closed else "free"] += unused
+    return Stock(**total)

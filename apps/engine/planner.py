@@ -2,6 +2,8 @@
 
 from time import perf_counter
 
+from msgspec.structs import replace
+
 from apps.engine.multitenant.round import plan_slots
 from apps.engine.order import rank
 from apps.engine.plans import Plan
@@ -14,6 +16,4 @@ def plan(snapshot: Snapshot) -> Plan:
     started = perf_counter()
     order = rank(snapshot)
     scheduler = plan_slots if snapshot.scheduler == "multitenant" else plan_resources
-    result = scheduler(snapshot, order)
-    result.seconds = perf_counter() - started
-    return result
+    return replace(scheduler(snapshot, order), seconds=perf_counter() - started)

@@ -10,7 +10,7 @@ from apps.engine.snapshot import Worker
 NEVER_FITS = "never_fits"
 
 
-class Cause(Struct, gc=False):
+class Cause(Struct, frozen=True, gc=False):
     """One cause that ruled supervisors out, such as `cpu`, `slots` or `blacklisted`."""
 
     cause: str
@@ -19,7 +19,7 @@ class Cause(Struct, gc=False):
     most_free: float | None = None
 
 
-class Obstacle(Struct, omit_defaults=True, gc=False):
+class Obstacle(Struct, frozen=True, omit_defaults=True, gc=False):
     """What stopped a pending topology. Its reason is built from this."""
 
     component: str | None = None
@@ -33,7 +33,7 @@ class Obstacle(Struct, omit_defaults=True, gc=False):
     alone: bool = True  # false if the figures are for the room left once its other executors are placed
 
 
-class Outcome(Struct, omit_defaults=True, gc=False):
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     state: Literal["running", "pending", "invalid"]
     code: str | None = None
     reason: str | None = None
@@ -41,21 +41,21 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     obstacle: Obstacle | None = None
 
 
-class Eviction(Struct, gc=False):
+class Eviction(Struct, frozen=True, gc=False):
     topology: str
     for_: str | None = field(name="for")
     code: str
     reason: str
 
 
-class Stuck(Struct, gc=False):
+class Stuck(Struct, frozen=True, gc=False):
     supervisor: str
     port: int
     reason: str
     code: str = "no_room"  # or `next_batch`, or `held`
 
 
-class Plan(Struct, kw_only=True, gc=False):
+class Plan(Struct, frozen=True, kw_only=True, gc=False):
     format: Literal[1] = 1
     seconds: float
     order: list[str]

@@ -1,11 +1,13 @@
 """A whole cluster at one moment: snapshot format 1, as docs/formats.md describes it.
 
-Treat these objects as immutable: snapshots share their parts, and `msgspec.structs.replace` edits a copy.
+Snapshots are cached and share their parts, so records are frozen: `msgspec.structs.replace` edits a copy.
+Leave the lists and dicts in them unchanged too.
 """
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import force_setattr
 
 MEGABYTE = 1024 * 1024
 MAX_BYTES = 64 * MEGABYTE
@@ -47,24 +49,33 @@ def rounded(amount: float) -> float:
 
 
 def rounded_each(amounts: dict[str, float]) -> dict[str, float]:
-    return {name: rounded(amount) for name, amount in amounts.items()} if amounts else amounts
+    return {name: rounded(amount) for name, amount in amounts.items()}
 
 
-class Record(Struct, forbid_unknown_fields=True, gc=False):
+class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """Records hold no cycles, and a large cluster has enough of them to slow the collector."""
 
+    def _round(self, *fields: str) -> None:
+        """Rounds these amounts, or dicts of amounts, while the record is being built."""
+        for name in fields:
+            value = getattr(self, name)
+            if isinstance(value, (int, float)):
+                force_setattr(self, name, rounded(value))
+            elif value:
+                force_setattr(self, name, rounded_each(value))
 
-class Settings(Record):
+
+class Settings(Record, frozen=True):
     min_worker_cpu: Amount = 0
     priority_strategy: Strategy = "default"
     hold: bool = False
     drain_batch: Count | None = None
 
     def __post_init__(self) -> None:
-        self.min_worker_cpu = rounded(self.min_worker_cpu)
+        self._round("min_worker_cpu")
 
 
-class Supervisor(Record, omit_defaults=True):
+class Supervisor(Record, frozen=True, omit_defaults=True):
     id: Name
     host: Name
     ports: list[Port]
@@ -75,13 +86,10 @@ class Supervisor(Record, omit_defaults=True):
     revocable: dict[Literal["cpu", "memory"], Amount] = {}
 
     def __post_init__(self) -> None:
-        self.cpu, self.memory = rounded(self.cpu), rounded(self.memory)
-        self.resources = rounded_each(self.resources)
-        if self.revocable:
-            self.revocable = {name: rounded(amount) for name, amount in self.revocable.items()}
+        self._round("cpu", "memory", "resources", "revocable")
 
 
-class Tenant(Record):
+class Tenant(Record, frozen=True):
     name: Name
     cpu: Amount = 0
     memory: Amount = 0
@@ -89,21 +97,19 @@ class Tenant(Record):
     isolated_nodes: NodeCount = 0
 
     def __post_init__(self) -> None:
-        self.cpu, self.memory = rounded(self.cpu), rounded(self.memory)
-        self.resources = rounded_each(self.resources)
+        self._round("cpu", "memory", "resources")
 
 
-class SharedRegion(Record, omit_defaults=True):
+class SharedRegion(Record, frozen=True, omit_defaults=True):
     on_heap: Amount = 0
     off_heap_worker: Amount = 0
     off_heap_node: Amount = 0
 
     def __post_init__(self) -> None:
-        self.on_heap = rounded(self.on_heap)
-        self.off_heap_worker, self.off_heap_node = rounded(self.off_heap_worker), rounded(self.off_heap_node)
+        self._round("on_heap", "off_heap_worker", "off_heap_node")
 
 
-class Component(Record, omit_defaults=True):
+class Component(Record, frozen=True, omit_defaults=True):
     id: Name
     executors: Count
     kind: Kind | None = None  # never None once built
@@ -117,15 +123,14 @@ class Component(Record, omit_defaults=True):
     incompatible: list[Name] = []
 
     def __post_init__(self) -> None:
-        self.kind = self.kind or ("bolt" if self.inputs else "spout")
-        self.cpu, self.resources = rounded(self.cpu), rounded_each(self.resources)
-        self.on_heap, self.off_heap = rounded(self.on_heap), rounded(self.off_heap)
+        force_setattr(self, "kind", self.kind or ("bolt" if self.inputs else "spout"))
+        self._round("cpu", "on_heap", "off_heap", "resources")
 
 
 Components = Annotated[list[Component], Meta(min_length=1, max_length=MAX_COMPONENTS)]
 
 
-class Topology(Record, omit_defaults=True):
+class Topology(Record, frozen=True, omit_defaults=True):
     id: Name
     owner: Name
     components: Components
@@ -143,8 +148,8 @@ class Topology(Record, omit_defaults=True):
     isolated_nodes: NodeCount | None = None
 
     def __post_init__(self) -> None:
-        self.name = self.name or self.id
-        self.max_heap, self.uptime = rounded(self.max_heap), rounded(self.uptime)
+        force_setattr(self, "name", self.name or self.id)
+        self._round("max_heap", "uptime")
 
     @property
     def executors(self) -> int:
@@ -156,7 +161,7 @@ class Topology(Record, omit_defaults=True):
         return self.priority, -self.uptime, self.id
 
 
-class Worker(Record, omit_defaults=True):
+class Worker(Record, frozen=True, omit_defaults=True):
     topology: Name
     supervisor: Name
     port: Port
@@ -166,13 +171,11 @@ class Worker(Record, omit_defaults=True):
     memory: Amount | None = None
 
     def __post_init__(self) -> None:
-        if self.cpu is not None:
-            self.cpu = rounded(self.cpu)
-        if self.memory is not None:
-            self.memory = rounded(self.memory)
+        if self.cpu is not None or self.memory is not None:
+            self._round("cpu", "memory")
 
 
-class Snapshot(Record, kw_only=True):
+class Snapshot(Record, frozen=True, kw_only=True):
     format: Literal[1]
     name: str
     scheduler: Scheduler = "resource-aware"

@@ -3,6 +3,8 @@
 from collections import Counter
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from apps.engine import wording
 from apps.engine.multitenant.dealing import most_new_workers, occupy, spread
 from apps.engine.multitenant.slots import Slots, Spare
@@ -156,7 +158,7 @@ class IsolatedPools:
             return Outcome("pending", "node_limit", reason, None, obstacle)
         if needed <= available:
             return Outcome("pending", "held" if slots.hold else "full", wording.NO_WORKER_TO_CHANGE)
-        obstacle.causes = slots.causes("taken", available=available)
+        obstacle = replace(obstacle, causes=slots.causes("taken", available=available))
         return Outcome(
             "pending", "full", wording.no_nodes(needed, available, obstacle.causes), None, obstacle
         )

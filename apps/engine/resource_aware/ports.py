@@ -1,5 +1,7 @@
 """Turns seats into the plan's workers."""
 
+from msgspec.structs import replace
+
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.workload import Seat, Workload
 from apps.engine.snapshot import Worker
@@ -25,7 +27,7 @@ def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
             supervisor = cluster.grid.supervisors[seat.node].id
             worker = Worker(work.topology.id, supervisor, ports[seat.node].pop(), names[id(seat.shape)])
             if reported := seat.shape.reported:
-                worker.cpu, worker.memory = reported.cpu, reported.memory
+                worker = replace(worker, cpu=reported.cpu, memory=reported.memory)
             workers.append(worker)
     workers.sort(key=lambda worker: (worker.supervisor, worker.port))
     return workers, receivers

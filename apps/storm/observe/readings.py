@@ -61,7 +61,7 @@ def make_reading(
         isolated_nodes=conf.isolated_nodes or None,
     )
     if components and (shared := page.requested_shared_on_heap_mem + page.requested_shared_off_heap_mem):
-        topology.shared_memory = {SHARED_REGION: SharedRegion(off_heap_worker=shared)}
+        topology = replace(topology, shared_memory={SHARED_REGION: SharedRegion(off_heap_worker=shared)})
         components[0] = replace(components[0], shared_memory=[SHARED_REGION])
         gaps.add(Gap.SHARED_MEMORY)
     if not exact:
