@@ -8,8 +8,8 @@ import msgspec
 
 from apps.clusters.models import Cluster
 from apps.engine import changes as ops
+from apps.engine.units import amount
 from apps.scheduling.analysis.forecast import Preview
-from apps.scheduling.analysis.promises import amount
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.selectors import missing_inputs
 from apps.storm.observe.steps import Step

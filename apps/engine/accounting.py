@@ -1,12 +1,12 @@
 """Who uses what in a snapshot, counted once for the pages, the API and the reports."""
 
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
 from typing import Literal
 
 from msgspec import Struct, field
 
-from apps.engine.charges import invalid_cause, requested
+from apps.engine.charges import Charge, invalid_cause, requested
+from apps.engine.guarantees import Guarantees
 from apps.engine.holdings import Holdings, Stock, TopologyHolding, count_holdings
 from apps.engine.pools import Pool, isolated_topologies, wanted_slots
 from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
@@ -49,22 +49,23 @@ class Utilization(Struct, frozen=True, gc=False):
         return cls(cpu, memory, None if cpu is None or memory is None else (cpu + memory) / 2)
 
 
-class TopologyUse(Struct, gc=False):
+class TopologyUse(Struct, frozen=True, gc=False):
     topology: Topology
     requested: Amounts
-    state: State = "pending"
-    used: Amounts = Amounts()
-    classes: dict[str, Amounts] = {}  # only those in use
-    placed: int = 0
-    workers: int = 0
-    supervisors: int = 0
-    pool: Pool = ""
-    wanted_workers: int | None = None  # multitenant only
+    state: State
+    used: Amounts
+    classes: dict[str, Amounts]  # only those in use
+    placed: int
+    workers: int
+    supervisors: int
+    pool: Pool
+    wanted_workers: int | None  # multitenant only
 
 
-class TenantUse(Struct, gc=False):
+class TenantUse(Struct, frozen=True, gc=False):
     name: str
     guarantee: Amounts
+    under_guarantee: bool
     isolated_nodes: int
     requested: Amounts
     used: Amounts
@@ -88,7 +89,7 @@ class Slots(Struct, frozen=True, gc=False):
     assignable: int = 0
 
 
-class Totals(Struct, gc=False):
+class Totals(Struct, frozen=True, gc=False):
     """The cluster as a whole. `classes` add up to `capacity` plus `revocable`."""
 
     capacity: Amounts = Amounts()
@@ -109,7 +110,7 @@ class Totals(Struct, gc=False):
     invalid: int = 0
 
 
-class Ledger(Struct, gc=False):
+class Ledger(Struct, frozen=True, gc=False):
     holdings: Holdings
     topologies: dict[str, TopologyUse]
     tenants: dict[str, TenantUse]
@@ -120,29 +121,72 @@ def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
     """`earlier` is from any other ledger. It saves time if the workers still hold the same."""
     isolated = isolated_topologies(snapshot)
     holdings = count_holdings(snapshot, isolated, earlier)
-    topologies = _topology_uses(snapshot, holdings, isolated)
-    tenants = _tenant_uses(snapshot, topologies)
+    guarantees = Guarantees(snapshot.tenants)
+    classes = _classes(snapshot, holdings, isolated, guarantees)
+    topologies = {
+        t.id: _topology_use(t, holdings, classes[t.id], _pool(snapshot, t, isolated))
+        for t in sorted(snapshot.topologies, key=lambda t: t.id)
+    }
+    tenants = _tenant_uses(snapshot, topologies, guarantees)
     return Ledger(holdings, topologies, tenants, _totals(snapshot, holdings, topologies, tenants))
 
 
-def _topology_uses(snapshot: Snapshot, holdings: Holdings, isolated: set[str]) -> dict[str, TopologyUse]:
-    uses = {}
+def _classes(
+    snapshot: Snapshot, holdings: Holdings, isolated: set[str], guarantees: Guarantees
+) -> dict[str, dict[str, Amounts]]:
+    """Each topology's use by class. It counts ordinary use against `guarantees`."""
+    classes: dict[str, dict[str, Amounts]] = {}
+    ordinary: dict[str, dict[str, TopologyHolding]] = {}
     for topology in sorted(snapshot.topologies, key=lambda t: t.id):
         held = holdings.topologies.get(topology.id) or TopologyHolding()
-        use = uses[topology.id] = TopologyUse(topology, Amounts.of(*requested(topology)))
-        use.used = Amounts.of(held.cpu, held.memory)
-        use.placed, use.workers, use.supervisors = held.executors, held.workers, held.supervisors
-        if use.placed == topology.executors:
-            use.state = "running"
-        elif invalid_cause(topology):
-            use.state = "invalid"
-        if snapshot.scheduler == "multitenant":
-            use.pool = "isolated" if topology.id in isolated else "default"
-            use.wanted_workers = wanted_slots(topology, isolated=topology.id in isolated)
-    return uses
+        if topology.best_effort or topology.id in isolated:
+            name = "revocable" if topology.best_effort else "isolated"
+            classes[topology.id] = _in_use(**{name: (held.cpu, held.memory)})
+        else:
+            guarantees.count(topology.owner, {"cpu": held.cpu, "memory": held.memory})
+            ordinary.setdefault(topology.owner, {})[topology.id] = held
+    for owner, own in ordinary.items():
+        cpus = guarantees.split(owner, "cpu", [held.cpu for held in own.values()])
+        memories = guarantees.split(owner, "memory", [held.memory for held in own.values()])
+        for (key, held), cpu, memory in zip(own.items(), cpus, memories, strict=True):
+            classes[key] = _in_use(guaranteed=(cpu, memory), borrowed=(held.cpu - cpu, held.memory - memory))
+    return classes
 
 
-def _tenant_uses(snapshot: Snapshot, topologies: dict[str, TopologyUse]) -> dict[str, TenantUse]:
+def _in_use(**classes: Charge) -> dict[str, Amounts]:
+    return {name: Amounts.of(*part) for name, part in classes.items() if any(part)}
+
+
+def _pool(snapshot: Snapshot, topology: Topology, isolated: set[str]) -> Pool:
+    if snapshot.scheduler != "multitenant":
+        return ""
+    return "isolated" if topology.id in isolated else "default"
+
+
+def _topology_use(
+    topology: Topology, holdings: Holdings, classes: dict[str, Amounts], pool: Pool
+) -> TopologyUse:
+    held = holdings.topologies.get(topology.id) or TopologyHolding()
+    state: State = "running"
+    if held.executors != topology.executors:
+        state = "invalid" if invalid_cause(topology) else "pending"
+    return TopologyUse(
+        topology=topology,
+        requested=Amounts.of(*requested(topology)),
+        state=state,
+        used=Amounts.of(held.cpu, held.memory),
+        classes=classes,
+        placed=held.executors,
+        workers=held.workers,
+        supervisors=held.supervisors,
+        pool=pool,
+        wanted_workers=wanted_slots(topology, isolated=pool == "isolated") if pool else None,
+    )
+
+
+def _tenant_uses(
+    snapshot: Snapshot, topologies: dict[str, TopologyUse], guarantees: Guarantees
+) -> dict[str, TenantUse]:
     tenants = {tenant.name: tenant for tenant in snapshot.tenants}
     owned: dict[str, list[TopologyUse]] = {name: [] for name in tenants}
     for use in topologies.values():
@@ -150,10 +194,10 @@ def _tenant_uses(snapshot: Snapshot, topologies: dict[str, TopologyUse]) -> dict
     uses = {}
     for name, own in sorted(owned.items()):
         tenant = tenants.get(name) or Tenant(name)
-        _classify(tenant, own)
         uses[name] = TenantUse(
             name=name,
             guarantee=Amounts(tenant.cpu, tenant.memory),
+            under_guarantee=guarantees.is_under(name),
             isolated_nodes=tenant.isolated_nodes if snapshot.scheduler == "multitenant" else 0,
             requested=Amounts.total(use.requested for use in own),
             used=Amounts.total(use.used for use in own),
@@ -163,29 +207,6 @@ def _tenant_uses(snapshot: Snapshot, topologies: dict[str, TopologyUse]) -> dict
             pending=sum(use.state == "pending" for use in own),
         )
     return uses
-
-
-def _classify(tenant: Tenant, uses: list[TopologyUse]) -> None:
-    ordinary = []
-    for use in (use for use in uses if use.used != Amounts()):
-        if use.topology.best_effort or use.pool == "isolated":
-            use.classes = {"revocable" if use.topology.best_effort else "isolated": use.used}
-        else:
-            ordinary.append(use)
-    cpus = _shares(milli(tenant.cpu), [milli(use.used.cpu) for use in ordinary])
-    memories = _shares(milli(tenant.memory), [milli(use.used.memory) for use in ordinary])
-    for use, cpu, memory in zip(ordinary, cpus, memories, strict=True):
-        above = Amounts.of(milli(use.used.cpu) - cpu, milli(use.used.memory) - memory)
-        parts = {"guaranteed": Amounts.of(cpu, memory), "borrowed": above}
-        use.classes = {name: part for name, part in parts.items() if part != Amounts()}
-
-
-def _shares(guarantee: int, used: list[int]) -> list[int]:
-    """The guarantee shared in proportion. Rounding the running sum makes the shares add up exactly."""
-    total = sum(used)
-    if total <= guarantee:
-        return used
-    return [b - a for a, b in pairwise(upto * guarantee // total for upto in accumulate(used, initial=0))]
 
 
 def _totals(

@@ -1,8 +1,9 @@
 """What topologies ask for and what workers are charged: CPU and memory, in thousandths."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from apps.engine.snapshot import Topology, Worker, milli
+from apps.engine.snapshot import Supervisor, Tenant, Topology, Worker, milli
 
 Charge = tuple[int, int]
 
@@ -15,6 +16,25 @@ def requested(topology: Topology) -> Charge:
         region = topology.shared_memory[name]
         memory += milli(region.on_heap) + milli(region.off_heap_worker) + milli(region.off_heap_node)
     return cpu, memory
+
+
+def full_request(topology: Topology) -> dict[str, int]:
+    """By resource, generic ones included."""
+    cpu, memory = requested(topology)
+    request = {"cpu": cpu, "memory": memory}
+    for component in topology.components:
+        for name, amount in component.resources.items():
+            request[name] = request.get(name, 0) + milli(amount) * component.executors
+    return request
+
+
+def total_of(holders: Sequence[Tenant | Supervisor]) -> Counter[str]:
+    """The sum of guarantees or capacities, by resource."""
+    total = Counter(cpu=sum(milli(h.cpu) for h in holders), memory=sum(milli(h.memory) for h in holders))
+    for holder in holders:
+        for name, amount in holder.resources.items():
+            total[name] += milli(amount)
+    return total
 
 
 def invalid_cause(topology: Topology) -> tuple[str, str] | None:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from apps.engine.charges import invalid_cause, requested
-from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
+from apps.engine.charges import full_request, invalid_cause, total_of
+from apps.engine.guarantees import CPU_AND_MEMORY, Guarantees
+from apps.engine.snapshot import Snapshot, Topology, milli
 
 
 class Ranked(Struct, gc=False):
@@ -21,12 +22,16 @@ class Ranked(Struct, gc=False):
 
 def rank(snapshot: Snapshot) -> list[Ranked]:
     """Ordinary topologies, then best-effort ones, then those that this cluster can never run."""
-    capacity, revocable = _totals(snapshot)
+    capacity = total_of(snapshot.supervisors)
+    revocable: Counter[str] = Counter()
+    for supervisor in snapshot.supervisors:
+        for name, amount in supervisor.revocable.items():
+            revocable[name] += milli(amount)
     ordinary: list[Ranked] = []
     best_effort: list[Ranked] = []
     last: list[Ranked] = []
     for topology in sorted(snapshot.topologies, key=lambda t: t.queue_key):
-        entry = Ranked(topology, _request(topology), invalid_cause(topology))
+        entry = Ranked(topology, full_request(topology), invalid_cause(topology))
         lent = revocable if topology.best_effort else Counter()
         oversize = any(amount > capacity[name] + lent[name] for name, amount in entry.request.items())
         if entry.invalid or (oversize and snapshot.scheduler == "resource-aware"):
@@ -38,71 +43,46 @@ def rank(snapshot: Snapshot) -> list[Ranked]:
     return [*simulation.run(ordinary), *simulation.run(best_effort), *last]
 
 
-def _totals(snapshot: Snapshot) -> tuple[Counter[str], Counter[str]]:
-    capacity = Counter(
-        cpu=sum(milli(s.cpu) for s in snapshot.supervisors),
-        memory=sum(milli(s.memory) for s in snapshot.supervisors),
-    )
-    revocable: Counter[str] = Counter()
-    for supervisor in snapshot.supervisors:
-        for name, amount in supervisor.resources.items():
-            capacity[name] += milli(amount)
-        for name, amount in supervisor.revocable.items():
-            revocable[name] += milli(amount)
-    return capacity, revocable
-
-
-def _request(topology: Topology) -> dict[str, int]:
-    cpu, memory = requested(topology)
-    request = {"cpu": cpu, "memory": memory}
-    for component in topology.components:
-        for name, amount in component.resources.items():
-            request[name] = request.get(name, 0) + milli(amount) * component.executors
-    return request
-
-
 class _Simulation:
-    """Hands the cluster out on paper, each time to the tenant whose next topology scores lowest.
+    """Gives out the cluster's capacity one topology at a time, as Storm's priority strategies do.
 
-    A tenant has one cell for each resource that it is guaranteed or asks for, so the cost of a step
-    does not grow with tenants × resources.
+    Each tenant offers the first topology of its queue. That topology scores, in the tenant's worst
+    resource, its excess over the guarantee ÷ what is left of the cluster. The lowest score goes next: its
+    request counts against its tenant's guarantee and leaves the cluster, and the tenant offers another.
+    Under `fifo`, a tenant that reaches its guarantee offers its newest topology, which scores its uptime.
+
+    What is left changes at each step, and with it every score, so all tenants are scored at once from the
+    array `excess`. A tenant has a cell in it only for each resource that it is guaranteed or asks for, so
+    the cost of a step does not grow with tenants × resources.
     """
 
     def __init__(self, snapshot: Snapshot, capacity: Counter[str], entries: list[Ranked]) -> None:
         self.fifo = snapshot.settings.priority_strategy == "fifo"
         generic = snapshot.settings.priority_strategy == "generic"
-        names = ["cpu", "memory", *sorted((+capacity).keys() - {"cpu", "memory"} if generic else ())]
+        names = [*CPU_AND_MEMORY, *sorted((+capacity).keys() - CPU_AND_MEMORY if generic else ())]
         self.resources = {name: index for index, name in enumerate(names)}
         self.total = np.array([max(capacity[name], 1) for name in names], dtype=float)
         self.available = self.total.copy()
         self.used_up = False
         self.tenants = {name: i for i, name in enumerate(sorted({e.topology.owner for e in entries}))}
-        guarantees = self._guarantees(snapshot, entries)
-        count = len(guarantees)
+        self.guarantees = Guarantees(snapshot.tenants)
+        count = len(self.tenants)
         # CPU for every tenant, then memory for every tenant, then the generic resources.
         self.cells = [{"cpu": tenant, "memory": count + tenant} for tenant in range(count)]
-        extra = [(t, name) for t, g in enumerate(guarantees) for name in g if self.resources[name] > 1]
+        extra = self._generic_cells(entries) if generic else []
         for cell, (tenant, name) in enumerate(extra, 2 * count):
             self.cells[tenant][name] = cell
         self.extra_tenant = np.array([tenant for tenant, _ in extra], dtype=int)
         self.extra_resource = np.array([self.resources[name] for _, name in extra], dtype=int)
-        self.over = [{name: -amount for name, amount in guarantee.items()} for guarantee in guarantees]
-        self.wanted = np.zeros(2 * count + len(extra))
+        self.excess = np.zeros(2 * count + len(extra))
         # A resource that a tenant neither has nor wants scores 0.
-        self.least = [0.0 if len(guarantee) < len(names) else -np.inf for guarantee in guarantees]
-        self.floor = np.full(count, np.inf)
+        self.least_score = [0.0 if len(cells) < len(names) else -np.inf for cells in self.cells]
+        self.floor = np.full(count, np.inf)  # no tenant scores below its floor
 
-    def _guarantees(self, snapshot: Snapshot, entries: list[Ranked]) -> list[dict[str, int]]:
-        known = {tenant.name: tenant for tenant in snapshot.tenants}
-        guarantees = []
-        for name in self.tenants:
-            tenant = known.get(name) or Tenant(name)
-            amounts = {"cpu": tenant.cpu, "memory": tenant.memory, **tenant.resources}
-            guarantees.append({r: milli(amount) for r, amount in amounts.items() if r in self.resources})
-        for entry in entries:
-            for name in entry.request.keys() & self.resources.keys():
-                guarantees[self.tenants[entry.topology.owner]].setdefault(name, 0)
-        return guarantees
+    def _generic_cells(self, entries: list[Ranked]) -> list[tuple[int, str]]:
+        cells = {(t, name) for owner, t in self.tenants.items() for name in self.guarantees.resources(owner)}
+        cells |= {(self.tenants[entry.topology.owner], name) for entry in entries for name in entry.request}
+        return [(tenant, name) for tenant, name in cells if self.resources.get(name, 0) > 1]
 
     def run(self, entries: list[Ranked]) -> Iterator[Ranked]:
         queues: list[deque[Ranked]] = [deque() for _ in self.tenants]
@@ -115,22 +95,22 @@ class _Simulation:
             tenant, score = self._lowest()
             entry = queues[tenant].popleft()
             entry.score = score + 0.0
-            self._take(tenant, entry)
+            self._take(entry)
             self._offer_next(tenant, queues, by_age)
             yield entry
 
     def _lowest(self) -> tuple[int, float]:
         count, divisor = len(self.tenants), self.total if self.used_up else self.available
-        scores = np.maximum(self.wanted[:count] / divisor[0], self.wanted[count : 2 * count] / divisor[1])
+        scores = np.maximum(self.excess[:count] / divisor[0], self.excess[count : 2 * count] / divisor[1])
         if self.extra_tenant.size:
-            np.maximum.at(scores, self.extra_tenant, self.wanted[2 * count :] / divisor[self.extra_resource])
+            np.maximum.at(scores, self.extra_tenant, self.excess[2 * count :] / divisor[self.extra_resource])
         tenant = int(np.maximum(scores, self.floor, out=scores).argmin())
         return tenant, float(scores[tenant])
 
-    def _take(self, tenant: int, entry: Ranked) -> None:
+    def _take(self, entry: Ranked) -> None:
+        self.guarantees.count(entry.topology.owner, entry.request)
         for name, amount in entry.request.items():
             if amount and name in self.resources:
-                self.over[tenant][name] += amount
                 self.available[self.resources[name]] -= amount
                 self.used_up |= bool(self.available[self.resources[name]] <= 0)
 
@@ -138,16 +118,19 @@ class _Simulation:
         if not queues[tenant]:
             self.floor[tenant] = np.inf
             return
-        wanted = self._wanted(tenant, queues[tenant][0])
-        if self.fifo and tenant not in by_age and max(wanted.values()) >= 0:
+        excess = self._excess_with(tenant, queues[tenant][0])
+        if self.fifo and tenant not in by_age and max(excess.values()) >= 0:
             by_age.add(tenant)
             queues[tenant] = deque(sorted(queues[tenant], key=lambda e: (e.topology.uptime, e.topology.id)))
-            wanted = self._wanted(tenant, queues[tenant][0])
-        borrows_by_age = self.fifo and max(wanted.values()) >= 0
-        self.floor[tenant] = queues[tenant][0].topology.uptime if borrows_by_age else self.least[tenant]
-        for name, cell in self.cells[tenant].items():
-            self.wanted[cell] = 0 if borrows_by_age else wanted[name]
+            excess = self._excess_with(tenant, queues[tenant][0])
+        borrows_by_age = self.fifo and max(excess.values()) >= 0
+        self.floor[tenant] = queues[tenant][0].topology.uptime if borrows_by_age else self.least_score[tenant]
+        for cell, amount in excess.items():
+            self.excess[cell] = 0 if borrows_by_age else amount
 
-    def _wanted(self, tenant: int, entry: Ranked) -> dict[str, int]:
-        """How far beyond its guarantee the tenant would be with this topology."""
-        return {name: over + entry.request.get(name, 0) for name, over in self.over[tenant].items()}
+    def _excess_with(self, tenant: int, entry: Ranked) -> dict[int, int]:
+        """For each of the tenant's cells, how far beyond its guarantee it would be with this topology."""
+        return {
+            cell: self.guarantees.excess(entry.topology.owner, name, entry.request.get(name, 0))
+            for name, cell in self.cells[tenant].items()
+        }

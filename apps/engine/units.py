@@ -27,10 +27,10 @@ def _parse(text: str, units: dict[str, int], example: str) -> float:
     match = AMOUNT.fullmatch(" ".join(text.lower().split())) if len(text) < 60 else None
     if not match or not (match[1] or match[2]) or match[3] not in units:
         raise ValueError(f"{text[:60]!r} is not an amount; write {example}")
-    amount = Decimal(match[1].replace(",", "") + (match[2] or "")) * units[match[3]]
-    if amount > MAX_AMOUNT:
+    value = Decimal(match[1].replace(",", "") + (match[2] or "")) * units[match[3]]
+    if value > MAX_AMOUNT:
         raise ValueError(f"{text!r} is above the limit of {MAX_AMOUNT:,}")
-    return rounded(float(amount))
+    return rounded(float(value))
 
 
 def cores(cpu: float) -> str:
@@ -39,6 +39,15 @@ def cores(cpu: float) -> str:
 
 def gib(memory: float) -> str:
     return f"{_short(memory / 1024)} GiB"
+
+
+def amount(resource: str, value: float) -> str:
+    """With its unit. Cores and GiB would round a small amount to nothing."""
+    if resource == "cpu":
+        return cores(value) if value >= 1 or not value else f"{value:g}% of a core"
+    if resource == "memory":
+        return gib(value) if value >= 1024 or not value else f"{value:,g} MB"
+    return f"{value:,.12g} {'isolated supervisors' if resource == 'isolated_nodes' else resource}"
 
 
 def _short(number: float) -> str:

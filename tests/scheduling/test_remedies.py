@@ -6,7 +6,7 @@ from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
 from apps.engine.changes import Kill, SetGuarantee
 from apps.scheduling.analysis.progress import Step
-from apps.scheduling.analysis.remedies.search import find_remedies, next_rung
+from apps.scheduling.analysis.remedies.search import find_remedies, next_size
 from apps.scheduling.selectors.previews import forecaster_for, preview
 from apps.scheduling.services import analyses
 from apps.scheduling.services.brake import set_share
@@ -100,9 +100,9 @@ def test_a_remedy_says_if_it_trips_the_brake(cluster):
 
 
 @pytest.mark.parametrize("guess", [None, 0, 7, 40])
-def test_the_next_rung_is_always_one_not_yet_decided(guess):
+def test_the_next_size_is_always_one_not_yet_decided(guess):
     assert all(
-        low < next_rung(low, high, guess) < high for low in range(-1, 30) for high in range(low + 2, 50)
+        low < next_size(low, high, guess) < high for low in range(-1, 30) for high in range(low + 2, 50)
     )
 
 

@@ -8,8 +8,8 @@ from apps.clusters.database import BATCH, batches
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import (
     NOTHING,
-    Heads,
     Key,
+    NewestSteps,
     Point,
     milliseconds,
     new_step,
@@ -32,32 +32,32 @@ class Journal:
         )
         # The clocks of two servers can differ, and a history must never run backwards.
         self.at = max(at, self.history.last_at)
-        self.clock_id, self.clock = (self._begin([CLOCK]) if created else self._heads([""]))[CLOCK]
+        self.clock_id, self.clock = (self._begin([CLOCK]) if created else self._newest([""]))[CLOCK]
         if created:
             self._set_clock(self.at, seen=sandbox)
         elif (since := silent_since(cluster, self.history, self.at)) is not None:
-            self.lose_sight(since)
+            self.mark_unseen(since)
 
-    def gain_sight(self) -> None:
+    def mark_seen(self) -> None:
         if not self.clock.levels:
             self._set_clock(self.at, seen=True)
 
-    def lose_sight(self, since: int) -> None:
+    def mark_unseen(self, since: int) -> None:
         if self.clock.levels:
             self._set_clock(max(since, self.history.last_at), seen=False)
 
     def set_levels(self, tenants: Collection[str], wanted: Mapping[Key, Levels]) -> None:
         """Any other series of these tenants ends. The cluster's own is under the empty name."""
-        heads = self._heads(tenants)
-        heads.pop(CLOCK, None)
-        ended = [pk for key, (pk, _) in heads.items() if key not in wanted]
+        newest = self._newest(tenants)
+        newest.pop(CLOCK, None)
+        ended = [pk for key, (pk, _) in newest.items() if key not in wanted]
         for pks in batches(ended):
             Series.objects.filter(pk__in=pks).update(ended_at=self.at)
-        heads |= self._begin([key for key in wanted if key not in heads])
+        newest |= self._begin([key for key in wanted if key not in newest])
         clock = self.clock.known_at(self.at)
         steps = [
             new_step(pk, last, self.at, clock, levels)
-            for key, (pk, last) in heads.items()
+            for key, (pk, last) in newest.items()
             if (levels := trimmed(wanted.get(key, ()))) != last.levels
         ]
         self._append(steps)
@@ -65,7 +65,7 @@ class Journal:
     def count(self, counts: Mapping[str, Levels]) -> None:
         """Adds events to tenants' totals."""
         clock, steps = self.clock.known_at(self.at), []
-        for key, (pk, last) in self._heads(counts).items():
+        for key, (pk, last) in self._newest(counts).items():
             if key.kind == Series.Kind.TENANT:
                 step = new_step(pk, last, self.at, clock, last.levels)
                 step.totals = trimmed(map(sum, zip_longest(step.totals, counts[key.tenant], fillvalue=0)))
@@ -77,14 +77,14 @@ class Journal:
         self.clock = Point(at, at, step.levels, step.totals)
         self._append([step])
 
-    def _heads(self, tenants: Collection[str]) -> Heads:
-        heads: Heads = {}
+    def _newest(self, tenants: Collection[str]) -> NewestSteps:
+        newest: NewestSteps = {}
         for names in batches(tenants):
-            live = f"s.cluster_id = %s AND s.ended_at IS NULL AND s.tenant IN ({_marks(names)})"
-            heads |= newest_steps(live, [self.cluster.pk, *names])
-        return heads
+            live = f"s.cluster_id = %s AND s.ended_at IS NULL AND s.tenant IN ({_placeholders(names)})"
+            newest |= newest_steps(live, [self.cluster.pk, *names])
+        return newest
 
-    def _begin(self, keys: Sequence[Key]) -> Heads:
+    def _begin(self, keys: Sequence[Key]) -> NewestSteps:
         """A name that comes back carries on its old series."""
         series = Series.objects.bulk_create(
             [Series(cluster=self.cluster, first_at=self.at, **key._asdict()) for key in keys],
@@ -93,10 +93,10 @@ class Journal:
             unique_fields=["cluster", "tenant", "topology", "kind"],
             update_fields=["ended_at"],
         )
-        heads = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
+        newest = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
         for pks in batches(one.pk for one in series):
-            heads |= newest_steps(f"s.id IN ({_marks(pks)})", pks)
-        return heads
+            newest |= newest_steps(f"s.id IN ({_placeholders(pks)})", pks)
+        return newest
 
     def _append(self, steps: list[Step]) -> None:
         Step.objects.bulk_create(
@@ -111,5 +111,5 @@ class Journal:
             self.history.save(update_fields=["last_at"])
 
 
-def _marks(values: Sequence[object]) -> str:
+def _placeholders(values: Sequence[object]) -> str:
     return ",".join(["%s"] * len(values))

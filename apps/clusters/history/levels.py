@@ -3,12 +3,13 @@
 Amounts are in thousandths. Steps store these tuples by position, so a new field must go last.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from apps.clusters.store.rows import TenantRow, TopologyRow
 from apps.engine.accounting import USED_CLASSES, Totals
-from apps.engine.snapshot import milli
+from apps.engine.guarantees import Guarantees
+from apps.engine.snapshot import Tenant, milli
 
 
 class Levels(NamedTuple):
@@ -73,15 +74,27 @@ def topology_levels(rows: Iterable[TopologyRow]) -> Levels:
     return total._replace(present=1)
 
 
-def tenant_levels(tenant: TenantRow, own: Iterable[TopologyRow], hopeless: Collection[str]) -> Levels:
-    """`hopeless` are the ids of topologies that the cluster could never hold."""
+def tenant_levels(
+    tenants: Collection[TenantRow], owned: Mapping[str, list[TopologyRow]], never_fit: Collection[str]
+) -> dict[str, Levels]:
+    """Of the tenants in `owned`. `never_fit` are the ids of topologies that the cluster could never hold."""
+    guarantees = Guarantees(Tenant(row.name, row.guarantee_cpu, row.guarantee_memory) for row in tenants)
+    could_run = {
+        name: [row for row in own if row.state == "running" or could_start(row, never_fit)]
+        for name, own in owned.items()
+    }
+    for name, own in could_run.items():
+        # A guarantee promises nothing to best-effort work.
+        for row in (row for row in own if not row.best_effort):
+            guarantees.count(name, {"cpu": milli(row.requested_cpu), "memory": milli(row.requested_memory)})
+    return {t.name: _delivery(t, could_run[t.name], guarantees) for t in tenants if t.name in owned}
+
+
+def _delivery(tenant: TenantRow, could_run: list[TopologyRow], guarantees: Guarantees) -> Levels:
     levels = _demand(tenant)
-    counted = [row for row in own if row.state == "running" or could_start(row, hopeless)]
-    # A guarantee promises nothing to best-effort work.
-    covered = [row for row in counted if not row.best_effort]
-    due_cpu = min(levels.guarantee_cpu, sum(milli(row.requested_cpu) for row in covered))
-    due_memory = min(levels.guarantee_memory, sum(milli(row.requested_memory) for row in covered))
-    if not any(row.state == "pending" for row in covered):
+    due_cpu, due_memory = guarantees.within(tenant.name, "cpu"), guarantees.within(tenant.name, "memory")
+    waiting = [row for row in could_run if row.state == "pending"]
+    if all(row.best_effort for row in waiting):
         short_of_cpu = short_of_memory = False
     elif tenant.isolated_nodes:
         short_of_cpu = short_of_memory = tenant.held_nodes < tenant.isolated_nodes
@@ -95,12 +108,12 @@ def tenant_levels(tenant: TenantRow, own: Iterable[TopologyRow], hopeless: Colle
         short_of_memory=int(short_of_memory),
         short=int(short_of_cpu or short_of_memory),
         borrowing=int(any(levels.used("borrowed"))),
-        waiting=sum(row.state == "pending" for row in counted),
+        waiting=len(waiting),
     )
 
 
-def could_start(row: TopologyRow, hopeless: Collection[str]) -> bool:
-    return row.state == "pending" and row.key not in hopeless
+def could_start(row: TopologyRow, never_fit: Collection[str]) -> bool:
+    return row.state == "pending" and row.key not in never_fit
 
 
 def cluster_levels(tenants: Iterable[TenantRow], totals: Totals) -> Levels:
@@ -113,10 +126,10 @@ def cluster_levels(tenants: Iterable[TenantRow], totals: Totals) -> Levels:
     )
 
 
-def _use(row: TenantRow | TopologyRow, nodes: int, *more: int) -> Levels:
+def _use(row: TenantRow | TopologyRow, supervisors: int, *more: int) -> Levels:
     classes = (row.stored_classes.get(name, {}) for name in USED_CLASSES)
     amounts = [milli(part.get(resource, 0)) for part in classes for resource in ("cpu", "memory")]
-    return Levels(*(1, *amounts, nodes, *more))
+    return Levels(*(1, *amounts, supervisors, *more))
 
 
 def _demand(row: TenantRow) -> Levels:

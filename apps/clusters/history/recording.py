@@ -22,10 +22,10 @@ def record_usage(cluster: Cluster, before: Rows, after: Rows, now: datetime) -> 
     _record(Journal(cluster, now), after, tenants)
 
 
-def record_verdicts(cluster: Cluster, topology_pks: Collection[int]) -> None:
-    """A plan has changed its mind on whether these wait, or could ever run.
+def record_outcomes(cluster: Cluster, topology_pks: Collection[int]) -> None:
+    """A plan has a new outcome for these topologies: whether they wait, or could ever run.
 
-    That holds from when the snapshot last changed, so a hopeless request does not count until its round.
+    It holds from when the snapshot last changed, so that a request that never fits is never counted as due.
     """
     if topology_pks and (rows := read_rows(cluster)):
         owners = {rows.topologies[pk].owner for pk in topology_pks}
@@ -45,7 +45,7 @@ def record_evictions(
 def record_seen(cluster: Cluster, resolution: float, now: datetime) -> None:
     """Call it before `seen_at` moves."""
     journal = Journal(cluster, now)
-    journal.gain_sight()
+    journal.mark_seen()
     if journal.history.resolution != resolution:
         journal.history.resolution = resolution
         journal.history.save(update_fields=["resolution"])
@@ -53,30 +53,30 @@ def record_seen(cluster: Cluster, resolution: float, now: datetime) -> None:
 
 def record_unseen(cluster: Cluster) -> None:
     if cluster.seen_at:
-        Journal(cluster, cluster.seen_at).lose_sight(milliseconds(cluster.seen_at))
+        Journal(cluster, cluster.seen_at).mark_unseen(milliseconds(cluster.seen_at))
 
 
 def _record(journal: Journal, rows: Rows, tenants: set[str]) -> None:
     cluster = journal.cluster
     pending = Outcome.objects.filter(topology__cluster=cluster, topology__state="pending")
-    verdicts = {
+    outcomes = {
         key: (state, code) for key, state, code in pending.values_list("topology__key", "state", "code")
     }
-    hopeless = {key for key, (_, code) in verdicts.items() if code == NEVER_FITS}
-    wanted = _levels(rows, tenants, hopeless)
+    never_fit = {key for key, (_, code) in outcomes.items() if code == NEVER_FITS}
+    wanted = _levels(rows, tenants, never_fit)
     wanted[CLUSTER] = cluster_levels(rows.tenants.values(), cluster.totals)
     journal.set_levels({"", *tenants}, wanted)
     # Every topology is pending until its first round, which is no wait.
-    passed_over = {
-        key for key, (state, _) in verdicts.items() if state == "pending" or cluster.storm_schedules
+    left_waiting = {
+        key for key, (state, _) in outcomes.items() if state == "pending" or cluster.storm_schedules
     }
     waiting = [
-        row for row in rows.topologies.values() if row.key in passed_over and could_start(row, hopeless)
+        row for row in rows.topologies.values() if row.key in left_waiting and could_start(row, never_fit)
     ]
     _count_new_waits(journal, waiting)
 
 
-def _levels(rows: Rows, tenants: set[str], hopeless: set[str]) -> dict[Key, Levels]:
+def _levels(rows: Rows, tenants: set[str], never_fit: set[str]) -> dict[Key, Levels]:
     owned: dict[str, list[TopologyRow]] = {name: [] for name in tenants}
     named: dict[Key, list[TopologyRow]] = {}
     for row in (row for row in rows.topologies.values() if row.owner in tenants):
@@ -84,8 +84,8 @@ def _levels(rows: Rows, tenants: set[str], hopeless: set[str]) -> dict[Key, Leve
         if row.worker_count:
             named.setdefault(Key(Series.Kind.TOPOLOGY, row.owner, row.name), []).append(row)
     levels = {key: topology_levels(group) for key, group in named.items()}
-    for tenant in (row for row in rows.tenants.values() if row.name in tenants):
-        levels[Key(Series.Kind.TENANT, tenant.name)] = tenant_levels(tenant, owned[tenant.name], hopeless)
+    for name, own in tenant_levels(rows.tenants.values(), owned, never_fit).items():
+        levels[Key(Series.Kind.TENANT, name)] = own
     return levels
 
 

@@ -1,4 +1,13 @@
-"""The arithmetic of steps, which the recorder and the reports share."""
+"""The arithmetic of steps, which the recorder and the reports share.
+
+A series (the cluster, a tenant or a topology) gets a step only when its levels change. The step holds the
+new levels, and the running totals of level × time up to that moment. The total at any later moment is
+then the step's total plus its level × the time since, and the use in a period is the difference of two
+totals. So a report reads two steps of a series, however long its period.
+
+Time here is `clock`: the milliseconds for which the cluster has been seen. It stands still while Storm
+does not report, so unknown time adds to no total. The clock is itself a series, whose level is 1 or 0.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -52,7 +61,7 @@ class Point(NamedTuple):
 
 
 NOTHING = Point(0, 0, [], [])
-Heads = dict[Key, tuple[int, Point]]  # each series' primary key and newest step
+NewestSteps = dict[Key, tuple[int, Point]]  # each series' primary key and newest step
 
 
 def milliseconds(moment: datetime) -> int:
@@ -76,7 +85,7 @@ def new_step(series_id: int, last: Point, at: int, clock: int, levels: Sequence[
     return Step(series_id=series_id, at=at, clock=clock, levels=trimmed(levels), totals=totals)
 
 
-def newest_steps(condition: str, values: Sequence[Any]) -> Heads:
+def newest_steps(condition: str, values: Sequence[Any]) -> NewestSteps:
     """Of each series `s` that meets the SQL condition. The ORM takes longer to build this than to run it."""
     with connection.cursor() as cursor:
         cursor.execute(_NEWEST_STEPS + condition, list(values))
@@ -96,5 +105,5 @@ def silent_since(cluster: Cluster, history: History, at: int) -> int | None:
     if cluster.seen_at is None or history.resolution is None:
         return None
     seen_at = milliseconds(cluster.seen_at)
-    patience = 1000 * (2 * history.resolution + GRACE_SECONDS)
-    return max(seen_at, history.last_at) if at - seen_at > patience else None
+    longest_gap = 1000 * (2 * history.resolution + GRACE_SECONDS)
+    return max(seen_at, history.last_at) if at - seen_at > longest_gap else None

@@ -52,14 +52,14 @@ def supervisors(cluster: Cluster) -> QuerySet[Supervisor]:
 
 
 def guarantee(cluster: Cluster, tenant: str) -> Guarantee:
-    """Our guarantee for a tenant, or else what `stand_ins` gives."""
+    """Our guarantee for a tenant, or else what `default_guarantees` gives."""
     if found := cluster.guarantees.filter(tenant=tenant).first():
         return found
     version = cluster.guarantee_versions.filter(tenant=tenant).aggregate(last=Max("version"))["last"]
-    return stand_ins(cluster, {tenant: version or 0})[tenant]
+    return default_guarantees(cluster, {tenant: version or 0})[tenant]
 
 
-def stand_ins(cluster: Cluster, versions: dict[str, int]) -> dict[str, Guarantee]:
+def default_guarantees(cluster: Cluster, versions: dict[str, int]) -> dict[str, Guarantee]:
     """Unsaved guarantees for tenants with none of ours, given the last version of each, or 0.
 
     One that we removed is zeros. One that we never had is Storm's own, where that is in effect.

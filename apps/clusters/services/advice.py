@@ -3,7 +3,7 @@ from datetime import datetime
 
 import msgspec
 
-from apps.clusters.history.recording import record_verdicts
+from apps.clusters.history.recording import record_outcomes
 from apps.clusters.models import Advice, Cluster, Outcome
 from apps.clusters.services.wakeups import refresh_pages
 from apps.engine.difference import Difference
@@ -40,7 +40,7 @@ def store_advice(*, cluster: Cluster, plan: Plan, difference: Difference, now: d
         update_fields=OUTCOME_FIELDS,
     )
     verdicts = {pk: (state, code) for pk, (_, _, state, code, *_) in stored.items()}
-    record_verdicts(
+    record_outcomes(
         cluster, [o.topology_id for o in changed if verdicts.get(o.topology_id) != (o.state, o.code)]
     )
     refresh_pages(cluster=cluster)

@@ -15,8 +15,8 @@ from apps.dashboard.forms.base import CpuField, MemoryField
 from apps.engine import units
 from apps.engine.changes import SetGuarantee
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS, Resources, rounded_each
+from apps.engine.units import amount
 from apps.engine.validation import InputError, check_name, check_resources, decode
-from apps.scheduling.analysis.promises import amount
 from apps.scheduling.selectors import guarantees
 
 ROWS = 100  # with their fields, well within the thousand that Django takes in one request
@@ -117,7 +117,9 @@ class GuaranteesForm(forms.Form):
         )
         seen: dict[tuple[str, int], GuaranteeValues] = {(v.tenant, v.version): v for v in found}
         first = {row.seen[0]: 0 for row in rows if not row.is_new}
-        seen |= {(tenant, 0): shown for tenant, shown in lists.stand_ins(self.cluster, first).items()}
+        seen |= {
+            (tenant, 0): shown for tenant, shown in lists.default_guarantees(self.cluster, first).items()
+        }
         pairs = ((row, row.edits(seen.get(row.seen) or GuaranteeVersion())) for row in rows)
         return [(row, edits) for row, edits in pairs if edits or row.is_new]
 

@@ -8,8 +8,8 @@ from apps.clusters.models import Cluster, Guarantee, Topology
 from apps.dashboard import text
 from apps.dashboard.charts.causes import causes_chart
 from apps.dashboard.forms.guarantees import GuaranteesForm, summary
+from apps.engine.units import amount
 from apps.scheduling.analysis.effects import TenantStanding
-from apps.scheduling.analysis.promises import amount
 from apps.scheduling.selectors import guarantees
 from apps.scheduling.selectors.brake import brake_of
 from apps.scheduling.selectors.waiting import explain

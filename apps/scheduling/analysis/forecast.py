@@ -23,7 +23,7 @@ from apps.scheduling.analysis.effects import (
     effects_of,
     tenant_shifts,
 )
-from apps.scheduling.analysis.promises import overpromises
+from apps.scheduling.analysis.oversold import oversold_warnings
 
 
 class UtilizationShift(Struct):
@@ -95,7 +95,7 @@ class Forecaster:
             utilization=UtilizationShift(
                 ClusterStanding.of(self.ledger), ClusterStanding.of(after), tenant_shifts(self.ledger, after)
             ),
-            warnings=overpromises(trial.snapshot),
+            warnings=oversold_warnings(trial.snapshot),
         )
 
     def _after_hold(self, trial: Trial) -> Effects | None:

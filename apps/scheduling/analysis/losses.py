@@ -10,15 +10,14 @@ from msgspec.structs import replace
 from apps.engine import planner
 from apps.engine.accounting import Amounts
 from apps.engine.changes import RemoveSupervisor
-from apps.engine.charges import requested
 from apps.engine.editing import apply_changes
-from apps.engine.pools import isolated_topologies
-from apps.engine.snapshot import Snapshot, Supervisor, milli
+from apps.engine.guarantees import covered_topologies
+from apps.engine.snapshot import Snapshot, Supervisor
 from apps.scheduling.analysis.braking import plan_with_brake, with_hold
 from apps.scheduling.analysis.effects import Effect, effects_of
 from apps.scheduling.analysis.forecast import Forecaster
+from apps.scheduling.analysis.oversold import oversold_warnings
 from apps.scheduling.analysis.progress import Step
-from apps.scheduling.analysis.promises import overpromises
 
 MOST_RACKS = 200
 MOST_HOSTS = 10
@@ -51,32 +50,31 @@ def find_losses(forecaster: Forecaster) -> Iterator[Step[Loss]]:
     baseline = planner.plan(released)
     # Where Storm schedules, what is lost is where Storm put it.
     snapshot = released if forecaster.estimate else replace(released, workers=baseline.workers)
-    covered = _within_guarantees(
-        snapshot, {k for k, o in baseline.topologies.items() if o.state == "running"}
-    )
+    running = {key for key, outcome in baseline.topologies.items() if outcome.state == "running"}
+    covered = covered_topologies(snapshot, running)
     workers = Counter(worker.supervisor for worker in snapshot.workers)
     places = [
         *_largest(snapshot, "rack", workers)[:MOST_RACKS],
         *_largest(snapshot, "host", workers)[:MOST_HOSTS],
     ]
     yield Step(0, len(places))
-    for done, (kind, name, nodes) in enumerate(places, start=1):
-        edited = apply_changes(snapshot, [RemoveSupervisor(node.id) for node in nodes])
+    for done, (kind, name, group) in enumerate(places, start=1):
+        edited = apply_changes(snapshot, [RemoveSupervisor(supervisor.id) for supervisor in group])
         plan, trip = plan_with_brake(edited, replace(forecaster.allowance, approved={}))
         effects = effects_of(snapshot, baseline, edited, trip.plan if trip else plan)
         stopped = [effect for effect in effects.details if effect.kind in ("evicted", "waiting")]
         loss = Loss(
             kind=kind,
             name=name,
-            supervisors=len(nodes),
-            capacity=Amounts.total(Amounts(node.cpu, node.memory) for node in nodes),
-            lost_workers=sum(workers[node.id] for node in nodes),
+            supervisors=len(group),
+            capacity=Amounts.total(Amounts(supervisor.cpu, supervisor.memory) for supervisor in group),
+            lost_workers=sum(workers[supervisor.id] for supervisor in group),
             stopped=[effect.topology for effect in stopped],
             moved=effects.moved,
             broken_guarantees=_by_tenant([effect for effect in stopped if effect.topology in covered]),
             details=stopped,
             needs_approval=bool(trip),
-            warnings=overpromises(edited),
+            warnings=oversold_warnings(edited),
         )
         yield Step(done, len(places), loss)
 
@@ -86,29 +84,14 @@ def _largest(
 ) -> list[tuple[Place, str, list[Supervisor]]]:
     """By CPU, then memory; among equals, the busiest first."""
     groups: dict[str, list[Supervisor]] = {}
-    for node in snapshot.supervisors:
-        groups.setdefault(getattr(node, kind), []).append(node)
+    for supervisor in snapshot.supervisors:
+        groups.setdefault(getattr(supervisor, kind), []).append(supervisor)
 
     def size(name: str) -> tuple[float, float, int]:
-        nodes = groups[name]
-        return sum(n.cpu for n in nodes), sum(n.memory for n in nodes), sum(workers[n.id] for n in nodes)
+        group = groups[name]
+        return sum(s.cpu for s in group), sum(s.memory for s in group), sum(workers[s.id] for s in group)
 
     return [(kind, name, groups[name]) for name in sorted(sorted(groups), key=size, reverse=True)]
-
-
-def _within_guarantees(snapshot: Snapshot, running: set[str]) -> set[str]:
-    """The running topologies that their tenant's guarantee covers, taken in the order of its queue."""
-    if snapshot.scheduler == "multitenant":
-        return isolated_topologies(snapshot) & running
-    left = {tenant.name: (milli(tenant.cpu), milli(tenant.memory)) for tenant in snapshot.tenants}
-    covered = set()
-    for topology in sorted(snapshot.topologies, key=lambda topology: topology.queue_key):
-        if topology.id in running and topology.owner in left and not topology.best_effort:
-            (cpu, memory), asks = left[topology.owner], requested(topology)
-            left[topology.owner] = cpu - asks[0], memory - asks[1]
-            if min(left[topology.owner]) >= 0:
-                covered.add(topology.id)
-    return covered
 
 
 def _by_tenant(effects: list[Effect]) -> list[BrokenGuarantee]:

@@ -11,7 +11,7 @@ from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.selectors import lists
 from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
 from apps.engine.snapshot import milli
-from apps.scheduling.analysis.promises import beyond_capacity, beyond_supervisors
+from apps.scheduling.analysis.oversold import beyond_capacity, beyond_supervisors
 
 AMOUNTS = ("cpu", "memory", "isolated_nodes")
 
@@ -27,7 +27,7 @@ def guarantees(*, cluster: Cluster) -> list[Guarantee]:
     found = {guarantee.tenant: guarantee for guarantee in cluster.guarantees.all()}
     latest = dict(cluster.guarantee_versions.values_list("tenant").annotate(Max("version")))
     others = set(cluster.tenants.values_list("name", flat=True)) - found.keys()
-    found |= lists.stand_ins(cluster, {name: latest.get(name, 0) for name in others})
+    found |= lists.default_guarantees(cluster, {name: latest.get(name, 0) for name in others})
     return [found[name] for name in sorted(found)]
 
 

@@ -9,14 +9,12 @@ def entitlement(eviction: Eviction, before: Ledger) -> str:
     if not eviction.for_:
         return ""
     victim, taker = (before.topologies[key].topology for key in (eviction.topology, eviction.for_))
-    tenant = before.tenants[taker.owner]
-    used = tenant.classes["guaranteed"]
     if eviction.code == "isolated":
         return "as isolated pools go first"
     if victim.best_effort and not taker.best_effort:
         return "as best-effort work gives way"
     if victim.owner == taker.owner:
         return "which is ahead of it in their tenant's queue"
-    if not taker.best_effort and used.cpu < tenant.guarantee.cpu and used.memory < tenant.guarantee.memory:
+    if not taker.best_effort and before.tenants[taker.owner].under_guarantee:
         return "whose tenant was under its guarantee"
     return "which is ahead of it in the order"

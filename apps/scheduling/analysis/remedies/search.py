@@ -1,4 +1,15 @@
-"""Finds the smallest changes that start a topology. Each remedy is a plan that was run and seen to work."""
+"""Finds the smallest changes that start a topology. Each remedy is a plan that was run and seen to work.
+
+A candidate comes in sizes, such as 1, 2, 3… more supervisors, and trying a size costs a whole plan. The
+search keeps the largest size that failed and the smallest that worked, and ends when they are neighbours.
+
+1. Find a size that works. With no guess, try the largest. With one, try the guess and then keep doubling,
+   since a large change is slow to plan.
+2. Close the gap. With no guess, halve it. With one, step away from the guess in strides that double (a
+   galloping search), but never past the middle of the gap. A good guess then costs only a few plans.
+
+Once its time is up, it settles for the smallest size that has worked.
+"""
 
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -13,10 +24,10 @@ from apps.scheduling.analysis.effects import Effects
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.progress import Step
 from apps.scheduling.analysis.remedies import demand, entitlement, supply
-from apps.scheduling.analysis.remedies.ladders import Case, Kind, Ladder
+from apps.scheduling.analysis.remedies.candidates import Candidate, Kind, WaitingTopology
 
-# The least drastic first. Each gives at most one remedy: that of its first ladder that works.
-IDEAS: tuple[Callable[[Case], Iterator[Ladder]], ...] = (
+# The least drastic first. Each gives at most one remedy: that of its first candidate that works.
+REMEDIES: tuple[Callable[[WaitingTopology], Iterator[Candidate]], ...] = (
     entitlement.lift_hold,
     demand.raise_max_heap,
     supply.open_hosts,
@@ -25,11 +36,11 @@ IDEAS: tuple[Callable[[Case], Iterator[Ladder]], ...] = (
     entitlement.grow_pool,
     entitlement.switch_best_effort,
     demand.shrink,
-    demand.stop_siblings,
+    demand.stop_own_topologies,
     supply.add_supervisors,
 )
-# Seconds after which a ladder settles for the lowest rung that has worked. The first has a reader waiting.
-FIRST_PATIENCE, PATIENCE = 1.2, 2.5
+# The time for one candidate. The first remedy gets less, since someone is waiting to see it.
+FIRST_SEARCH_SECONDS, SEARCH_SECONDS = 1.2, 2.5
 
 
 class Remedy(Effects, kw_only=True):
@@ -44,18 +55,18 @@ def find_remedies(forecaster: Forecaster, topology_id: str) -> Iterator[Step[Rem
     topology = next((t for t in forecaster.snapshot.topologies if t.id == topology_id), None)
     if not topology or forecaster.baseline.topologies[topology_id].state == "running":
         return
-    search = _Search(forecaster, Case(forecaster.snapshot, forecaster.baseline, topology))
-    patience = FIRST_PATIENCE
-    for done, idea in enumerate(IDEAS):
-        for ladder in (ladder for ladder in idea(search.case) if ladder.rungs > 0):
-            if remedy := (yield from search.climb(ladder, patience, Step(done, len(IDEAS)))):
-                yield Step(done + 1, len(IDEAS), remedy)
-                patience = PATIENCE
+    search = _Search(forecaster, WaitingTopology(forecaster.snapshot, forecaster.baseline, topology))
+    seconds = FIRST_SEARCH_SECONDS
+    for done, candidates_for in enumerate(REMEDIES):
+        for candidate in (candidate for candidate in candidates_for(search.waiting) if candidate.sizes > 0):
+            if remedy := (yield from search.smallest_remedy(candidate, seconds, Step(done, len(REMEDIES)))):
+                yield Step(done + 1, len(REMEDIES), remedy)
+                seconds = SEARCH_SECONDS
                 break
 
 
-def next_rung(failed: int, worked: int, guess: int | None) -> int:
-    """Between the two. Strides away from the guess double, until halving the gap is the shorter way."""
+def next_size(failed: int, worked: int, guess: int | None) -> int:
+    """Step 2: a size strictly between the two."""
     middle = (failed + worked) // 2
     if guess is None:
         return middle
@@ -65,55 +76,55 @@ def next_rung(failed: int, worked: int, guess: int | None) -> int:
 
 
 class _Search:
-    def __init__(self, forecaster: Forecaster, case: Case) -> None:
-        self.forecaster, self.case = forecaster, case
-        order = case.baseline.order
+    def __init__(self, forecaster: Forecaster, waiting: WaitingTopology) -> None:
+        self.forecaster, self.waiting = forecaster, waiting
+        order = waiting.baseline.order
         # Who is ahead of the topology nearly decides whether it starts, and costs far less than a plan.
-        self.starts_behind = {frozenset(order[: order.index(case.topology.id)]): False}
+        self.starts_when_behind = {frozenset(order[: order.index(waiting.topology.id)]): False}
 
-    def climb(
-        self, ladder: Ladder, patience: float, tick: Step[Remedy]
+    def smallest_remedy(
+        self, candidate: Candidate, seconds: float, progress: Step[Remedy]
     ) -> Generator[Step[Remedy], None, Remedy | None]:
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + seconds
         proven: dict[int, Remedy] = {}
-        guess = None if ladder.guess is None else min(ladder.guess, ladder.rungs - 1)
-        failed, worked = -1, ladder.rungs
+        guess = None if candidate.guess is None else min(candidate.guess, candidate.sizes - 1)
+        failed, worked = -1, candidate.sizes
         while worked - failed > 1 and not (proven and time.monotonic() > deadline):
-            if worked < ladder.rungs:
-                rung = next_rung(failed, worked, guess)
+            if worked < candidate.sizes:
+                size = next_size(failed, worked, guess)
             elif guess is None:
-                rung = ladder.rungs - 1
-            else:  # a large change is slow to plan, so work up to it
-                rung = min(ladder.rungs - 1, guess if failed < 0 else 2 * failed + 1)
-            failed, worked = (failed, rung) if self._works(ladder, rung, proven) else (rung, worked)
-            yield tick
-        if worked < ladder.rungs and worked not in proven:
-            self._prove(ladder, worked, proven)
+                size = candidate.sizes - 1
+            else:
+                size = min(candidate.sizes - 1, guess if failed < 0 else 2 * failed + 1)
+            failed, worked = (failed, size) if self._works(candidate, size, proven) else (size, worked)
+            yield progress
+        if worked < candidate.sizes and worked not in proven:
+            self._prove(candidate, worked, proven)
         return proven[min(proven)] if proven else None
 
-    def _works(self, ladder: Ladder, rung: int, proven: dict[int, Remedy]) -> bool:
-        if not ladder.reorders:
-            return self._prove(ladder, rung, proven)
-        ahead = self._ahead(self.forecaster.edited(ladder.propose(rung)[1]))
-        if ahead not in self.starts_behind:
-            self.starts_behind[ahead] = self._prove(ladder, rung, proven)
-        return self.starts_behind[ahead]
+    def _works(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
+        if not candidate.reorders:
+            return self._prove(candidate, size, proven)
+        ahead = self._ahead(self.forecaster.edited(candidate.propose(size)[1]))
+        if ahead not in self.starts_when_behind:
+            self.starts_when_behind[ahead] = self._prove(candidate, size, proven)
+        return self.starts_when_behind[ahead]
 
     def _ahead(self, snapshot: Snapshot) -> frozenset[str]:
         order = [entry.topology.id for entry in rank(snapshot)]
-        return frozenset(order[: order.index(self.case.topology.id)])
+        return frozenset(order[: order.index(self.waiting.topology.id)])
 
-    def _prove(self, ladder: Ladder, rung: int, proven: dict[int, Remedy]) -> bool:
-        summary, changes = ladder.propose(rung)
+    def _prove(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
+        summary, changes = candidate.propose(size)
         try:
             trial = self.forecaster.trial(self.forecaster.edited(changes))
         except InputError:  # past one of a snapshot's limits
             return False
         plan = trial.trip.plan if trial.trip else trial.plan
-        if plan.topologies[self.case.topology.id].state != "running":
+        if plan.topologies[self.waiting.topology.id].state != "running":
             return False
         effects = structs.asdict(self.forecaster.effects(trial.snapshot, plan))
-        proven[rung] = Remedy(
-            **effects, kind=ladder.kind, summary=summary, changes=changes, needs_approval=bool(trial.trip)
+        proven[size] = Remedy(
+            **effects, kind=candidate.kind, summary=summary, changes=changes, needs_approval=bool(trial.trip)
         )
         return True

@@ -1,4 +1,4 @@
-"""A waiting topology, and the form of a guess at what would start it."""
+"""A waiting topology, and the form of a change that might start it."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from apps.engine import changes as ops
-from apps.engine.charges import requested
+from apps.engine.charges import full_request
 from apps.engine.plans import Obstacle, Plan
 from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology
 
@@ -30,18 +30,18 @@ NAMES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """One idea in growing sizes. If a rung works, those above it are expected to."""
+class Candidate:
+    """A possible remedy, in sizes numbered from 0. If one size works, larger ones are expected to."""
 
     kind: Kind
-    rungs: int
+    sizes: int
     propose: Callable[[int], Proposal]
-    guess: int | None = None  # a rung near the lowest that works
+    guess: int | None = None  # a size near the smallest that works
     reorders: bool = False  # it changes nothing but the order
 
 
 @dataclass(frozen=True)
-class Case:
+class WaitingTopology:
     snapshot: Snapshot
     baseline: Plan
     topology: Topology
@@ -60,14 +60,14 @@ class Case:
         return next((tenant for tenant in self.snapshot.tenants if tenant.name == owner), Tenant(owner))
 
     @property
-    def siblings(self) -> list[Topology]:
+    def same_tenant(self) -> list[Topology]:
         owner, own = self.topology.owner, self.topology.id
         return [t for t in self.snapshot.topologies if t.owner == owner and t.id != own]
 
     @property
     def ahead(self) -> list[Topology]:
         """The tenant's topologies that come before this one in its queue."""
-        return [t for t in self.siblings if t.queue_key < self.topology.queue_key]
+        return [t for t in self.same_tenant if t.queue_key < self.topology.queue_key]
 
     @property
     def scarce(self) -> str:
@@ -81,14 +81,13 @@ class Case:
         return summary, [replace(ops.EditTopology(self.topology.id), **fields)]
 
 
-def once(kind: Kind, proposal: Proposal) -> Ladder:
-    return Ladder(kind, 1, lambda _: proposal)
+def one_size(kind: Kind, proposal: Proposal) -> Candidate:
+    return Candidate(kind, 1, lambda _: proposal)
 
 
-def capacity_of(node: Supervisor, resource: str) -> float:
-    return ({"cpu": node.cpu, "memory": node.memory, "slots": len(node.ports)} | node.resources).get(
-        resource, 0
-    )
+def capacity_of(supervisor: Supervisor, resource: str) -> float:
+    own = {"cpu": supervisor.cpu, "memory": supervisor.memory, "slots": len(supervisor.ports)}
+    return (own | supervisor.resources).get(resource, 0)
 
 
 def need_of(component: Component, resource: str) -> float:
@@ -99,11 +98,7 @@ def need_of(component: Component, resource: str) -> float:
 def requests_of(topologies: list[Topology]) -> defaultdict[str, float]:
     sums: defaultdict[str, float] = defaultdict(float)
     for topology in topologies:
-        cpu, memory = requested(topology)
-        sums["cpu"] += cpu / 1000
-        sums["memory"] += memory / 1000
+        for name, amount in full_request(topology).items():
+            sums[name] += amount / 1000
         sums["slots"] += min(topology.workers, topology.executors)
-        for component in topology.components:
-            for name, value in component.resources.items():
-                sums[name] += value * component.executors
     return sums

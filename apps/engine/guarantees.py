@@ -1,0 +1,81 @@
+"""What is within a tenant's guarantee. Amounts are in thousandths.
+
+A caller counts something against the guarantees, and then asks:
+
+    Who asks     What it counts               Question
+    The order    Requests, in the order       `excess`: how far beyond would the next topology go?
+    Accounting   What ordinary workers hold   `split`: how much of each topology's use is guaranteed?
+    Evictions    What ordinary workers hold   `is_under`: had the tenant some guarantee left?
+    History      Requests that could run      `within`: how much is the tenant due?
+    Resilience   Running requests, by queue   `covered_topologies`: which does a guarantee cover whole?
+
+Every answer follows from `count` and `excess`, and only `excess` compares anything with a guarantee.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
+
+from apps.engine.charges import full_request
+from apps.engine.pools import isolated_topologies
+from apps.engine.snapshot import Snapshot, Tenant, milli
+
+CPU_AND_MEMORY = ("cpu", "memory")
+
+
+class Guarantees:
+    """Each tenant's guarantee, and what has been counted against it. An unknown owner is guaranteed 0."""
+
+    def __init__(self, tenants: Iterable[Tenant]) -> None:
+        self._guaranteed: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._counted: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for tenant in tenants:
+            amounts = {"cpu": tenant.cpu, "memory": tenant.memory, **tenant.resources}
+            self._guaranteed[tenant.name] = {name: milli(amount) for name, amount in amounts.items()}
+
+    def resources(self, tenant: str) -> Collection[str]:
+        """Those that its guarantee names."""
+        return self._guaranteed[tenant].keys()
+
+    def count(self, tenant: str, amounts: Mapping[str, int]) -> None:
+        counted = self._counted[tenant]
+        for resource, amount in amounts.items():
+            counted[resource] = counted.get(resource, 0) + amount
+
+    def excess(self, tenant: str, resource: str, request: int = 0) -> int:
+        """How far beyond its guarantee the tenant would be with this request. Below 0, some is left."""
+        return self._counted[tenant].get(resource, 0) + request - self._guaranteed[tenant].get(resource, 0)
+
+    def within(self, tenant: str, resource: str) -> int:
+        """The part of what was counted that the guarantee covers."""
+        return self._counted[tenant].get(resource, 0) - max(0, self.excess(tenant, resource))
+
+    def is_under(self, tenant: str) -> bool:
+        """Whether it has both CPU and memory left."""
+        return all(self.excess(tenant, resource) < 0 for resource in CPU_AND_MEMORY)
+
+    def covers(self, tenant: str) -> bool:
+        """Whether all the CPU and memory that was counted is within the guarantee."""
+        return all(self.excess(tenant, resource) <= 0 for resource in CPU_AND_MEMORY)
+
+    def split(self, tenant: str, resource: str, counted: Sequence[int]) -> list[int]:
+        """The guaranteed part of each of the amounts that were counted, in proportion to its size."""
+        total, within = sum(counted), self.within(tenant, resource)
+        if within == total:
+            return list(counted)
+        # Rounding the running sum makes the parts add up exactly.
+        return [b - a for a, b in pairwise(upto * within // total for upto in accumulate(counted, initial=0))]
+
+
+def covered_topologies(snapshot: Snapshot, running: set[str]) -> set[str]:
+    """The running topologies that their tenant's guarantee covers, taken in the order of its queue."""
+    if snapshot.scheduler == "multitenant":
+        return isolated_topologies(snapshot) & running
+    guarantees = Guarantees(snapshot.tenants)
+    covered = set()
+    for topology in sorted(snapshot.topologies, key=lambda topology: topology.queue_key):
+        if topology.id in running and guarantees.resources(topology.owner) and not topology.best_effort:
+            guarantees.count(topology.owner, full_request(topology))
+            if guarantees.covers(topology.owner):
+                covered.add(topology.id)
+    return covered
