@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from apps.clusters.models import Mode
+from apps.clusters.modes import TRAITS, Traits
 from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, milli
 
 Rules = list[tuple[str, str]]  # pattern and target
@@ -24,6 +24,10 @@ class Policy:
     tenants: Rules
     loans: dict[str, tuple[float, float]]  # host: CPU and memory
 
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.mode]
+
 
 def merge(facts: Snapshot, policy: Policy) -> Snapshot:
     """Supervisors, topologies and workers keep their positions."""
@@ -33,7 +37,7 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
         supervisors=_lend(_rack(facts.supervisors, policy.racks), policy.loans),
         topologies=[_steer(topology, policy) for topology in facts.topologies],
     )
-    if policy.mode in (Mode.OBSERVED, Mode.SHADOW):
+    if policy.traits.storm_schedules:
         # Ours are not in effect, but Storm has none for a tenant that exists only in our mappings.
         mapped = {target for _, target in policy.tenants} - {tenant.name for tenant in facts.tenants}
         return replace(merged, tenants=facts.tenants + [g for g in policy.guarantees if g.name in mapped])
@@ -56,7 +60,7 @@ def _rack(supervisors: list[Supervisor], rules: Rules) -> list[Supervisor]:
 
 
 def _steer(topology: Topology, policy: Policy) -> Topology:
-    fields = policy.overrides.get(topology.name, {}) if policy.mode == Mode.MANAGED else {}
+    fields = policy.overrides.get(topology.name, {}) if policy.traits.nimbus_applies else {}
     if owner := first_match(policy.tenants, topology.name):
         fields = fields | {"owner": owner}
     return replace(topology, **fields) if fields else topology

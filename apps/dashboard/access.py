@@ -16,7 +16,7 @@ from django_htmx.middleware import HtmxDetails
 
 from apps.accounts.models import Account, Role
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
 from apps.dashboard import refresh
 from apps.dashboard.refresh import View
@@ -47,7 +47,7 @@ class Abilities:
 
     @property
     def edit_supervisors(self) -> bool:
-        return self.operate and self.cluster.mode == Mode.SANDBOX
+        return self.operate and not self.cluster.traits.live
 
     @property
     def free_slots(self) -> bool:
@@ -55,7 +55,7 @@ class Abilities:
 
     @property
     def submit(self) -> bool:
-        return (self.operate or bool(self.account.tenant)) and self.cluster.mode == Mode.SANDBOX
+        return (self.operate or bool(self.account.tenant)) and not self.cluster.traits.live
 
 
 class PageRequest(HttpRequest):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from apps.accounts.models import Account, Role
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import modes_where
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ TABS = {
     ),
     "settings": (
         Page("settings", "General"),
-        Page("brake", "Brake", modes=(Mode.SANDBOX, Mode.MANAGED)),
-        Page("storm-ui", "Storm UI", modes=(Mode.OBSERVED,)),
-        Page("mappings", "Mappings", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),
+        Page("brake", "Brake", modes=modes_where(lambda mode: not mode.storm_schedules)),
+        Page("storm-ui", "Storm UI", modes=modes_where(lambda mode: mode.polled)),
+        Page("mappings", "Mappings", modes=modes_where(lambda mode: mode.live)),
         Page("import", "Import", role=Role.OPERATOR),
-        Page("publishing", "Publishing", modes=(Mode.OBSERVED, Mode.SHADOW)),
-        Page("nimbus", "Nimbus", modes=(Mode.OBSERVED, Mode.SHADOW, Mode.MANAGED)),
+        Page("publishing", "Publishing", modes=modes_where(lambda mode: mode.storm_schedules)),
+        Page("nimbus", "Nimbus", modes=modes_where(lambda mode: mode.live)),
     ),
 }
 

@@ -13,7 +13,6 @@ from apps.accounts.models import Role
 from apps.api.base import C, ClusterView, View
 from apps.api.fields import OptionalText, StrictSerializer, UrlField
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Mode
 from apps.storm.models import Connection
 from apps.storm.observe import connections, selectors
 from apps.storm.observe.polls import request_poll
@@ -123,7 +122,7 @@ class Polls(StormUiView):
     def post(self, request: Request, cluster: str) -> Response:
         """Asks for a poll now."""
         connection = self.connection()
-        if self.cluster.mode != Mode.OBSERVED:
+        if not self.cluster.traits.polled:
             raise Conflict(f"{cluster} is a {self.cluster.mode} cluster, whose facts come from the plug-in.")
         request_poll(cluster=self.cluster)
         return Response(self.get_serializer(connection).data, status=202)

@@ -17,7 +17,7 @@ from apps.clusters.history.steps import (
     silent_since,
     trimmed,
 )
-from apps.clusters.models import Cluster, History, Mode, Series, Step
+from apps.clusters.models import Cluster, History, Series, Step
 
 CLOCK = Key("clock")
 CLUSTER = Key("cluster")
@@ -26,7 +26,7 @@ CLUSTER = Key("cluster")
 class Journal:
     def __init__(self, cluster: Cluster, now: datetime) -> None:
         self.cluster = cluster
-        at, sandbox = milliseconds(now), cluster.mode == Mode.SANDBOX
+        at, sandbox = milliseconds(now), not cluster.traits.live
         self.history, created = History.objects.get_or_create(
             cluster=cluster, defaults={"since": at, "last_at": at, "unknown_before": not sandbox}
         )

@@ -1,7 +1,7 @@
 from apps.clusters.models.advice import Advice, Outcome
 from apps.clusters.models.audit import AuditEntry
 from apps.clusters.models.closures import ClosedCount
-from apps.clusters.models.cluster import Cluster, Mode
+from apps.clusters.models.cluster import Cluster
 from apps.clusters.models.facts import Supervisor, Tenant, Topology, Worker
 from apps.clusters.models.history import History, Series, Step
 from apps.clusters.models.policy import (
@@ -14,6 +14,7 @@ from apps.clusters.models.policy import (
     Override,
 )
 from apps.clusters.models.timings import Timing
+from apps.clusters.modes import Mode
 
 __all__ = [
     "Advice",

@@ -4,14 +4,8 @@ import msgspec
 from django.db import models
 from django.utils import timezone
 
+from apps.clusters.modes import TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
-
-
-class Mode(models.TextChoices):
-    SANDBOX = "sandbox"
-    OBSERVED = "observed"
-    SHADOW = "shadow"
-    MANAGED = "managed"
 
 
 class Cluster(models.Model):
@@ -61,11 +55,9 @@ class Cluster(models.Model):
         return msgspec.convert(self.stored_totals, Totals)
 
     @property
-    def storm_schedules(self) -> bool:
-        """Whether our plans are only advice."""
-        return self.mode in (Mode.OBSERVED, Mode.SHADOW)
+    def traits(self) -> Traits:
+        return TRAITS[self.mode]
 
     @property
-    def planned_by_tasks(self) -> bool:
-        """Other clusters are planned when the plug-in asks."""
-        return self.mode in (Mode.SANDBOX, Mode.OBSERVED)
+    def storm_schedules(self) -> bool:
+        return self.traits.storm_schedules

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import merge
-from apps.clusters.models import AuditEntry, Cluster, Mode
+from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.modes import refusal
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
@@ -46,7 +46,7 @@ def edit(
         after = apply_changes(start, changes)
         old = _values(cluster, before, targets)
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
-        if cluster.mode == Mode.SANDBOX:
+        if not cluster.traits.live:
             draft.facts = replace(apply_changes(draft.facts, changes), tenants=[])
             draft.resubmitted = {
                 _target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Max
 
 from apps.clusters.database import batches
-from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion, Mode
+from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.services.wakeups import request_round
 from apps.engine import changes as ops
 from apps.engine.snapshot import Settings, Snapshot, Tenant
@@ -29,7 +29,7 @@ def store_policy(
     store_guarantees(cluster, before.tenants, after.tenants, actor=actor, note=note, now=now)
     store_closed_hosts(cluster, changes, before, actor=actor, now=now)
     store_settings(cluster, after.settings)
-    if cluster.mode == Mode.MANAGED:
+    if cluster.traits.nimbus_applies:
         names = {topology.id: topology.name for topology in after.topologies}
         for change in (c for c in changes if isinstance(c, ops.EditTopology)):
             cluster.overrides.update_or_create(

@@ -23,7 +23,7 @@ def request_round(*, cluster: Cluster, trigger: str) -> None:
         due_since=Coalesce("due_since", Value(timezone.now())),
     )
     cluster.refresh_from_db(fields=["revision", "trigger", "due_since"])
-    if cluster.planned_by_tasks:
+    if not cluster.traits.fed_by_plugin:
         enqueue("scheduling.run_round", cluster.pk)
 
 

@@ -11,7 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from apps.accounts.models import Role
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page
 from apps.dashboard.forms.imports import ImportForm, NewClusterImportForm
 from apps.engine.validation import InputError
@@ -29,7 +29,7 @@ def import_files(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if request.method == "POST":
         return _upload(request, ImportForm(request.POST, request.FILES), cluster)
     form = ImportForm()
-    if cluster.mode != Mode.SANDBOX:
+    if cluster.traits.live:
         del form.fields["owner"]
         form.fields["uploads"].help_text = ""
     return render(request, "imports/index.html", {"cluster": cluster, "form": form})

@@ -7,7 +7,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page
 from apps.dashboard.forms.base import form_page, posted, posted_by_admin, refusals_shown_on
 from apps.dashboard.forms.observed import ConnectForm, ConnectionForm, MappingsForm
@@ -72,7 +72,7 @@ def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 
 def _refuse_a_sandbox(cluster: Cluster) -> None:
-    if cluster.mode == Mode.SANDBOX:
+    if not cluster.traits.live:
         raise Http404
 
 

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from apps.clusters.models import Cluster, Mode, Topology
+from apps.clusters.models import Cluster, Topology
 from apps.clusters.selectors import lists
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.charts.usage import racks_chart
@@ -57,7 +57,7 @@ def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
         "racks_chart": racks_chart(found),
         "not_isolated": found.pool == "default" and cluster.tenants.get(name=found.owner).isolated_nodes > 0,
         "priority_form": form if may_act and not cluster.storm_schedules else None,
-        "may_edit": may_act and cluster.mode == Mode.SANDBOX,
+        "may_edit": may_act and not cluster.traits.live,
     }
     return render(request, "topologies/topology.html", context)
 

@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 from django.template import RequestContext
 
-from apps.clusters.models import Cluster, Mode, Topology
+from apps.clusters.models import Cluster, Topology
 from apps.engine.changes import EditTopology, Kill
 from apps.engine.snapshot import Snapshot
 from apps.storm.observe import selectors
@@ -70,7 +70,7 @@ def topology_commands(context: RequestContext, topology: Topology) -> dict[str, 
 def scheduler_in_words(context: RequestContext) -> str:
     """Storm's other schedulers are modelled by one of our two, but must not be called by its name."""
     cluster: Cluster = context["cluster"]
-    connection = selectors.connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    connection = selectors.connection_of(cluster=cluster) if cluster.traits.polled else None
     if connection and Gap.SCHEDULER in connection.gaps:
         return f"Storm's {connection.scheduler}; our advice follows the {cluster.scheduler} rules"
     return f"the {cluster.scheduler} scheduler"

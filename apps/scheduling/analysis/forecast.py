@@ -66,7 +66,7 @@ class Forecaster:
 
     @property
     def estimate(self) -> bool:
-        return self.policy.mode in (Mode.OBSERVED, Mode.SHADOW)
+        return self.policy.traits.storm_schedules
 
     def edited(self, changes: Sequence[Change]) -> Snapshot:
         """Raises InputError. Mappings and loans apply to what the changes add, as they will once stored."""

@@ -1,8 +1,7 @@
 from django.db import models
 
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 
-MANAGED_SHARE = 0.2
 OFF = 1.0  # no plan restarts more than all of the workers
 
 
@@ -19,8 +18,7 @@ class Brake(models.Model):
     @property
     def share(self) -> float | None:
         """The share of the workers that one plan may restart. None when the brake is off."""
-        default = MANAGED_SHARE if self.cluster.mode == Mode.MANAGED else OFF
-        share = default if self.chosen_share is None else self.chosen_share
+        share = self.cluster.traits.default_brake if self.chosen_share is None else self.chosen_share
         return None if share >= OFF or self.cluster.storm_schedules else share
 
     @property

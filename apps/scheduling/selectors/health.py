@@ -2,7 +2,8 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import modes_where
 from apps.scheduling.models import Heartbeat
 
 
@@ -12,6 +13,7 @@ def why_rounds_stopped(now: datetime) -> str | None:
     patience = timedelta(seconds=4 * settings.ROUND_LEASE_SECONDS)
     if not Heartbeat.objects.filter(at__gt=now - patience).exists():
         return "No recent tick: beat, the broker or the workers of the rounds queue are down."
-    if Cluster.objects.filter(mode__in=[Mode.SANDBOX, Mode.OBSERVED], due_since__lt=now - patience).exists():
+    planned_by_tasks = modes_where(lambda mode: not mode.fed_by_plugin)
+    if Cluster.objects.filter(mode__in=planned_by_tasks, due_since__lt=now - patience).exists():
         return "A round is overdue: see the log of the workers of the rounds queue."
     return None

@@ -9,7 +9,8 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import modes_where
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.advice import store_advice
 from apps.clusters.services.timings import record_timing
@@ -28,7 +29,8 @@ PAUSE_AFTER_FAILURE = timedelta(seconds=3)
 
 def claimable(now: datetime) -> QuerySet[Cluster]:
     """Clusters with a revision that no round has planned, and none is planning."""
-    due = Cluster.objects.filter(mode__in=[Mode.SANDBOX, Mode.OBSERVED], planned_revision__lt=F("revision"))
+    planned_by_tasks = modes_where(lambda mode: not mode.fed_by_plugin)
+    due = Cluster.objects.filter(mode__in=planned_by_tasks, planned_revision__lt=F("revision"))
     return due.filter(Q(lease=None) | Q(lease_expires__lt=now))
 
 
@@ -80,7 +82,7 @@ def _apply(
     cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None
 ) -> bool:
     difference = compare(snapshot.topologies, snapshot.workers, plan.workers)
-    applies = cluster.mode == Mode.SANDBOX
+    applies = not cluster.traits.live
     more_to_drain = applies and cluster.drain_batch and plan.stuck and difference
     if not mine.filter(revision=cluster.revision, state_id=cluster.state_id).update(
         planned_revision=cluster.revision,

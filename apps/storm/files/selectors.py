@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import merge
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import facts_of, read_policy
 from apps.clusters.services.loans import without_loans
 from apps.clusters.store.locking import locked
@@ -79,7 +79,7 @@ def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> I
     if owner:
         check_name(owner, "owner")
     cluster = Cluster.objects.filter(name=name).first()
-    if cluster and cluster.mode != Mode.SANDBOX:
+    if cluster and cluster.traits.live:
         current, target = _guarantees_only(cluster, contents)
     else:
         current = _as_edited(cluster) if cluster else Snapshot(format=1, name=name)

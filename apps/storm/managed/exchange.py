@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from apps.clusters.database import keep_newest
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import Policy, merge
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.wakeups import enqueue
 from apps.engine.snapshot import Snapshot
@@ -66,7 +66,7 @@ def with_policy(facts: Snapshot, policy: Policy) -> Snapshot:
 
 
 def _refuse_sandbox(cluster: Cluster) -> None:
-    if cluster.mode == Mode.SANDBOX:
+    if not cluster.traits.live:
         raise Conflict(
             f"{cluster.name} is a sandbox. Point the plug-in at a cluster that observes this Storm."
         )
@@ -83,7 +83,7 @@ def _read_facts(cluster: Cluster, body: bytes) -> Snapshot:
 
 def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
     policy = read_policy(cluster)
-    if cluster.mode == Mode.OBSERVED:
+    if not cluster.traits.fed_by_plugin:
         return Reply(for_nimbus(policy))
     snapshot = with_policy(facts, policy)
     plan = plan_round(cluster=cluster, snapshot=snapshot)

@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Struct
 
 from apps.clusters.merging import Policy
-from apps.clusters.models import Mode
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Tenant
 
@@ -29,7 +28,7 @@ class Reply(Struct):
 
 
 def for_nimbus(policy: Policy) -> NimbusPolicy:
-    if policy.mode != Mode.MANAGED:
+    if not policy.traits.nimbus_applies:
         return NimbusPolicy(policy.mode, [], [])
     return NimbusPolicy(policy.mode, policy.guarantees, list(policy.closed))
 

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from apps.clusters.merging import merge
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import TRAITS, modes_where
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.advice import store_advice
 from apps.clusters.services.audit import audit_entry
@@ -21,7 +22,7 @@ from apps.storm.decisions import STORM_DECIDED, evicted_by_storm, only_evicting
 from apps.storm.managed.protocol import unpack
 from apps.storm.models import Exchange
 
-FED_BY_PLUGIN = (Mode.SHADOW, Mode.MANAGED)
+FED_BY_PLUGIN = modes_where(lambda mode: mode.fed_by_plugin)
 SILENCE = timedelta(seconds=60)  # six of Nimbus's usual rounds
 SILENT = (
     "the plug-in has been silent for a minute (Nimbus is down, or cannot reach or sign in to this server)"
@@ -47,7 +48,7 @@ def watch(now: datetime) -> None:
         with locked(cluster):
             if silent.filter(pk=cluster.pk).exists():
                 mark_stale(cluster=cluster, cause=_stale(SILENT))
-                set_fallback(cluster=cluster, cause=SILENT if cluster.mode == Mode.MANAGED else "")
+                set_fallback(cluster=cluster, cause=SILENT if cluster.traits.nimbus_applies else "")
 
 
 def set_fallback(*, cluster: Cluster, cause: str) -> None:
@@ -71,7 +72,7 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
         refresh_pages(cluster=cluster)
     if cluster.mode not in FED_BY_PLUGIN or call.mode not in FED_BY_PLUGIN:
         return
-    set_fallback(cluster=cluster, cause=call.failure if cluster.mode == Mode.MANAGED else "")
+    set_fallback(cluster=cluster, cause=call.failure if cluster.traits.nimbus_applies else "")
     if call.facts is None or call.plan is None:
         mark_stale(cluster=cluster, cause=_stale(call.failure))
         return
@@ -101,7 +102,7 @@ def _record_last_round(
     before = unpack(previous.facts, Snapshot)
     seen = compare(facts.topologies, before.workers, facts.workers)
     plan: Plan | None = None
-    if previous.mode != Mode.MANAGED:
+    if TRAITS[previous.mode].storm_schedules:
         trigger, evicted = STORM_DECIDED, evicted_by_storm(seen, before, facts)
     elif call.failure:
         trigger, evicted = f"fallback: {call.failure}"[:400], set()

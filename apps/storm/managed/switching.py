@@ -23,7 +23,7 @@ def switch_mode(
             raise Conflict(cause)
         if mode == Mode.MANAGED:
             _take_over(cluster, actor, expected_evictions)
-        elif cluster.mode == Mode.MANAGED and cluster.hold:
+        elif cluster.traits.nimbus_applies and cluster.hold:
             # Storm knows no hold, and no other mode could lift it.
             edit(cluster=cluster, changes=[SetSettings(hold=False)], actor=actor, note="Handed back to Storm")
         before, after = {"mode": cluster.mode}, {"mode": mode.value}

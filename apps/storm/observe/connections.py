@@ -58,7 +58,7 @@ def configure(
 ) -> Connection:
     """What is left out stays as it is, except that credentials never follow the address to another server."""
     with locked(cluster):
-        if cluster.mode == Mode.SANDBOX:
+        if not cluster.traits.live:
             raise Conflict(f"{cluster.name} is a sandbox. Add an observed cluster to follow a Storm UI.")
         connection = Connection.objects.filter(cluster=cluster).first() or Connection(cluster=cluster)
         old, before = connection.access, _audited(connection) if connection.pk else None

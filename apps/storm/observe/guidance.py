@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.engine.changes import Change
@@ -12,7 +12,7 @@ from apps.storm.observe.steps import Step, storm_steps
 
 def steps_in_storm(*, cluster: Cluster, proposals: Sequence[Sequence[Change]]) -> list[list[Step]]:
     """For each list of changes: all of it while Storm schedules, and otherwise what the mode refuses."""
-    if cluster.mode == Mode.SANDBOX or not proposals:
+    if not cluster.traits.live or not proposals:
         return [[] for _ in proposals]
     snapshot, mapped = read_snapshot(cluster), mapped_tenants(cluster=cluster)
     return [

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import Rules
-from apps.clusters.models import Cluster, Mapping, Mode
+from apps.clusters.models import Cluster, Mapping
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.store.writing import writing
 from apps.engine.validation import InputError, check_name
@@ -39,7 +39,7 @@ def set_mappings(
     for field, rules in given.items():
         _check(rules, field)
     with writing(cluster, trigger=f"mappings by {actor}"):
-        if cluster.mode == Mode.SANDBOX:
+        if not cluster.traits.live:
             raise Conflict(f"{cluster.name} is a sandbox: edit its racks and owners directly.")
         for field, rules in given.items():
             kind = KINDS[field]

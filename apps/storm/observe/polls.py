@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import modes_where
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
@@ -38,7 +39,7 @@ LEASE = timedelta(seconds=3 * REPLY_SECONDS)
 
 
 def due(now: datetime) -> QuerySet[Connection]:
-    return Connection.due(now).filter(cluster__mode=Mode.OBSERVED)
+    return Connection.due(now).filter(cluster__mode__in=modes_where(lambda mode: mode.polled))
 
 
 def enqueue_due_polls(now: datetime) -> None:
@@ -67,7 +68,7 @@ def poll(cluster_id: int) -> None:
     if not (connection := Connection.claim(cluster_id, LEASE)):
         return
     try:
-        if connection.cluster.mode == Mode.OBSERVED:
+        if connection.cluster.traits.polled:
             _poll(connection)
     except (Superseded, Cluster.DoesNotExist):
         pass
@@ -79,7 +80,7 @@ def poll(cluster_id: int) -> None:
 
 
 def _renew(connection: Connection) -> None:
-    if connection.cluster.mode != Mode.OBSERVED:
+    if not connection.cluster.traits.polled:
         raise Superseded
     connection.renew(LEASE)
 
@@ -116,7 +117,7 @@ def _ask(connection: Connection) -> Survey:
 
 def _fail(connection: Connection, cause: str) -> None:
     with locked(connection.cluster):
-        if connection.cluster.mode == Mode.OBSERVED and connection.held().exists():
+        if connection.cluster.traits.polled and connection.held().exists():
             mark_stale(cluster=connection.cluster, cause=cause)
 
 

@@ -8,7 +8,7 @@ from django.db.models import Case, F, JSONField, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields.json import KT
 from django.db.models.functions import JSONObject
 
-from apps.clusters.models import Cluster, Mapping, Mode, Topology
+from apps.clusters.models import Cluster, Mapping, Topology
 from apps.engine.wording import some
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.gaps import Gap
@@ -38,7 +38,7 @@ def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
             output_field=TextField(),
         )
         topologies = topologies.annotate(reason=reason)
-    if cluster.mode != Mode.OBSERVED:
+    if not cluster.traits.polled:
         return topologies.annotate(storm=Value(None, output_field=JSONField()))
     report = TopologyReport.objects.filter(connection__cluster=cluster, key=OuterRef("key"))
     words = report.values(words=JSONObject(status="status", message="scheduler_info"))
@@ -47,7 +47,7 @@ def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
 
 def unread_notice(*, cluster: Cluster) -> str | None:
     """Which topologies the last poll could not read, and why."""
-    if cluster.mode != Mode.OBSERVED:
+    if not cluster.traits.polled:
         return None
     unread = Connection.objects.filter(cluster=cluster).values_list("memory__unread", flat=True).first()
     return unread_sentence(msgspec.convert(unread or {}, dict[str, Failure]))
@@ -65,7 +65,7 @@ def unread_sentence(unread: dict[str, Failure]) -> str | None:
 
 def missing_inputs(*, cluster: Cluster) -> list[str]:
     """A sentence for each input that the UI did not give, with the topologies that it concerns."""
-    connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    connection = connection_of(cluster=cluster) if cluster.traits.polled else None
     if not connection:
         return []
     from_mappings = {
@@ -83,15 +83,15 @@ def missing_inputs(*, cluster: Cluster) -> list[str]:
 
 
 def missing_inputs_of(*, topology: Topology) -> list[str]:
-    reports = TopologyReport.objects.filter(
-        connection__cluster=topology.cluster_id, connection__cluster__mode=Mode.OBSERVED, key=topology.key
-    )
+    if not topology.cluster.traits.polled:
+        return []
+    reports = TopologyReport.objects.filter(connection__cluster=topology.cluster_id, key=topology.key)
     return [Gap(gap).sentence for gaps in reports.values_list("gaps", flat=True) for gap in gaps]
 
 
 def reports_guarantees(*, cluster: Cluster) -> bool:
     """If not, Storm may have guarantees though the facts hold none."""
-    connection = connection_of(cluster=cluster) if cluster.mode == Mode.OBSERVED else None
+    connection = connection_of(cluster=cluster) if cluster.traits.polled else None
     return not connection or Gap.GUARANTEES not in connection.gaps
 
 

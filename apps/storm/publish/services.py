@@ -9,7 +9,8 @@ import msgspec
 from django.utils import timezone
 
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster, Mode
+from apps.clusters.models import Cluster
+from apps.clusters.modes import modes_where
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
 from apps.clusters.services.wakeups import refresh_pages
@@ -64,7 +65,7 @@ def disable_publishing(*, cluster: Cluster, actor: str) -> None:
 
 
 def publish_due() -> None:
-    modes = (Mode.OBSERVED, Mode.SHADOW)
+    modes = modes_where(lambda mode: mode.storm_schedules)
     for publication in Publication.objects.filter(cluster__mode__in=modes).select_related("cluster"):
         cluster = publication.cluster
         is_due = publication.state_id != cluster.state_id or _has_ended_waits(cluster, publication)
