@@ -1,15 +1,12 @@
-"""The lease under which a cluster's outside system is polled by one worker at a time."""
+"""What polls of Storm and of Mesos share: when one is due, and who is making it."""
 
-import uuid
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Self
 
-from django.apps import apps
-from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.clusters.models import Cluster
+from apps.clusters import leases
 
 # A poll this far behind its time is not merely slow.
 OVERDUE = timedelta(seconds=30)
@@ -20,11 +17,8 @@ class Superseded(Exception):
     """The settings changed, or the lease passed to another worker, during this poll."""
 
 
-class Polled(models.Model):
+class Polled(leases.Leased):
     """A subclass has one row for a cluster, with the fields `cluster` and `next_poll_at`."""
-
-    lease = models.UUIDField(null=True)
-    lease_expires = models.DateTimeField(null=True)
 
     class Meta:
         abstract = True
@@ -32,17 +26,13 @@ class Polled(models.Model):
     @classmethod
     def due(cls, now: datetime) -> QuerySet[Self]:
         """Those whose poll is due, and is being made by nobody."""
-        return cls._default_manager.filter(
-            Q(lease=None) | Q(lease_expires__lte=now), Q(next_poll_at__lte=now)
-        )
+        return cls._default_manager.filter(leases.is_free(now), Q(next_poll_at__lte=now))
 
     @classmethod
     def claim(cls, cluster_id: int, length: timedelta) -> Self | None:
-        now, lease = timezone.now(), uuid.uuid4()
-        # No join here: PostgreSQL rechecks the conditions of a waiting UPDATE only on the table it changes.
-        if not cls.due(now).filter(Q(cluster_id=cluster_id)).update(lease=lease, lease_expires=now + length):
-            return None
-        return cls._default_manager.select_related("cluster").filter(lease=lease).first()
+        now = timezone.now()
+        held = leases.claim(cls.due(now).filter(Q(cluster_id=cluster_id)), length, now)
+        return None if held is None else held.select_related("cluster").first()
 
     def held(self) -> QuerySet[Self]:
         """This row, unless its lease has been taken."""
@@ -50,15 +40,10 @@ class Polled(models.Model):
 
     def renew(self, length: timedelta) -> None:
         """Raises Superseded. Call it under the cluster's lock, before each write."""
-        if not self.held().update(lease_expires=timezone.now() + length):
+        if not leases.renew(self.held(), length):
             raise Superseded
 
-    def release(self, **values: Any) -> None:
-        self.held().update(lease=None, lease_expires=None, **values)
-
-
-def release_every_lease() -> None:
-    """Those of rounds too. It is for a process that knows that no other is running."""
-    for model in apps.get_models():
-        if issubclass(model, Cluster | Polled):
-            model._default_manager.update(lease=None, lease_expires=None)
+    def supersede(self) -> None:
+        """Saves new settings, under the cluster's lock, and stops any poll that began with the old."""
+        self.save()
+        leases.release(type(self)._default_manager.filter(pk=self.pk))

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
+from apps.clusters.leases import Leased
 from apps.clusters.models import Cluster
 
 
@@ -82,9 +83,8 @@ class Alert(models.Model):
         ordering = ["-id"]
 
 
-class Watch(models.Model):
+class Watch(Leased):
     """One row, claimed by whichever process checks the alerts next."""
 
-    due_at = models.DateTimeField()
     retry_at = models.DateTimeField()  # of the webhook, after a failure
     webhook_fault = models.TextField(blank=True)

@@ -22,7 +22,7 @@ def put(key: str, value: object, seconds: float) -> None:
         cache.set(key, value, seconds)
 
 
-def claim(key: str, seconds: float) -> bool:
+def is_first(key: str, seconds: float) -> bool:
     """Whether the caller is the first to ask for this key in that long."""
     with _tolerant():
         return cache.add(key, True, seconds)

@@ -1,17 +1,19 @@
-"""Keeps previews from taking all of a process's web threads, or all of its interpreter's time."""
+"""Keeps previews and analyses from taking all of a process's web threads, or its interpreter's time."""
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from apps.clusters.errors import Conflict
 
 AT_ONCE = 2  # more would finish no sooner under one GIL; one would make a small cluster wait for a large
 IN_LINE = 8  # counting those that are being planned: half of the web threads
 PATIENCE_SECONDS = 15
+WAITING = 4  # requests that wait for an analysis: each holds a web thread
 
 _turns = threading.BoundedSemaphore(AT_ONCE)
 _places = threading.BoundedSemaphore(IN_LINE)
+_waiters = threading.BoundedSemaphore(WAITING)
 
 
 class Busy(Conflict):
@@ -24,6 +26,11 @@ def turn() -> Iterator[None]:
     """Raises Busy at once if the line is full, or after waiting in it too long."""
     with _holding(_places, 0), _holding(_turns, PATIENCE_SECONDS):
         yield
+
+
+def turn_to_wait() -> AbstractContextManager[None]:
+    """Raises Busy at once if too many are waiting already."""
+    return _holding(_waiters, 0)
 
 
 @contextmanager

@@ -120,7 +120,7 @@ def test_a_new_webhook_hears_only_of_alerts_that_still_hold(hook, settings):
 def test_only_one_process_checks_at_a_time(hook):
     story = Story.sandbox(contended())
     check(story, minutes=14)
-    Watch.objects.update(due_at=story.now + timedelta(minutes=2))
+    Watch.objects.update(lease="1" * 32, lease_expires=story.now + timedelta(minutes=2))
     check(story, minutes=1)
     assert hook.events == []
     check(story, minutes=1)

@@ -4,11 +4,12 @@ import msgspec
 from django.db import models
 from django.utils import timezone
 
+from apps.clusters.leases import Leased
 from apps.clusters.modes import TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
 
 
-class Cluster(models.Model):
+class Cluster(Leased):
     name = models.SlugField(max_length=64, unique=True)
     mode = models.CharField(max_length=16, choices=Mode, default=Mode.SANDBOX)
     created_at = models.DateTimeField(default=timezone.now)
@@ -34,14 +35,12 @@ class Cluster(models.Model):
     layout_id = models.UUIDField(default=uuid.uuid4)  # new whenever a supervisor or worker row changes
     stamp = models.UUIDField(default=uuid.uuid4)  # new whenever anything that a page shows changes
 
-    # Rounds: one is due while `planned_revision` is behind
+    # Rounds: one is due while `planned_revision` is behind, and runs under the lease
     revision = models.BigIntegerField(default=0)
     planned_revision = models.BigIntegerField(default=0)
     trigger = models.CharField(max_length=400, blank=True)
     due_since = models.DateTimeField(null=True)
     next_round_at = models.DateTimeField(null=True)  # a drain's next batch
-    lease = models.UUIDField(null=True)
-    lease_expires = models.DateTimeField(null=True)
     unfinished_claims = models.PositiveIntegerField(default=0)
 
     class Meta:

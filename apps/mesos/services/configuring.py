@@ -40,11 +40,9 @@ def configure(
         source.stored_config = msgspec.to_builtins(config)
         if not source.simulated:
             source.simulator = ""
-        # Taking the lease stops a poll that began under the old settings.
-        source.lease = source.lease_expires = None
         source.next_poll_at = now if config.enabled else None
         source.master_problem = ""
-        source.save()
+        source.supersede()
         # A new master may list the same agents; those that it does not will go stale.
         if not config.master:
             cluster.agents.exclude(address__in=config.agents).delete()

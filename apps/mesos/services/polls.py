@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from django.db.models import Min
 from django.utils import timezone
 
+from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.services.timings import record_timing
@@ -76,8 +77,8 @@ def _poll(source: Source, began: datetime) -> None:
     with _holding(source):
         source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - clock
         source.next_poll_at = _next_poll(source, began)
-        source.lease = source.lease_expires = None
         source.save()
+        leases.release(source.held())
         record_samples(cluster=cluster, now=source.polled_at)
         record_timing(cluster=cluster, kind="mesos_poll", seconds=source.poll_seconds)
         refresh_pages(cluster=cluster)

@@ -87,8 +87,7 @@ def _serve(source: Source) -> LoopbackServer:
             source.cluster.agents.filter(address=old).update(address=new)
         config = replace(source.config, agents=tuple(moved.get(each, each) for each in source.config.agents))
         source.stored_config, source.next_poll_at = msgspec.to_builtins(config), timezone.now()
-        source.lease = source.lease_expires = None
-        source.save()
+        source.supersede()
     return server
 
 

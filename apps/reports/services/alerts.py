@@ -1,10 +1,11 @@
 """Starts and ends alerts as conditions come and go."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
+from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.services.wakeups import refresh_pages
 from apps.reports.models import Alert, Watch
@@ -13,20 +14,19 @@ from apps.reports.services.webhook import send_news
 
 LEASE = timedelta(seconds=60)
 KEPT = timedelta(days=30)
-LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def watch(now: datetime | None = None) -> None:
-    """Any process may call this at any time: the claim lets one at a time check and send."""
+    """Any process may call this at any time: the lease lets one at a time check and send."""
     now = now or timezone.now()
-    Watch.objects.get_or_create(pk=1, defaults={"due_at": LONG_AGO, "retry_at": LONG_AGO})
-    if not Watch.objects.filter(due_at__lte=now).update(due_at=now + LEASE):
+    Watch.objects.get_or_create(pk=1, defaults={"retry_at": now})
+    if (held := leases.claim(Watch.objects.all(), LEASE, now)) is None:
         return
     try:
         _reconcile(now)
         send_news(now)
     finally:
-        Watch.objects.filter(due_at=now + LEASE).update(due_at=now)
+        leases.release(held)
 
 
 def prune_alerts(now: datetime) -> None:

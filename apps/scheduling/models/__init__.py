@@ -1,4 +1,5 @@
+from apps.scheduling.models.analyses import AnalysisRun
 from apps.scheduling.models.brake import Brake
 from apps.scheduling.models.rounds import Event, Heartbeat, Round
 
-__all__ = ["Brake", "Event", "Heartbeat", "Round"]
+__all__ = ["AnalysisRun", "Brake", "Event", "Heartbeat", "Round"]

@@ -4,14 +4,18 @@ Nothing is due unless somebody is looking. Each look sends the task again if the
 and no worker holds its lease, so a lost message or a dead worker costs only a delay.
 """
 
-import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
 from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
 
+from apps.clusters import leases
 from apps.clusters.models import Cluster, Topology
 from apps.clusters.services.wakeups import enqueue
 from apps.scheduling import cache
@@ -19,7 +23,9 @@ from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.losses import Loss, find_losses
 from apps.scheduling.analysis.progress import Step
 from apps.scheduling.analysis.remedies.search import Remedy, find_remedies
+from apps.scheduling.models import AnalysisRun
 from apps.scheduling.selectors.previews import basis_of, digest, forecaster_for
+from apps.scheduling.turns import Busy, turn_to_wait
 
 T = TypeVar("T")
 
@@ -30,8 +36,6 @@ KINDS: dict[str, Callable[[Forecaster, str], Iterator[Step[Any]]]] = {
 KEPT_SECONDS = 3600
 RESEND_SECONDS = 3
 POLL_SECONDS = 0.1
-# A request that waits holds a web thread, and some must be left for the pages.
-_waiters = threading.BoundedSemaphore(4)
 
 
 @dataclass(frozen=True)
@@ -58,17 +62,25 @@ def resilience(*, cluster: Cluster, wait: float = 0) -> Analysis[Loss]:
 def run_analysis(cluster_id: int, kind: str, subject: str) -> None:
     """After a failure the lease is left to run out, which spaces the retries."""
     key = _key(cluster_id, kind, subject)
-    cluster = Cluster.objects.filter(pk=cluster_id).first()
-    if not cluster or not cache.claim(f"{key}:lease", settings.ROUND_LEASE_SECONDS):
+    if not (cluster := Cluster.objects.filter(pk=cluster_id).first()):
+        return
+    AnalysisRun.objects.get_or_create(cluster=cluster, key=key)
+    if (held := leases.claim(AnalysisRun.objects.filter(key=key), _lease_length(), timezone.now())) is None:
         return
     # It starts over only once, or a cluster that never stops changing would never get an answer.
-    if not _analyse(cluster, kind, subject, yields_to_edits=True):
-        _analyse(cluster, kind, subject, yields_to_edits=False)
-    cache.drop(f"{key}:lease")
+    if not _analyse(cluster, kind, subject, held, yields_to_edits=True):
+        _analyse(cluster, kind, subject, held, yields_to_edits=False)
+    held.delete()
     cache.drop(f"{key}:sent")
 
 
-def _analyse(cluster: Cluster, kind: str, subject: str, *, yields_to_edits: bool) -> bool:
+def _lease_length() -> timedelta:
+    return timedelta(seconds=settings.ROUND_LEASE_SECONDS)
+
+
+def _analyse(
+    cluster: Cluster, kind: str, subject: str, held: QuerySet[AnalysisRun], *, yields_to_edits: bool
+) -> bool:
     key = _key(cluster.pk, kind, subject)
     try:
         forecaster = forecaster_for(cluster=cluster)
@@ -82,7 +94,9 @@ def _analyse(cluster: Cluster, kind: str, subject: str, *, yields_to_edits: bool
     for step in KINDS[kind](forecaster, subject):
         if yields_to_edits and not unchanged.exists():
             return False
-        cache.put(f"{key}:lease", True, settings.ROUND_LEASE_SECONDS)
+        # It goes on even without its lease, or steps slower than the lease would never get an answer.
+        if cache.is_first(f"{key}:renewed", settings.ROUND_LEASE_SECONDS / 10):
+            leases.renew(held, _lease_length())
         if step.found or (step.done, step.total) != (analysis.done, analysis.total):
             results = [*analysis.results, step.found] if step.found else analysis.results
             analysis = replace(analysis, done=step.done, total=step.total, results=results)
@@ -95,16 +109,12 @@ def _watch(cluster: Cluster, kind: str, subject: str, wait: float) -> Analysis[A
     # An answer is good if the cluster was as it says at any time during the request.
     bases: set[str] = set()
     analysis = _look(cluster, kind, subject, bases)
-    if analysis.complete or not wait or not _waiters.acquire(blocking=False):
-        return analysis
-    try:
-        deadline = time.monotonic() + wait
+    deadline = time.monotonic() + wait
+    with suppress(Busy), turn_to_wait():
         while not analysis.complete and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
             cluster.refresh_from_db()
             analysis = _look(cluster, kind, subject, bases)
-    finally:
-        _waiters.release()
     return analysis
 
 
@@ -112,7 +122,8 @@ def _look(cluster: Cluster, kind: str, subject: str, bases: set[str]) -> Analysi
     key = _key(cluster.pk, kind, subject)
     bases.add(basis_of(cluster=cluster))
     analysis = _as_of(cache.get(key), bases)
-    if not analysis.complete and not cache.get(f"{key}:lease") and cache.claim(f"{key}:sent", RESEND_SECONDS):
+    running = AnalysisRun.objects.filter(key=key).exclude(leases.is_free(timezone.now()))
+    if not analysis.complete and not running.exists() and cache.is_first(f"{key}:sent", RESEND_SECONDS):
         enqueue("scheduling.analyse", cluster.pk, kind, subject)
     return analysis
 

@@ -1,14 +1,14 @@
 """A round of a sandbox or an observed cluster: claim, plan, apply, record."""
 
-import uuid
 from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
+from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.selectors.snapshots import read_snapshot
@@ -31,38 +31,34 @@ def claimable(now: datetime) -> QuerySet[Cluster]:
     """Clusters with a revision that no round has planned, and none is planning."""
     planned_by_tasks = modes_where(lambda mode: not mode.fed_by_plugin)
     due = Cluster.objects.filter(mode__in=planned_by_tasks, planned_revision__lt=F("revision"))
-    return due.filter(Q(lease=None) | Q(lease_expires__lt=now))
+    return due.filter(leases.is_free(now))
 
 
 def run_round(cluster_id: int, *, now: datetime | None = None) -> bool:
     """Runs a round if one is due and nobody else is on it. `now` is for a simulated clock."""
-    lease = _claim(cluster_id)
-    if not lease:
+    if (mine := _claim(cluster_id)) is None:
         return False
-    mine = Cluster.objects.filter(pk=cluster_id, lease=lease)
     try:
         applied = _plan_and_apply(Cluster.objects.get(pk=cluster_id), mine, now)
     except Cluster.DoesNotExist:
         return False
     except Exception:
-        mine.update(lease_expires=timezone.now() + PAUSE_AFTER_FAILURE, unfinished_claims=0)
+        leases.renew(mine, PAUSE_AFTER_FAILURE, unfinished_claims=0)
         raise
     if claimable(timezone.now()).filter(pk=cluster_id).exists():
         enqueue("scheduling.run_round", cluster_id)
     return applied
 
 
-def _claim(cluster_id: int) -> uuid.UUID | None:
-    now, lease = timezone.now(), uuid.uuid4()
+def _claim(cluster_id: int) -> QuerySet[Cluster] | None:
+    now = timezone.now()
     free = claimable(now).filter(pk=cluster_id)
     unfinished = free.values_list("unfinished_claims", flat=True).first()
     if unfinished is None:
         return None
     # Each lost lease doubles the next, so that a round slower than the lease still ends.
-    expires = now + timedelta(seconds=settings.ROUND_LEASE_SECONDS * 2 ** min(unfinished, 5))
-    return (
-        lease if free.update(lease=lease, lease_expires=expires, unfinished_claims=unfinished + 1) else None
-    )
+    length = timedelta(seconds=settings.ROUND_LEASE_SECONDS * 2 ** min(unfinished, 5))
+    return leases.claim(free, length, now, unfinished_claims=unfinished + 1)
 
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
@@ -84,12 +80,11 @@ def _apply(
     difference = compare(snapshot.topologies, snapshot.workers, plan.workers)
     applies = not cluster.traits.live
     more_to_drain = applies and cluster.drain_batch and plan.stuck and difference
-    if not mine.filter(revision=cluster.revision, state_id=cluster.state_id).update(
+    if not leases.release(
+        mine.filter(revision=cluster.revision, state_id=cluster.state_id),
         planned_revision=cluster.revision,
         due_since=None,
         next_round_at=timezone.now() + DRAIN_PAUSE if more_to_drain else None,
-        lease=None,
-        lease_expires=None,
         unfinished_claims=0,
     ):
         return False

@@ -69,8 +69,7 @@ def configure(
             setattr(connection, name, value)
         connection.interval = interval or connection.interval
         connection.memory = {}  # new credentials may open what was refused
-        connection.lease = None  # a poll that is under way has the old address
-        connection.save()
+        connection.supersede()
         if (after := _audited(connection)) != before or access != old:
             audit_entry(
                 cluster=cluster,

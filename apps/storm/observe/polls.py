@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
+from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
@@ -76,7 +77,9 @@ def poll(cluster_id: int) -> None:
         _fail(connection, "The poll failed in Fairweather: see the log of the polls queue.")
         raise
     finally:
-        connection.release(next_poll_at=timezone.now() + timedelta(seconds=connection.interval))
+        leases.release(
+            connection.held(), next_poll_at=timezone.now() + timedelta(seconds=connection.interval)
+        )
 
 
 def _renew(connection: Connection) -> None:

@@ -16,8 +16,8 @@ from django.utils import timezone
 from apps.accounts.models import Account, Role
 from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
+from apps.clusters.leases import release_every_lease
 from apps.clusters.models import Cluster
-from apps.clusters.polling import release_every_lease
 from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
@@ -50,7 +50,7 @@ class Command(BaseCommand):
             add_simulated_agents(cluster=create_demo(timezone.now()))
         serve_simulated_agents()
         if not settings.REDIS_URL:
-            # Without Redis no other process runs rounds, so a lease is from a run that has ended.
+            # Without Redis no other process runs tasks, so a lease is from a run that has ended.
             release_every_lease()
         ticks.tick(timezone.now())
         self._offer_sign_in()
