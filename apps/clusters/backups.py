@@ -80,7 +80,8 @@ def _copy(source: str, target: str) -> None:
     for model in _our_models():
         rows = model._base_manager.using(source).order_by("pk").iterator(chunk_size=BATCH)
         for batch in batches(rows, BATCH):
-            model._base_manager.using(target).bulk_create(batch)
+            # A plain query, since the model's own refuses a write outside `writing`.
+            models.QuerySet(model, using=target).bulk_create(batch)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.clusters import leases
+from apps.clusters.store.stamps import unshown
 
 # A poll this far behind its time is not merely slow.
 OVERDUE = timedelta(seconds=30)
@@ -40,8 +41,9 @@ class Polled(leases.Leased):
 
     def renew(self, length: timedelta) -> None:
         """Raises Superseded. Call it under the cluster's lock, before each write."""
-        if not leases.renew(self.held(), length):
-            raise Superseded
+        with unshown():
+            if not leases.renew(self.held(), length):
+                raise Superseded
 
     def supersede(self) -> None:
         """Saves new settings, under the cluster's lock, and stops any poll that began with the old."""

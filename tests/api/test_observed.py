@@ -3,6 +3,7 @@ import logging
 import pytest
 
 from apps.clusters.models import Cluster, Mode
+from apps.clusters.store.writing import writing
 from apps.storm.observe import polls
 from tests.support.storm_ui import FakeUi, observe
 
@@ -57,8 +58,8 @@ def test_a_sandbox_has_no_ui_and_takes_no_mappings(api, cluster, ui):
 
 
 def test_a_cluster_that_the_plug_in_reports_takes_no_poll(api, ui):
-    observe(ui)
-    Cluster.objects.update(mode=Mode.MANAGED)
+    with writing(observe(ui), trigger=None):
+        Cluster.objects.update(mode=Mode.MANAGED)
     assert api().post(EAST + "storm/polls/").status_code == 409
 
 

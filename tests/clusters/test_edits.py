@@ -10,6 +10,7 @@ from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.lifecycle import create_cluster, create_sandbox, delete_cluster
 from apps.clusters.services.loans import set_loans
 from apps.clusters.store import reading
+from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, parse_changes
 from apps.engine.validation import InputError
 from tests.support.builders import contended, node, snapshot, tenant, topology, worker
@@ -108,7 +109,8 @@ def test_an_unchanged_poll_raises_no_revision_and_ends_staleness():
 
 def test_our_guarantee_is_not_in_effect_on_an_observed_cluster_but_for_a_mapped_tenant():
     cluster = connected(Mode.OBSERVED)
-    cluster.mappings.create(kind=Mapping.Kind.TENANT, pattern="sec*", target="cy")
+    with writing(cluster, trigger=None):
+        cluster.mappings.create(kind=Mapping.Kind.TENANT, pattern="sec*", target="cy")
     make(cluster, *({"op": "set_guarantee", "tenant": name, "cpu": 1} for name in ("ana", "cy")))
     assert dict(cluster.tenants.values_list("name", "guarantee_cpu")) == {"ana": 600, "bo": 0, "cy": 1}
     with pytest.raises(Conflict, match="Storm schedules east"):

@@ -65,7 +65,8 @@ def test_each_edit_stores_what_a_new_process_would_work_out(sandbox, scheduler, 
 
 
 def test_a_supervisor_that_policy_overrides_still_stores_its_own_figures(cluster):
-    cluster.mappings.create(kind=Mapping.Kind.RACK, pattern="*", target="mapped")
+    with writing(cluster, trigger=None):
+        cluster.mappings.create(kind=Mapping.Kind.RACK, pattern="*", target="mapped")
     set_loans(cluster=cluster, loans={"n1.example": (100, 100)})
     node = {"id": "n1", "host": "n1.example", "ports": [6700, 6701, 6702, 6703], "cpu": 400, "memory": 4096}
     make(cluster, {"op": "put_supervisor", "supervisor": node | {"rack": "moved"}})

@@ -4,7 +4,7 @@ import pytest
 from django.forms import Select
 from pytest_django.asserts import assertHTMLEqual
 
-from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.services.facts import mark_stale
 from apps.dashboard import refresh
 from apps.dashboard.forms.filters import Menu
 from apps.dashboard.templatetags import reports
@@ -15,7 +15,7 @@ PAGE = "/clusters/east/hosts/"
 def test_a_busy_process_skips_a_refresh_but_not_a_visit_a_filter_or_an_old_copy(cluster, signed_in):
     client = signed_in("viewer")
     stamp = re.search(r'data-stamp="(.+?)"', client.get(PAGE).content.decode())[1]
-    refresh_pages(cluster=cluster)
+    mark_stale(cluster=cluster, cause="down")
 
     def status(shown):
         return client.get(PAGE, headers={"X-Stamp": shown} if shown else {}).status_code

@@ -6,6 +6,7 @@ from apps.clusters.models import Mapping, Mode
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
 from apps.clusters.services.lifecycle import create_sandbox
+from apps.clusters.store.writing import writing
 from apps.engine.changes import (
     CloseHost,
     EditTopology,
@@ -84,7 +85,8 @@ def test_what_the_next_round_does_anyway_is_left_out(db):
 
 def test_mappings_apply_to_what_a_change_adds(cluster):
     edit(cluster=cluster, changes=[SetGuarantee("vip", cpu=400, memory=4096)], actor="test")
-    Mapping.objects.create(cluster=cluster, kind="tenant", pattern="vip-*", target="vip")
+    with writing(cluster, trigger=None):
+        Mapping.objects.create(cluster=cluster, kind="tenant", pattern="vip-*", target="vip")
     assert preview(cluster=cluster, changes=submitting("vip-1", "nobody")).started == ["vip-1"]
 
 

@@ -1,12 +1,25 @@
 import uuid
+from typing import Any
 
 import msgspec
 from django.db import models
 from django.utils import timezone
 
 from apps.clusters.leases import Leased
+from apps.clusters.models.guard import check_write
 from apps.clusters.modes import TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
+
+FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect"}
+POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "drain_batch"}
+GUARDED_COLUMNS = FACT_COLUMNS | POLICY_COLUMNS | {"stored_totals"}
+
+
+class Clusters(models.QuerySet["Cluster"]):
+    def update(self, **values: Any) -> int:
+        if GUARDED_COLUMNS & values.keys():
+            check_write(Cluster, self.values_list("pk", flat=True))
+        return super().update(**values)
 
 
 class Cluster(Leased):
@@ -43,11 +56,18 @@ class Cluster(Leased):
     next_round_at = models.DateTimeField(null=True)  # a drain's next batch
     unfinished_claims = models.PositiveIntegerField(default=0)
 
+    objects = Clusters.as_manager()
+
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *, update_fields: Any = None, **options: Any) -> None:  # type: ignore[override]
+        if self.pk and (update_fields is None or GUARDED_COLUMNS.intersection(update_fields)):
+            check_write(Cluster, [self.pk])
+        super().save(update_fields=update_fields, **options)
 
     @property
     def totals(self) -> Totals:

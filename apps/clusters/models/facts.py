@@ -8,11 +8,12 @@ from django.db import models
 from django.utils import timezone
 
 from apps.clusters.models.cluster import Cluster
+from apps.clusters.models.guard import Guarded
 from apps.engine import snapshot as formats
 from apps.engine.accounting import USED_CLASSES, Amounts, Slots, Utilization
 
 
-class Supervisor(models.Model):
+class Supervisor(Guarded):
     class Status(models.TextChoices):
         OPEN = "open"
         SUSPECT = "suspect"
@@ -61,7 +62,7 @@ class Supervisor(models.Model):
         return Slots(self.total_slots, self.used_slots, self.total_slots - self.used_slots, assignable)
 
 
-class Demand(models.Model):
+class Demand(Guarded):
     """Derived: what a topology or a tenant asks for and uses."""
 
     requested_cpu = models.FloatField()
@@ -134,7 +135,7 @@ class Topology(Demand):
         return self.state == self.State.RUNNING and self.worker_count < (self.wanted_workers or 0)
 
 
-class Worker(models.Model):
+class Worker(Guarded):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="workers")
     supervisor = models.ForeignKey(Supervisor, models.CASCADE, related_name="workers", db_index=False)
     port = models.PositiveIntegerField()

@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.clusters.models.cluster import Cluster
+from apps.clusters.models.guard import Guarded
 from apps.engine import snapshot as formats
 
 
@@ -22,7 +23,7 @@ class GuaranteeValues(models.Model):
         return formats.Tenant(self.tenant, self.cpu, self.memory, self.resources, self.isolated_nodes)
 
 
-class Guarantee(GuaranteeValues):
+class Guarantee(Guarded, GuaranteeValues):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="guarantees")
 
     class Meta:
@@ -43,7 +44,7 @@ class GuaranteeVersion(GuaranteeValues):
         ]
 
 
-class ClosedHost(models.Model):
+class ClosedHost(Guarded):
     class Kind(models.TextChoices):
         BLACKLIST = "blacklist"
         DRAIN = "drain"
@@ -61,7 +62,7 @@ class ClosedHost(models.Model):
         constraints = [models.UniqueConstraint(fields=["cluster", "host"], name="one_closure_per_host")]
 
 
-class Override(models.Model):
+class Override(Guarded):
     """Our priority or best-effort mark for a managed cluster's topology. It outlives a resubmission."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="overrides")
@@ -85,7 +86,7 @@ class FreedSlot(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
-class Mapping(models.Model):
+class Mapping(Guarded):
     """Gives hosts a rack, or topologies a tenant, by a shell-style name pattern. The first match wins."""
 
     class Kind(models.TextChoices):
@@ -101,7 +102,7 @@ class Mapping(models.Model):
         ordering = ["id"]
 
 
-class Loan(models.Model):
+class Loan(Guarded):
     """Revocable capacity that an estimator found on a host."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="loans")

@@ -5,7 +5,6 @@ import msgspec
 
 from apps.clusters.history.recording import record_outcomes
 from apps.clusters.models import Advice, Cluster, Outcome
-from apps.clusters.services.wakeups import refresh_pages
 from apps.engine.difference import Difference
 from apps.engine.plans import Plan
 
@@ -43,4 +42,3 @@ def store_advice(*, cluster: Cluster, plan: Plan, difference: Difference, now: d
     record_outcomes(
         cluster, [o.topology_id for o in changed if verdicts.get(o.topology_id) != (o.state, o.code)]
     )
-    refresh_pages(cluster=cluster)

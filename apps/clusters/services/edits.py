@@ -12,7 +12,6 @@ from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.modes import refusal
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.deriving import spec_of
 from apps.clusters.store.writing import writing
 from apps.engine import changes as ops
@@ -61,8 +60,6 @@ def edit(
         ]
         for entry in entries:
             entry.at = draft.now
-        if entries:
-            refresh_pages(cluster=cluster)
         return AuditEntry.objects.bulk_create(entries, batch_size=1000)
 
 

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from apps.clusters.history.recording import record_seen, record_unseen
 from apps.clusters.models import Cluster
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
+from apps.clusters.store.stamps import unshown
 from apps.clusters.store.writing import writing
 from apps.engine.snapshot import Snapshot
 
@@ -29,7 +29,7 @@ def replace_facts(
     """
     with writing(cluster, trigger=trigger, now=now) as draft:
         draft.facts = replace(facts, blacklist=[], draining=[])
-        if cluster.storm_schedules:
+        if cluster.storm_schedules and cluster.priority_strategy != facts.settings.priority_strategy:
             cluster.priority_strategy = facts.settings.priority_strategy
             cluster.save(update_fields=["priority_strategy"])
         mark_seen(cluster=cluster, now=draft.now, resolution=resolution)
@@ -39,10 +39,9 @@ def replace_facts(
 def mark_seen(*, cluster: Cluster, now: datetime, resolution: float = NIMBUS_ROUND_SECONDS) -> None:
     with locked(cluster):
         record_seen(cluster, resolution, now)
-        if cluster.stale_cause or not cluster.seen_at:
-            refresh_pages(cluster=cluster)
-        cluster.seen_at, cluster.stale_cause = now, ""
-        cluster.save(update_fields=["seen_at", "stale_cause"])
+        with unshown(unless=bool(cluster.stale_cause) or not cluster.seen_at):
+            cluster.seen_at, cluster.stale_cause = now, ""
+            cluster.save(update_fields=["seen_at", "stale_cause"])
 
 
 def mark_stale(*, cluster: Cluster, cause: str) -> None:
@@ -52,4 +51,3 @@ def mark_stale(*, cluster: Cluster, cause: str) -> None:
         if cluster.stale_cause != cause:
             cluster.stale_cause = cause
             cluster.save(update_fields=["stale_cause"])
-            refresh_pages(cluster=cluster)

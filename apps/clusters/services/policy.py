@@ -13,6 +13,7 @@ from apps.engine import changes as ops
 from apps.engine.snapshot import Settings, Snapshot, Tenant
 from apps.engine.validation import InputError
 
+SETTINGS = ("priority_strategy", "hold", "drain_batch")
 LAST_YEAR = 9000  # leaves room to show an expiry in any time zone
 
 
@@ -55,9 +56,10 @@ def _store_freed_slots(
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:
-    cluster.priority_strategy = settings.priority_strategy
-    cluster.hold, cluster.drain_batch = settings.hold, settings.drain_batch
-    cluster.save(update_fields=["priority_strategy", "hold", "drain_batch"])
+    changed = [name for name in SETTINGS if getattr(cluster, name) != getattr(settings, name)]
+    for name in changed:
+        setattr(cluster, name, getattr(settings, name))
+    cluster.save(update_fields=changed)
 
 
 def store_guarantees(

@@ -1,7 +1,6 @@
-"""Tells the scheduler and the open pages that something has changed."""
+"""Tells the scheduler that something has changed."""
 
 import logging
-import uuid
 from typing import Any
 
 from celery import current_app
@@ -37,8 +36,3 @@ def enqueue(task: str, *args: Any) -> None:
             logger.warning("Could not enqueue %s: %s", task, error)
 
     transaction.on_commit(send)
-
-
-def refresh_pages(*, cluster: Cluster) -> None:
-    cluster.stamp = uuid.uuid4()
-    Cluster.objects.filter(pk=cluster.pk).update(stamp=cluster.stamp)

@@ -13,6 +13,7 @@ from apps.clusters.history.closures import record_closed_counts
 from apps.clusters.history.recording import record_usage
 from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
+from apps.clusters.models.guard import writable
 from apps.clusters.selectors.snapshots import facts_of, read_policy
 from apps.clusters.services.wakeups import request_round
 from apps.clusters.store import deriving
@@ -38,7 +39,7 @@ class Draft:
 @contextmanager
 def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = None) -> Iterator[Draft]:
     """If the block changed the snapshot, a round is requested for `trigger`, unless that is None."""
-    with locked(cluster):
+    with locked(cluster), writable(cluster.pk):
         # Read under the lock, so that the history of a cluster never runs backwards.
         now = now or timezone.now()
         stored = read_rows(cluster)
@@ -69,7 +70,7 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     ):
         remember(cluster, rows)  # with their holdings, which the next write can use
         return False
-    columns |= {"changed_at": draft.now, "state_id": uuid.uuid4(), "stamp": uuid.uuid4()}
+    columns |= {"changed_at": draft.now, "state_id": uuid.uuid4()}
     if rows.layout != stored.layout:
         columns["layout_id"] = uuid.uuid4()
     for name, value in columns.items():

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
-from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.engine.validation import InputError
 from apps.mesos.config import Config, checked
@@ -47,7 +47,6 @@ def configure(
         if not config.master:
             cluster.agents.exclude(address__in=config.agents).delete()
         lend(cluster=cluster, config=config, now=now)
-        refresh_pages(cluster=cluster)
         if config.enabled:
             enqueue("mesos.poll", cluster.pk)
         else:

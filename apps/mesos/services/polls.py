@@ -12,7 +12,7 @@ from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.services.timings import record_timing
-from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.mesos.client import CallError
 from apps.mesos.config import Config
@@ -54,7 +54,6 @@ def _expire_answers(cluster: Cluster, config: Config, now: datetime) -> None:
         record_answers(cluster=cluster, config=config, answers=answers, now=now)
         lend(cluster=cluster, config=config, now=now)
         record_samples(cluster=cluster, now=now)
-        refresh_pages(cluster=cluster)
 
 
 def _poll(source: Source, began: datetime) -> None:
@@ -73,7 +72,6 @@ def _poll(source: Source, began: datetime) -> None:
                 if time.monotonic() - sampled >= config.interval:  # a slow agent leaves no gap in the history
                     record_samples(cluster=cluster, now=now)
                     sampled = time.monotonic()
-                refresh_pages(cluster=cluster)
     with _holding(source):
         source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - clock
         source.next_poll_at = _next_poll(source, began)
@@ -81,7 +79,6 @@ def _poll(source: Source, began: datetime) -> None:
         leases.release(source.held())
         record_samples(cluster=cluster, now=source.polled_at)
         record_timing(cluster=cluster, kind="mesos_poll", seconds=source.poll_seconds)
-        refresh_pages(cluster=cluster)
 
 
 def _list_agents(source: Source, fetcher: Fetcher) -> tuple[list[Target] | None, str]:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.clusters import leases
 from apps.clusters.models import Cluster
-from apps.clusters.services.wakeups import refresh_pages
+from apps.clusters.store.stamps import shown_on
 from apps.reports.models import Alert, Watch
 from apps.reports.selectors.conditions import Condition, conditions
 from apps.reports.services.webhook import send_news
@@ -40,8 +40,10 @@ def _reconcile(now: datetime) -> None:
     changed = [alert for key, found in holding.items() if (alert := _updated(known.get(key), found, now))]
     if not gone and not changed:
         return
-    with transaction.atomic():
-        clusters = {cluster.name: cluster for cluster in Cluster.objects.all()}
+    clusters = {cluster.name: cluster for cluster in Cluster.objects.all()}
+    touched = {alert.cluster_name for alert in [*gone, *changed] if alert.started_at}
+    showing = [cluster for name, cluster in clusters.items() if touched & {name, ""}]
+    with shown_on(*showing), transaction.atomic():
         for alert in gone:
             alert.ended_at = now
         for alert in [*gone, *changed]:
@@ -50,10 +52,6 @@ def _reconcile(now: datetime) -> None:
                 alert.delete()
             else:
                 alert.save()
-    touched = {alert.cluster_name for alert in [*gone, *changed] if alert.started_at}
-    for name, cluster in clusters.items():
-        if touched & {name, ""}:
-            refresh_pages(cluster=cluster)
 
 
 def _updated(alert: Alert | None, condition: Condition, now: datetime) -> Alert | None:

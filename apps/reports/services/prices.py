@@ -11,7 +11,6 @@ from apps.clusters.errors import Conflict
 from apps.clusters.history.steps import milliseconds, moment_of
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.engine.validation import InputError
 from apps.reports.models import RATES, Price
@@ -77,4 +76,3 @@ def _audit(
     )
     entry.at = moment_of(at)
     entry.save()
-    refresh_pages(cluster=price.cluster)

@@ -6,7 +6,6 @@ from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.engine.changes import SetSettings
 from apps.engine.plans import Plan
@@ -43,7 +42,6 @@ def set_share(*, cluster: Cluster, share: float | None, actor: str) -> None:
         audit_entry(cluster=cluster, actor=actor, action="set_brake", before=before, after=after).save()
         brake.chosen_share = share
         brake.save()
-        refresh_pages(cluster=cluster)
 
 
 def _trip(cluster: Cluster, trip: Trip) -> None:

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
@@ -63,8 +62,11 @@ def _claim(cluster_id: int) -> QuerySet[Cluster] | None:
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
     snapshot = read_snapshot(cluster, now=now)
-    if _apply(cluster, mine, snapshot, plan_round(cluster=cluster, snapshot=snapshot), now):
-        return True
+    plan = plan_round(cluster=cluster, snapshot=snapshot)
+    # Locked through a copy: refreshing `cluster` would hide an edit from the check in `_apply`.
+    with locked(Cluster(pk=cluster.pk)):
+        if _apply(cluster, mine, snapshot, plan, now):
+            return True
     if not mine.exists():
         return False
     # An edit came in between. Planning under the lock keeps a stream of edits from starving the round.
@@ -73,7 +75,6 @@ def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | N
         return _apply(cluster, mine, snapshot, plan_round(cluster=cluster, snapshot=snapshot), now)
 
 
-@transaction.atomic
 def _apply(
     cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None
 ) -> bool:

@@ -12,8 +12,9 @@ from apps.clusters.services.advice import store_advice
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
-from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
+from apps.clusters.store.stamps import unshown
 from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
@@ -34,9 +35,11 @@ def record_exchanges(cluster_id: int) -> None:
     while cluster := Cluster.objects.filter(pk=cluster_id, exchanges__recorded=False).first():
         with locked(cluster):
             if call := cluster.exchanges.filter(recorded=False).first():
-                _record(cluster, call, previous=cluster.exchanges.filter(recorded=True).last())
-                cluster.exchanges.filter(recorded=True).delete()
-                cluster.exchanges.filter(pk=call.pk).update(recorded=True)
+                previous = cluster.exchanges.filter(recorded=True).last()
+                _record(cluster, call, previous)
+                with unshown(unless=not previous or previous.failure != call.failure):
+                    cluster.exchanges.filter(recorded=True).delete()
+                    cluster.exchanges.filter(pk=call.pk).update(recorded=True)
 
 
 def watch(now: datetime) -> None:
@@ -60,7 +63,6 @@ def set_fallback(*, cluster: Cluster, cause: str) -> None:
         audit_entry(cluster=cluster, actor="Nimbus", action=action, target=cluster.name, note=cause).save()
     cluster.fallback_cause = cause
     cluster.save(update_fields=["fallback_cause"])
-    refresh_pages(cluster=cluster)
 
 
 def _stale(cause: str) -> str:
@@ -68,8 +70,6 @@ def _stale(cause: str) -> str:
 
 
 def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None:
-    if not previous or previous.failure != call.failure:
-        refresh_pages(cluster=cluster)
     if cluster.mode not in FED_BY_PLUGIN or call.mode not in FED_BY_PLUGIN:
         return
     set_fallback(cluster=cluster, cause=call.failure if cluster.traits.nimbus_applies else "")

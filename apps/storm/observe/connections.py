@@ -11,7 +11,6 @@ from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.lifecycle import create_cluster
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
 from apps.storm.models import Connection
 from apps.storm.observe.addresses import check_access, parse_address
@@ -79,7 +78,6 @@ def configure(
                 before=before,
                 after=after,
             ).save()
-        refresh_pages(cluster=cluster)
         request_poll(cluster=cluster)
     return connection
 

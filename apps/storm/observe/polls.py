@@ -17,8 +17,9 @@ from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
-from apps.clusters.services.wakeups import enqueue, refresh_pages
+from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
+from apps.clusters.store.stamps import unshown
 from apps.engine.difference import compare
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
@@ -104,7 +105,7 @@ def _poll(connection: Connection) -> None:
 
 def _ask(connection: Connection) -> Survey:
     def keep(result: Reading | Failure) -> None:
-        with locked(connection.cluster):
+        with locked(connection.cluster), unshown():
             _renew(connection)
             if isinstance(result, Reading):
                 encoded = msgspec.json.encode(result).decode()
@@ -138,15 +139,11 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
                 _record_what_storm_did(cluster, before, survey, said, rebalancing)
         if cause := _stale_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
-        if unread_sentence(survey.unread) != unread_notice(cluster=cluster):
-            refresh_pages(cluster=cluster)
-        connection.held().update(
-            stored=f"{digest} {cluster.state_id}",
-            version=survey.version,
-            scheduler=scheduler_name(survey),
-            gaps=cluster_gaps(survey),
-            memory=msgspec.to_builtins(survey.memory),
-        )
+        found = {"version": survey.version, "scheduler": scheduler_name(survey), "gaps": cluster_gaps(survey)}
+        connection.held().exclude(**found).update(**found)
+        with unshown(unless=unread_sentence(survey.unread) != unread_notice(cluster=cluster)):
+            memory = msgspec.to_builtins(survey.memory)
+            connection.held().update(stored=f"{digest} {cluster.state_id}", memory=memory)
 
 
 def _digest(facts: Snapshot) -> str:
@@ -166,8 +163,6 @@ def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
         report.status, report.scheduler_info = words[report.key]
     TopologyReport.objects.bulk_update(changed, ["status", "scheduler_info"], batch_size=200)
     TopologyReport.objects.filter(pk__in=[r.pk for r in reports if r.key not in words]).delete()
-    if changed:
-        refresh_pages(cluster=connection.cluster)
     return {key: message for key, (_, message) in words.items()}
 
 

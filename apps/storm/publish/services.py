@@ -13,8 +13,8 @@ from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
-from apps.clusters.services.wakeups import refresh_pages
 from apps.clusters.store.locking import locked
+from apps.clusters.store.stamps import unshown
 from apps.engine.changes import SetGuarantee
 from apps.storm.models import Publication
 from apps.storm.observe.selectors import reports_guarantees
@@ -53,7 +53,6 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
         audit_entry(
             cluster=cluster, actor=actor, action="publish_guarantees", before=before, after=after
         ).save()
-        refresh_pages(cluster=cluster)
 
 
 def disable_publishing(*, cluster: Cluster, actor: str) -> None:
@@ -61,7 +60,6 @@ def disable_publishing(*, cluster: Cluster, actor: str) -> None:
     with locked(cluster):
         if Publication.objects.filter(cluster=cluster).delete()[0]:
             audit_entry(cluster=cluster, actor=actor, action="stop_publishing").save()
-            refresh_pages(cluster=cluster)
 
 
 def publish_due() -> None:
@@ -87,9 +85,8 @@ def publish(*, cluster: Cluster, now: datetime | None = None) -> None:
         published = Readings.of(cluster.scheduler, status.guarantees)
         waits = end_waits(waits_of(publication), published=published, storm=_storms(cluster), now=now)
         publication.waits, publication.state_id = msgspec.to_builtins(waits), cluster.state_id
-        publication.save()
-        if shown != _shown(publication):
-            refresh_pages(cluster=cluster)
+        with unshown(unless=shown != _shown(publication)):
+            publication.save()
 
 
 def _has_ended_waits(cluster: Cluster, publication: Publication) -> bool:

@@ -2,9 +2,11 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.clusters.models import AuditEntry, Mode
 from apps.clusters.services.edits import edit
+from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
 from apps.scheduling.services.brake import set_share
 from tests.support.builders import contended
@@ -75,8 +77,8 @@ def test_the_victims_of_a_takeover_are_shown_and_can_be_pinned(api, shadow):
 
 def test_a_multitenant_cluster_is_refused_with_the_reason(api):
     nimbus = FakeNimbus(contended(), Mode.OBSERVED)
-    nimbus.cluster.scheduler = "multitenant"
-    nimbus.cluster.save()
+    with writing(nimbus.cluster, trigger=None) as draft:
+        draft.facts = replace(draft.facts, scheduler="multitenant")
 
     assert "isolation" in refusal(api, "shadow")
 

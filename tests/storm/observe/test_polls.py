@@ -12,6 +12,7 @@ from apps.clusters.polling import NOT_POLLED
 from apps.clusters.selectors import lists
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
+from apps.clusters.store.writing import writing
 from apps.engine.changes import Kill, SetGuarantee
 from apps.scheduling.models import Event
 from apps.scheduling.services.rounds import run_round
@@ -197,7 +198,8 @@ def test_a_cluster_that_nobody_polls_goes_stale_until_the_next_poll(east):
 
 
 def test_a_cluster_that_the_plug_in_reports_is_not_polled(ui, east):
-    Cluster.objects.update(mode=Mode.SHADOW)
+    with writing(east, trigger=None):
+        Cluster.objects.update(mode=Mode.SHADOW)
     ui.requests.clear()
     poll(east)
     assert ui.requests == []

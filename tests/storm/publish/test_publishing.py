@@ -10,6 +10,7 @@ from apps.clusters.models import Mapping
 from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.lifecycle import create_sandbox
+from apps.clusters.store.writing import writing
 from apps.engine.changes import RemoveGuarantee, SetGuarantee
 from apps.storm.files.pools import RESOURCE_POOLS
 from apps.storm.publish.selectors import (
@@ -173,7 +174,8 @@ def test_stopping_leaves_the_file_as_it_was(cluster):
 def test_a_tenant_that_only_a_mapping_knows_is_left_out(cluster):
     replace_facts(cluster=cluster, facts=snapshot(topologies=[topology("t", "123")]))
     for name in ("ads", "123"):
-        cluster.mappings.create(kind=Mapping.Kind.TENANT, pattern=f"{name}-*", target=name)
+        with writing(cluster, trigger=None):
+            cluster.mappings.create(kind=Mapping.Kind.TENANT, pattern=f"{name}-*", target=name)
         guarantee(cluster, name, 100)
     enable(cluster)
     assert (states(cluster), on_disk(cluster)) == ({"123": "waiting", "ads": "reports_only"}, {"123": 100})
