@@ -81,7 +81,7 @@ def _copy(source: str, target: str) -> None:
         rows = model._base_manager.using(source).order_by("pk").iterator(chunk_size=BATCH)
         for batch in batches(rows, BATCH):
             # A plain query, since the model's own refuses a write outside `writing`.
-            models.QuerySet(model, using=target).bulk_create(batch)
+            models.QuerySet[models.Model](model, using=target).bulk_create(batch)
 
 
 @contextmanager

@@ -89,8 +89,8 @@ def _basis(snapshot: Snapshot, isolated: set[str]) -> tuple[object, ...]:
         if t.id in placed
     }
     rules = (snapshot.scheduler, snapshot.settings.min_worker_cpu)
-    closed = (snapshot.blacklist, snapshot.draining, snapshot.suspect)
-    return rules, closed, topologies, snapshot.supervisors, snapshot.workers
+    closed = (tuple(snapshot.blacklist), tuple(snapshot.draining), tuple(snapshot.suspect))
+    return rules, closed, topologies, tuple(snapshot.supervisors), tuple(snapshot.workers)
 
 
 def _by_topology(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyHolding]:

@@ -2,6 +2,7 @@
 
 from random import Random
 
+import msgspec
 import pytest
 from django.db import transaction
 
@@ -108,4 +109,20 @@ def test_an_edit_that_rolls_back_leaves_nothing_in_memory(cluster):
     assert read_snapshot(cluster, now=cluster.changed_at) == before
     make(cluster, {"op": "kill", "id": "second"})
     assert [worker.topology for worker in read_snapshot(cluster).workers] == ["first"]
+    assert_as_a_new_process_would_have_it(cluster)
+
+
+def test_emptying_a_snapshots_lists_takes_nothing_from_the_next_reader(cluster):
+    first = read_snapshot(cluster, now=cluster.changed_at)
+    before = msgspec.to_builtins(first)
+    for records in (first.supervisors, first.workers, first.topologies, first.tenants):
+        records.clear()
+    assert msgspec.to_builtins(read_snapshot(cluster, now=cluster.changed_at)) == before
+
+
+def test_a_drafts_list_that_is_changed_in_place_is_stored(cluster):
+    with writing(cluster, trigger=None) as draft:
+        draft.facts.workers.pop()
+    draft.facts.workers.clear()
+    assert (draft.changed, cluster.workers.count()) == (True, 1)
     assert_as_a_new_process_would_have_it(cluster)

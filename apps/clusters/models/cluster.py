@@ -64,7 +64,7 @@ class Cluster(Leased):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, *, update_fields: Any = None, **options: Any) -> None:  # type: ignore[override]
+    def save(self, *, update_fields: Any = None, **options: Any) -> None:
         if self.pk and (update_fields is None or GUARDED_COLUMNS.intersection(update_fields)):
             check_write(Cluster, [self.pk])
         super().save(update_fields=update_fields, **options)

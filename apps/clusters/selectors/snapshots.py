@@ -32,11 +32,11 @@ def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
         name=cluster.name,
         scheduler=cluster.scheduler,  # type: ignore[arg-type]
         settings=_settings(cluster),
-        supervisors=rows.layout.supervisor_facts,
+        supervisors=list(rows.layout.supervisor_facts),
         tenants=msgspec.convert(cluster.source_guarantees, list[Tenant]),
         topologies=rows.topology_facts(now),
-        workers=rows.layout.worker_facts,
-        suspect=cluster.suspect,
+        workers=list(rows.layout.worker_facts),
+        suspect=list(cluster.suspect),
     )
 
 

@@ -90,14 +90,14 @@ def worker_rows(
 ) -> list[WorkerRow]:
     return [
         WorkerRow(
-            supervisors[w.supervisor],
-            w.port,
-            topologies[w.topology],
-            w.executors,
-            w.cpu,
-            w.memory,
-            cpu / 1000,
-            memory / 1000,
+            supervisor_id=supervisors[w.supervisor],
+            port=w.port,
+            topology_id=topologies[w.topology],
+            executors=w.executors,
+            reported_cpu=w.cpu,
+            reported_memory=w.memory,
+            cpu=cpu / 1000,
+            memory=memory / 1000,
         )
         for w, (cpu, memory) in zip(facts.workers, ledger.holdings.charges, strict=True)
     ]

@@ -44,3 +44,8 @@ def remember(cluster: Cluster, rows: Rows) -> None:
         _recent.move_to_end(cluster.pk)
         if len(_recent) > CLUSTERS_KEPT:
             _recent.popitem(last=False)
+
+
+def forget(cluster: Cluster) -> None:
+    with _guard:
+        _recent.pop(cluster.pk, None)

@@ -1,5 +1,6 @@
 """A cluster's rows as tuples: far cheaper than model instances to read and compare by the ten thousand."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,9 +11,6 @@ import msgspec
 
 from apps.engine import snapshot as formats
 from apps.engine.holdings import Holdings
-
-BY_ID = attrgetter("id")
-BY_SLOT = attrgetter("supervisor", "port")
 
 
 class SupervisorRow(NamedTuple):
@@ -97,8 +95,8 @@ class Layout:
 
     supervisors: dict[int, SupervisorRow]
     workers: dict[int, WorkerRow]
-    supervisor_facts: list[formats.Supervisor]
-    worker_facts: list[formats.Worker]
+    supervisor_facts: tuple[formats.Supervisor, ...]
+    worker_facts: tuple[formats.Worker, ...]
     holdings: Holdings | None = field(default=None, compare=False)  # known once this process has written
 
     @classmethod
@@ -108,12 +106,31 @@ class Layout:
         workers: dict[int, WorkerRow],
         topologies: dict[int, TopologyRow],
     ) -> "Layout":
-        nodes = [formats.Supervisor(*row[:8]) for row in supervisors.values()]
-        placed = [
-            formats.Worker(topologies[topology].key, supervisors[node].key, port, counts, cpu, memory)
-            for node, port, topology, counts, cpu, memory, _, _ in workers.values()
-        ]
-        return cls(supervisors, workers, sorted(nodes, key=BY_ID), sorted(placed, key=BY_SLOT))
+        nodes = (
+            formats.Supervisor(
+                id=row.key,
+                host=row.host,
+                ports=row.ports,
+                cpu=row.cpu,
+                memory=row.memory,
+                rack=row.source_rack,
+                resources=row.resources,
+                revocable=row.source_revocable,
+            )
+            for row in supervisors.values()
+        )
+        placed = (
+            formats.Worker(
+                topology=topologies[row.topology_id].key,
+                supervisor=supervisors[row.supervisor_id].key,
+                port=row.port,
+                executors=row.executors,
+                cpu=row.reported_cpu,
+                memory=row.reported_memory,
+            )
+            for row in workers.values()
+        )
+        return cls(supervisors, workers, by_id(nodes), by_slot(placed))
 
 
 @dataclass(frozen=True)
@@ -126,7 +143,7 @@ class Rows:
 
     @cached_property
     def _topology_facts(self) -> list[tuple[formats.Topology, datetime]]:
-        rows = sorted(self.topologies.values())
+        rows = sorted(self.topologies.values(), key=attrgetter("key"))
         return [(msgspec.convert(row.spec, formats.Topology), row.submitted_at) for row in rows]
 
     def topology_facts(self, now: datetime) -> list[formats.Topology]:
@@ -135,6 +152,14 @@ class Rows:
             msgspec.structs.replace(topology, uptime=max(0.0, (now - submitted_at).total_seconds()))
             for topology, submitted_at in self._topology_facts
         ]
+
+
+def by_id(supervisors: Iterable[formats.Supervisor]) -> tuple[formats.Supervisor, ...]:
+    return tuple(sorted(supervisors, key=attrgetter("id")))
+
+
+def by_slot(workers: Iterable[formats.Worker]) -> tuple[formats.Worker, ...]:
+    return tuple(sorted(workers, key=attrgetter("supervisor", "port")))
 
 
 def whole_milliseconds(moment: datetime) -> datetime:

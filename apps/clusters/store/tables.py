@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -21,33 +22,33 @@ BATCH = 2000
 class Table(Generic[Row]):
     model: type[models.Model]
     row: type[Row]
-    key_width: int  # how many leading columns tell one of a cluster's rows from another
+    key: tuple[str, ...]  # the columns that tell one of a cluster's rows from another
 
     def read(self, cluster_id: int) -> dict[int, Row]:
         # Thousands of rows hold the same JSON, so it comes as text and each text is decoded once.
         decode = cache(msgspec.json.decode)
-        as_text = [
-            isinstance(self.model._meta.get_field(name), models.JSONField) for name in self.row._fields
-        ]
-        names = zip(self.row._fields, as_text, strict=True)
-        selected = [Cast(name, models.TextField()) if text else name for name, text in names]
-        found = self.model._default_manager.filter(cluster_id=cluster_id).values_list("pk", *selected)
-        if not found:
-            return {}
-        pks, *columns = zip(*found, strict=True)
-        values = [
-            map(decode, column) if text else column for column, text in zip(columns, as_text, strict=True)
-        ]
-        return dict(zip(pks, map(self.row, *values), strict=True))
+        json_columns = [f.name for f in self.model._meta.fields if isinstance(f, models.JSONField)]
+        as_text = {f"{name}_text": Cast(name, models.TextField()) for name in json_columns}
+        plain = [name for name in self.row._fields if name not in json_columns]
+        rows = {}
+        for values in self.model._default_manager.filter(cluster_id=cluster_id).values(
+            "pk", *plain, **as_text
+        ):
+            pk = values.pop("pk")
+            for name in json_columns:
+                values[name] = decode(values.pop(f"{name}_text"))
+            rows[pk] = self.row(**values)
+        return rows
 
     def sync(self, cluster_id: int, stored: dict[int, Row], wanted: Iterable[Row]) -> dict[int, Row]:
         """Makes the table hold `wanted`. Returns its rows: `stored` itself if nothing differed."""
-        unseen = {row[: self.key_width]: pk for pk, row in stored.items()}
+        key_of = attrgetter(*self.key)
+        unseen = {key_of(row): pk for pk, row in stored.items()}
         rows: dict[int, Row] = {}
         changed: dict[int, Row] = {}
         new: list[Row] = []
         for row in wanted:
-            pk = unseen.pop(row[: self.key_width], None)
+            pk = unseen.pop(key_of(row), None)
             if pk is None:
                 new.append(row)
             else:
@@ -69,7 +70,7 @@ class Table(Generic[Row]):
             batch_size=BATCH,
             update_conflicts=True,
             unique_fields=["pk"],
-            update_fields=self.row._fields[self.key_width :],
+            update_fields=[name for name in self.row._fields if name not in self.key],
         )
 
     def _insert(self, cluster_id: int, rows: list[Row]) -> dict[int, Row]:
@@ -81,7 +82,7 @@ class Table(Generic[Row]):
         return self.model(id=pk, cluster_id=cluster_id, **row._asdict())
 
 
-SUPERVISORS = Table(Supervisor, SupervisorRow, 1)
-TOPOLOGIES = Table(Topology, TopologyRow, 1)
-WORKERS = Table(Worker, WorkerRow, 2)
-TENANTS = Table(Tenant, TenantRow, 1)
+SUPERVISORS = Table(Supervisor, SupervisorRow, ("key",))
+TOPOLOGIES = Table(Topology, TopologyRow, ("key",))
+WORKERS = Table(Worker, WorkerRow, ("supervisor_id", "port"))
+TENANTS = Table(Tenant, TenantRow, ("name",))

@@ -18,8 +18,8 @@ from apps.clusters.selectors.snapshots import facts_of, read_policy
 from apps.clusters.services.wakeups import request_round
 from apps.clusters.store import deriving
 from apps.clusters.store.locking import locked
-from apps.clusters.store.reading import read_rows, remember
-from apps.clusters.store.rows import BY_ID, BY_SLOT, Layout, Rows, TopologyRow
+from apps.clusters.store.reading import forget, read_rows, remember
+from apps.clusters.store.rows import Layout, Rows, TopologyRow, by_id, by_slot
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 from apps.engine.accounting import Ledger, account
 from apps.engine.snapshot import Snapshot
@@ -49,6 +49,17 @@ def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = Non
         draft.changed = _save(cluster, draft, stored)
         if draft.changed and trigger is not None:
             request_round(cluster=cluster, trigger=trigger)
+
+
+def rebuild(cluster: Cluster) -> bool:
+    """Works out the derived columns from what the database holds. Returns whether any was wrong."""
+    with locked(cluster):
+        if not (cluster.seen_at or cluster.revision):
+            return False  # nothing has been stored yet, and writing would begin its history
+        forget(cluster)
+        with writing(cluster, trigger=None) as draft:
+            pass
+    return draft.changed
 
 
 def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
@@ -88,7 +99,7 @@ def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledge
     wanted = deriving.topology_rows(facts, ledger, known, draft.now)
     topologies = TOPOLOGIES.sync(pk, stored.topologies, wanted)
     layout = stored.layout
-    if ledger.holdings is not layout.holdings or facts.supervisors != layout.supervisor_facts:
+    if ledger.holdings is not layout.holdings or tuple(facts.supervisors) != layout.supervisor_facts:
         layout = _sync_layout(pk, facts, merged, ledger, layout, topologies)
     return Rows(layout, topologies, TENANTS.sync(pk, stored.tenants, deriving.tenant_rows(ledger)))
 
@@ -111,5 +122,4 @@ def _sync_layout(
     supervisor_pks = {row.key: key for key, row in supervisors.items()}
     topology_pks = {row.key: key for key, row in topologies.items()}
     workers = WORKERS.sync(pk, left, deriving.worker_rows(facts, ledger, supervisor_pks, topology_pks))
-    nodes, placed = sorted(facts.supervisors, key=BY_ID), sorted(facts.workers, key=BY_SLOT)
-    return Layout(supervisors, workers, nodes, placed, ledger.holdings)
+    return Layout(supervisors, workers, by_id(facts.supervisors), by_slot(facts.workers), ledger.holdings)
