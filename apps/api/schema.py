@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter
 
 REFERENCE = "#/components/schemas/{name}"
 ERROR = {
@@ -18,6 +19,20 @@ ERROR = {
     "examples": [{"code": "invalid", "detail": "cpu: expected a number >= 0.0", "field": "cpu"}],
 }
 _components: dict[str, Any] = {"Error": ERROR}
+
+
+def text_parameter(name: str, description: str, example: str) -> OpenApiParameter:
+    return OpenApiParameter(name, description=description, examples=[OpenApiExample(example, example)])
+
+
+def range_parameters(start: str = "the oldest kept") -> list[OpenApiParameter]:
+    """What `parse_range` reads. `start` is the default of `from`."""
+    moment = "A date or a time, in `tz` unless it has an offset."
+    return [
+        text_parameter("from", f"{moment} Default: {start}.", "2026-03-01"),
+        text_parameter("to", "Exclusive. Default: now.", "2026-04-01"),
+        text_parameter("tz", "An IANA time zone. Default: UTC.", "Europe/Berlin"),
+    ]
 
 
 def format_schema(shape: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils.html import format_html, format_html_join
 
 from apps.clusters.models import Cluster, Supervisor, Tenant, Topology
 from apps.clusters.names import NameConverter
+from apps.clusters.times import ALL_TIME, TimeRange
 from apps.dashboard import text
 
 _STATUS_TONES = {"open": "", "suspect": "warn", "blacklisted": "bad", "draining": "info"}
@@ -47,6 +48,14 @@ def age(moment: datetime | None) -> str:
         f"{moment:%Y-%m-%d %H:%M:%S %Z}",
         text.age(moment),
     )
+
+
+def when(moment: datetime, during: TimeRange | None) -> str:
+    """Its age, or its time on the reader's clock if they asked for a range or a zone."""
+    if not during or during == ALL_TIME:
+        return age(moment)
+    shown = f"{moment.astimezone(during.zone):%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time class="nowrap" datetime="{}">{}</time>', moment.isoformat(), shown)
 
 
 def badge(label: str, tone: str = "") -> str:

@@ -2,27 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from apps.clusters.history.steps import milliseconds, moment_of
+from apps.clusters.times import parse_range
 from apps.engine.validation import InputError, check_name
 from apps.reports.periods import INTERVALS, local, midnight
 
 DEFAULT_DAYS = 7
-YEARS = range(1970, 9000)
-_MOMENT = re.compile(
-    r"""(?P<date> \d{4}-?\d\d-?\d\d )
-    (?P<time> T\d\d | [T\ ]\d\d:?\d\d[\d:.,]* )?
-    \ ? (?: (?P<utc> Z|UTC|GMT )
-    | (?P<sign> [-+\ ] ) (?P<offset> \d\d(?::?\d\d)? ) )?  # an unescaped + in a URL arrives as a space
-    """,
-    re.ASCII | re.VERBOSE,
-)
 _CURSOR = re.compile(r"(\d{1,15})-(\d{1,18})-(\d)", re.ASCII)
 
 
@@ -59,14 +49,11 @@ class Query:
 
 def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval: str, now: datetime) -> Query:
     """`groups` are what the report can be grouped by, and `interval` is its default. Raises InputError."""
-    zone = parse_zone(values.get("tz") or "UTC")
-    start, end = (parse_moment(values[k], zone, k) if values.get(k) else None for k in ("from", "to"))
+    start, end, zone = parse_range(values)
     if end is None:
         end = max(milliseconds(now), start or 0)
     if start is None:
         start = midnight(local(end, zone).date() - timedelta(DEFAULT_DAYS), zone)
-    if end < start:
-        raise InputError("to", "must not be before `from`")
     interval = (values.get("interval") or interval).strip().lower()
     if interval not in INTERVALS:
         raise InputError("interval", f"choose from: {', '.join(INTERVALS)}")
@@ -76,37 +63,6 @@ def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval:
     if tenant := values.get("tenant", ""):
         check_name(tenant, "tenant")
     return Query(start, end, zone, interval, group_by, tenant, _parse_cursor(values.get("cursor", "")))
-
-
-def parse_zone(name: str) -> ZoneInfo:
-    name = name.strip().lower().replace(" ", "+")  # Etc/GMT+5, unescaped
-    if known := zone_names().get("utc" if name == "z" else name):
-        return ZoneInfo(known)
-    raise InputError("tz", "is not a time zone; write one such as UTC or Europe/Berlin")
-
-
-@cache
-def zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
-
-
-def parse_moment(text: str, zone: ZoneInfo, field: str) -> int:
-    """A date is its midnight. A time with no offset is in `zone`."""
-    moment = _read_moment(text.strip().upper()[:64])
-    if moment is None:
-        raise InputError(field, "is not a date or time; write 2026-03-01 or 2026-03-01T09:30:00Z")
-    if moment.year not in YEARS:
-        raise InputError(field, f"must be in the years {YEARS[0]} to {YEARS[-1]}")
-    return max(0, milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=zone)))
-
-
-def _read_moment(text: str) -> datetime | None:
-    if parts := _MOMENT.fullmatch(text):
-        offset = parts["sign"].replace(" ", "+") + parts["offset"] if parts["offset"] else ""
-        time = parts["time"] or "T00"  # or Python would read a date's offset as its time
-        with suppress(ValueError):
-            return datetime.fromisoformat(parts["date"] + time + ("Z" if parts["utc"] else offset))
-    return None
 
 
 def _parse_cursor(text: str) -> Cursor | None:

@@ -2,12 +2,14 @@
 
 import django_filters as filters
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
+from apps.clusters.filters import TimeRangeForm
 from apps.scheduling.models import Event, Round
 
 
 class RoundFilter(filters.FilterSet):  # type: ignore[misc]
-    """Rounds with an event that matches every filter."""
+    """Rounds in the range, with an event that matches every filter."""
 
     kind = filters.ChoiceFilter(choices=Event.Kind.choices, label="Event")
     tenant = filters.CharFilter(label="Tenant")
@@ -15,6 +17,7 @@ class RoundFilter(filters.FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Round
+        form = TimeRangeForm
         fields: list[str] = []
 
     @property
@@ -25,6 +28,10 @@ class RoundFilter(filters.FilterSet):  # type: ignore[misc]
         return Q(**{lookups[name]: value for name, value in self.form.cleaned_data.items() if value})
 
     def filter_queryset(self, queryset: QuerySet[Round]) -> QuerySet[Round]:
+        if not self.is_valid():
+            return queryset.none()
+        queryset = queryset.alias(began=Coalesce("first_at", "at"))
+        queryset = queryset.filter(self.form.during.overlaps("began", "at"))
         if not self.matching:
             return queryset
         return queryset.filter(Exists(Event.objects.filter(self.matching, round=OuterRef("pk"))))

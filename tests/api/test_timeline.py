@@ -40,9 +40,26 @@ def test_repeats_are_merged_and_edits_stand_between_rounds(sandbox, api):
     for _ in range(2):
         change(cluster, FreeSlot("n1", cluster.workers.get().port))
     change(cluster, EditTopology("a", priority=3))
-    edited, started = timeline(api, "a")
+    edited, started, first = timeline(api, "a")
     assert (edited["summary"], edited["cause"]) == ("Priority went from 29 to 3", "By cy")
-    assert (started["kind"], started["repeats"]) == ("started", 3)
+    assert (started["kind"], started["repeats"]) == ("started", 2)
+    assert (first["kind"], first["repeats"]) == ("started", 1)
+    assert first["cause"] != started["cause"]
+
+
+def test_edits_merge_only_if_one_person_made_them_with_one_note(sandbox, api):
+    cluster = sandbox(snapshot(topologies=[topology("a")]))
+    edits = [("cy", ""), ("di", ""), ("di", ""), ("di", "for the sale"), ("di", "after the sale")]
+    for heap, (actor, note) in enumerate(edits, start=2000):
+        edit(cluster=cluster, changes=[EditTopology("a", max_heap=heap)], actor=actor, note=note)
+    edited = [moment for moment in timeline(api, "a") if moment["kind"] == "edited"]
+    assert len({moment["summary"] for moment in edited}) == 1
+    assert [(moment["cause"], moment["repeats"]) for moment in edited] == [
+        ("By di: after the sale", 1),
+        ("By di: for the sale", 1),
+        ("By di", 2),
+        ("By cy", 1),
+    ]
 
 
 def test_rounds_filter_by_one_event_that_matches_everything(cluster, api):

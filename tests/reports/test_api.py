@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from apps.clusters.times import parse_moment, parse_zone
 from apps.engine.validation import InputError
-from apps.reports.query import parse_moment, parse_zone
 from apps.reports.spreadsheet import as_text
 from tests.support.builders import contended, snapshot, topology
 from tests.support.history import Story, guarantee, kill, submit

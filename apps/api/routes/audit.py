@@ -2,11 +2,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import path
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 
 from apps.api.base import C, ClusterView
 from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
+from apps.api.schema import range_parameters
 from apps.clusters.filters import AuditFilter
 from apps.clusters.models import AuditEntry
 
@@ -30,6 +32,7 @@ class AuditView(ClusterView):
         return self.cluster.audit.all()
 
 
+@extend_schema(parameters=range_parameters())
 class Audit(AuditView, generics.ListAPIView[Any]):
     """Newest first."""
 

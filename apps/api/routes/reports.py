@@ -8,7 +8,7 @@ from django.http import StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.urls import path
 from django.utils import timezone
-from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -17,7 +17,7 @@ from rest_framework.utils.urls import replace_query_param
 from apps.api.base import C, ClusterView
 from apps.api.filtering import asked_order
 from apps.api.paging import MAX_PAGE_SIZE, page_size
-from apps.api.schema import format_schema
+from apps.api.schema import format_schema, range_parameters, text_parameter
 from apps.engine.validation import InputError
 from apps.reports.periods import INTERVALS, local
 from apps.reports.query import DEFAULT_DAYS, Cursor, Query
@@ -96,18 +96,9 @@ def _values(request: Request) -> dict[str, Any]:
 
 
 def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
-    def text(name: str, description: str, example: str) -> OpenApiParameter:
-        return OpenApiParameter(name, description=description, examples=[OpenApiExample(example, example)])
-
     return [
-        text(
-            "from",
-            f"A date or a time, in `tz` unless it has an offset. Default: {DEFAULT_DAYS} days ago.",
-            "2026-03-01",
-        ),
-        text("to", "Exclusive. Default: now.", "2026-04-01"),
-        text("tz", "An IANA time zone. Default: UTC.", "Europe/Berlin"),
-        text("group_by", f"Any of {', '.join(report.groups)}, separated by commas.", "tenant"),
+        *range_parameters(f"{DEFAULT_DAYS} days ago"),
+        text_parameter("group_by", f"Any of {', '.join(report.groups)}, separated by commas.", "tenant"),
         OpenApiParameter("interval", enum=INTERVALS, default=report.interval),
         OpenApiParameter("tenant", description="Only this tenant."),
         OpenApiParameter("cursor", description="From `next`."),

@@ -3,7 +3,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import Http404
 from django.urls import path
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,7 +12,9 @@ from apps.accounts.models import Role
 from apps.api.base import C, ClusterView, ComputedList
 from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
+from apps.api.schema import range_parameters
 from apps.clusters.services.wakeups import request_round
+from apps.clusters.times import parse_range
 from apps.scheduling.filters import RoundFilter
 from apps.scheduling.models import Event, Round
 from apps.scheduling.selectors import history
@@ -45,15 +47,8 @@ class RoundSerializer(serializers.ModelSerializer[Round]):
     class Meta:
         model = Round
         fields = (
-            "url",
-            "id",
-            "at",
-            "revision",
-            "trigger",
-            "repeats",
-            "seconds",
-            "restarted_workers",
-            "events",
+            *("url", "id", "at", "first_at", "revision", "trigger", "repeats"),
+            *("seconds", "restarted_workers", "events"),
         )
 
 
@@ -79,8 +74,9 @@ class RoundView(ClusterView):
         return self.cluster.rounds.prefetch_related("events")
 
 
+@extend_schema_view(get=extend_schema(parameters=range_parameters()))
 class Rounds(RoundView, generics.ListAPIView[Any]):
-    """Newest first."""
+    """Newest first. A run of repeats is in a range if any time from its `first_at` to its `at` is."""
 
     pagination_class = NewestFirst
     filterset_class = RoundFilter
@@ -95,6 +91,7 @@ class OneRound(RoundView, generics.RetrieveAPIView[Any]):
     pass
 
 
+@extend_schema(parameters=range_parameters())
 class Timeline(ComputedList):
     """What happened to a topology and why, newest first, with repeats merged. It outlives the topology."""
 
@@ -103,8 +100,9 @@ class Timeline(ComputedList):
 
     def get_queryset(self) -> Any:
         key = self.kwargs["topology"]
-        moments = history.timeline(self.cluster, key)
-        if not (moments or self.cluster.topologies.filter(key=key).exists()):
+        moments = history.timeline(self.cluster, key, parse_range(self.request.query_params))
+        known = moments or self.cluster.topologies.filter(key=key).exists()
+        if not (known or history.timeline(self.cluster, key)):
             raise Http404(f"There is no topology {key!r}.")
         return moments
 

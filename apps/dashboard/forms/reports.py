@@ -2,15 +2,13 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.forms.utils import flatatt
 from django.http import QueryDict
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 
 from apps.dashboard.forms.base import refusals_shown_on
+from apps.dashboard.forms.filters import Menu, menu_field, zones
 from apps.reports.models import RATES, Price
-from apps.reports.query import Query, zone_names
+from apps.reports.query import Query
 from apps.reports.selectors.reports import Report
 
 INTERVALS = [("total", "Whole range"), ("hour", "Hour"), ("day", "Day"), ("month", "Month")]
@@ -22,27 +20,6 @@ GROUPINGS = {
     "class": "Class",
     "cluster": "Whole cluster",
 }
-
-
-class LongSelect(forms.Select):
-    """Django renders a template for each option, which for every time zone takes longer than the report."""
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        choices: Any = self.choices
-        options = ((key, " selected" if key == value else "", label) for key, label in choices)
-        inner = format_html_join("", '<option value="{}"{}>{}</option>', options)
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), inner)
-
-
-def _select(label: str, choices: list[tuple[str, str]], given: str | None) -> forms.CharField:
-    """The report's own parser checks the value, so whatever the API takes works in a page's URL too."""
-    if given and given not in dict(choices):
-        choices = [*choices, (given, given)]
-    return forms.CharField(label=label, required=False, strip=False, widget=LongSelect(choices=choices))
-
-
-def _zones() -> list[tuple[str, str]]:
-    return [(name, name) for name in ("UTC", *(name for name in zone_names().values() if name != "UTC"))]
 
 
 def _moment(label: str, given: str, hint: str) -> forms.CharField:
@@ -64,10 +41,10 @@ class ReportForm(forms.Form):
         self.fields = {
             "from": _moment("From", values.get("from") or "", "Seven days ago, if empty"),
             "to": _moment("To (not included)", values.get("to") or "", "Now, if empty"),
-            "tz": _select("Time zone", _zones(), values.get("tz")),
-            "interval": _select("By", INTERVALS, values.get("interval")),
-            "group_by": _select("Rows for each", groupings, values.get("group_by")),
-            "tenant": _select(
+            "tz": menu_field("Time zone", zones(), values.get("tz")),
+            "interval": menu_field("By", INTERVALS, values.get("interval")),
+            "group_by": menu_field("Rows for each", groupings, values.get("group_by")),
+            "tenant": menu_field(
                 "Tenant", [("", "All"), *((name, name) for name in tenants)], values.get("tenant")
             ),
         }
@@ -91,9 +68,7 @@ class PriceForm(forms.ModelForm[Price]):
         widget=forms.DateInput({"type": "date"}),
         help_text="From that day’s midnight. Empty or today means now.",
     )
-    tz = forms.ChoiceField(
-        label="Time zone", choices=_zones, initial="UTC", required=False, widget=LongSelect
-    )
+    tz = forms.ChoiceField(label="Time zone", choices=zones, initial="UTC", required=False, widget=Menu)
     field_order = ["starts", "tz", "currency", "isolated_node_hour"]  # the other rates come in pairs
 
     class Meta:

@@ -22,6 +22,7 @@ def audit(request: PageRequest, cluster: Cluster | None = None) -> HttpResponse:
     table = AuditTable(
         request, cluster, bar.qs, exclude=("cluster_name",) if cluster else (), empty_text="No entry matches."
     )
+    table.during = bar.form.during
     return render(request, "audit/index.html", {"cluster": cluster, "filters": bar.form, "table": table})
 
 

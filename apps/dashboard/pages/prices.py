@@ -7,13 +7,13 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
+from apps.clusters.times import parse_zone
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.forms.base import posted_by_admin
 from apps.dashboard.forms.reports import PriceForm
 from apps.engine.accounting import USED_CLASSES
 from apps.engine.validation import InputError
 from apps.reports.models import RATES, Price
-from apps.reports.query import parse_zone
 from apps.reports.services.prices import set_price, withdraw_price
 
 

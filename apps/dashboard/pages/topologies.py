@@ -10,12 +10,14 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
+from apps.clusters.filters import TimeRangeForm
 from apps.clusters.models import Cluster, Topology
 from apps.clusters.selectors import lists
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.charts.usage import racks_chart
 from apps.dashboard.editing import apply_changes
 from apps.dashboard.forms.base import form_page, submit
+from apps.dashboard.forms.filters import range_bar
 from apps.dashboard.forms.topologies import DefinitionForm, PipelineForm, PriorityForm
 from apps.dashboard.markup import url_of
 from apps.dashboard.tables.workers import WorkerTable
@@ -29,10 +31,12 @@ ROWS = 20
 @cluster_page()
 def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
     found = with_storms_words(lists.topologies(cluster), cluster=cluster).filter(key=key).first()
-    timeline = Paginator(history.timeline(cluster, key), ROWS).get_page(request.GET.get("timeline-page"))
-    context: dict[str, Any] = {"cluster": cluster, "key": key, "timeline": timeline}
+    filters = range_bar(TimeRangeForm(request.GET))
+    moments = history.timeline(cluster, key, filters.during) if filters.during else []
+    timeline = Paginator(moments, ROWS).get_page(request.GET.get("timeline-page"))
+    context: dict[str, Any] = {"cluster": cluster, "key": key, "timeline": timeline, "filters": filters}
     if not found:
-        if not timeline:
+        if not (moments or history.timeline(cluster, key)):
             raise Http404
         return render(request, "topologies/gone.html", context)
     form = PriorityForm(request, cluster, found)

@@ -6,6 +6,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 
 from apps.clusters.models import AuditEntry
+from apps.clusters.times import TimeRange
 from apps.dashboard import markup, text
 from apps.dashboard.tables.base import PROSE, Table
 
@@ -29,12 +30,13 @@ class AuditTable(Table):
     cluster_name = tables.Column("Cluster")
     target = tables.Column("Target")
     change = tables.Column("Change", empty_values=(), attrs=PROSE)
+    during: TimeRange | None = None
 
     class Meta:
         orderable = False
 
     def render_at(self, record: AuditEntry) -> str:
-        return markup.age(record.at)
+        return markup.when(record.at, self.during)
 
     def render_action(self, value: str, record: AuditEntry) -> str:
         return format_html('<a href="{}/">{}</a>', record.pk, action_label(value))

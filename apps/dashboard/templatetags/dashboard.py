@@ -24,6 +24,7 @@ register.filter("event_summary", history.summary)
 register.filter(markup.age)
 register.filter(markup.state_badge)
 register.filter(markup.status_badge)
+register.simple_tag(markup.when)
 register.simple_tag(markup.meter)
 register.simple_tag(markup.utilization)
 

@@ -12,10 +12,10 @@ from apps.clusters.history.steps import milliseconds, moment_of
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.store.locking import locked
+from apps.clusters.times import parse_moment
 from apps.engine.validation import InputError
 from apps.reports.models import RATES, Price
 from apps.reports.periods import local, midnight
-from apps.reports.query import parse_moment
 
 UTC = ZoneInfo("UTC")
 

@@ -7,7 +7,8 @@ class Round(models.Model):
     """A round, or a run of rounds with one trigger that changed nothing."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="rounds")
-    at = models.DateTimeField()
+    at = models.DateTimeField()  # of the last in a run
+    first_at = models.DateTimeField(null=True)  # null in rows from before it was kept
     repeats = models.PositiveIntegerField(default=1)
     revision = models.BigIntegerField()
     trigger = models.CharField(max_length=400)

@@ -8,6 +8,7 @@ from django.db.models import Count, OuterRef, Prefetch, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.clusters.models import AuditEntry, Cluster
+from apps.clusters.times import ALL_TIME, TimeRange
 from apps.engine.wording import counted
 from apps.scheduling.models import Event, Round
 
@@ -40,11 +41,12 @@ def rounds(cluster: Cluster, *, events_each: int, matching: Q | None = None) -> 
     )
 
 
-def timeline(cluster: Cluster, topology: str) -> list[Moment]:
+def timeline(cluster: Cluster, topology: str, during: TimeRange = ALL_TIME) -> list[Moment]:
     """Newest first: what rounds did to it, and what people did."""
-    events = Event.objects.filter(round__cluster=cluster, topology=topology).select_related("round")
-    edits = cluster.audit.filter(action__in=EDIT_KINDS, target=topology)
-    moments = [_from_event(event) for event in events.order_by("-id")[:TIMELINE_DEPTH]]
+    events = Event.objects.filter(during.holds("round__at"), round__cluster=cluster, topology=topology)
+    events = events.select_related("round").order_by("-id")
+    edits = cluster.audit.filter(during.holds("at"), action__in=EDIT_KINDS, target=topology)
+    moments = [_from_event(event) for event in events[:TIMELINE_DEPTH]]
     moments += [_from_edit(entry) for entry in edits[:TIMELINE_DEPTH]]
     merged: list[Moment] = []
     for moment in sorted(moments, key=lambda moment: moment.at, reverse=True)[:TIMELINE_DEPTH]:
@@ -100,5 +102,5 @@ def _edit_of(field: str, before: object, after: object) -> str:
 
 
 def _gist(moment: Moment) -> tuple[str, ...]:
-    """A reason's figures drift from round to round, so its code decides whether it is a repeat."""
-    return moment.kind, moment.for_topology, moment.code or moment.summary
+    """What repeats have in common. A reason's figures drift between rounds, so its code stands for it."""
+    return moment.kind, moment.cause, moment.for_topology, moment.code or moment.summary

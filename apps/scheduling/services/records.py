@@ -36,7 +36,7 @@ def record_round(
         record = last
         record.repeats += 1
     else:
-        record = Round(cluster=cluster, trigger=trigger, restarted_workers=difference.restarted)
+        record = Round(cluster=cluster, first_at=now, trigger=trigger, restarted_workers=difference.restarted)
     record.at, record.revision, record.seconds = now, cluster.revision, plan.seconds if plan else 0
     record.save()
     for event in events:
