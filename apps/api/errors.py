@@ -39,7 +39,7 @@ class TooLarge(exceptions.APIException):
     default_code = "too_large"
 
 
-class Crowded(exceptions.APIException):
+class TooBusy(exceptions.APIException):
     status_code = 429
     default_code = "throttled"
     wait = 1  # DRF sends it as Retry-After
@@ -70,7 +70,7 @@ def _translate(error: Exception) -> Exception:
         case InputError():
             return exceptions.ValidationError({error.path: error.cause})
         case Busy():
-            return Crowded(str(error))
+            return TooBusy(str(error))
         case VictimsDiffer():
             return OtherVictims(str(error))
         case StaleGuarantee():

@@ -1,4 +1,4 @@
-"""Names in URLs: `<name:tenant>` matches any name, and `reverse` writes one that survives the trip."""
+"""Names in URLs: `<name:tenant>` matches any name, and `reverse` writes one that is read back the same."""
 
 from urllib.parse import quote
 

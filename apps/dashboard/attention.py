@@ -14,7 +14,9 @@ from apps.clusters.selectors import lists
 from apps.clusters.selectors.closures import stuck_workers
 from apps.dashboard import markup, text
 from apps.engine import units
-from apps.storm.observe.selectors import with_storms_words
+from apps.engine.guarantees import Guarantees
+from apps.engine.snapshot import Tenant, milli
+from apps.storm.observe.selectors import with_storm_report
 
 MOST_OF_A_KIND = 4
 CLOSURES = {
@@ -59,13 +61,13 @@ def _page_link(cluster: Cluster, page: str, label: str) -> str:
 def _topologies(cluster: Cluster, kind: Q, total: int, label: str, tone: str) -> Iterator[Concern]:
     if not total:
         return
-    found = with_storms_words(lists.topologies(cluster), cluster=cluster).filter(kind)
+    found = with_storm_report(lists.topologies(cluster), cluster=cluster).filter(kind)
     for topology in found.defer("spec")[:MOST_OF_A_KIND]:
         headline = format_html(
             "{} of {} {}",
             markup.link(cluster, "topology", topology.key, topology.name),
             markup.link(cluster, "tenant", topology.owner),
-            _plight(topology),
+            _problem(topology),
         )
         yield Concern(label, tone, headline, _why(topology))
     if total > MOST_OF_A_KIND:
@@ -78,7 +80,7 @@ def _why(topology: Topology) -> str:
     return getattr(topology, "reason", None) or ""
 
 
-def _plight(topology: Topology) -> str:
+def _problem(topology: Topology) -> str:
     if topology.degraded:
         missing = topology.executors - topology.placed_executors
         return f"is missing {missing:,} of {topology.executors:,} executors"
@@ -93,6 +95,7 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Concern]:
     """Tenants whose next topology waits although it would fit inside their guarantee."""
     waiting = lists.tenants(cluster).filter(pending__gt=0, used_cpu__lt=F("guarantee_cpu"))
     tenants = {tenant.next_to_start: tenant for tenant in waiting if tenant.next_to_start}
+    guarantees = Guarantees(Tenant(t.name, t.guarantee_cpu, t.guarantee_memory) for t in tenants.values())
     owed = []
     for topology in (
         cluster.topologies.filter(key__in=tenants, best_effort=False).defer("spec").order_by("owner")
@@ -100,7 +103,8 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Concern]:
         tenant = tenants[topology.key]
         cpu = tenant.used_cpu + topology.requested_cpu - topology.used_cpu
         memory = tenant.used_memory + topology.requested_memory - topology.used_memory
-        if cpu <= tenant.guarantee_cpu and memory <= tenant.guarantee_memory:
+        guarantees.count(tenant.name, {"cpu": milli(cpu), "memory": milli(memory)})
+        if guarantees.covers(tenant.name):
             owed.append((tenant, topology))
     for tenant, topology in owed[:MOST_OF_A_KIND]:
         headline = format_html("{} is not getting its guarantee", markup.link(cluster, "tenant", tenant.name))
@@ -121,9 +125,9 @@ def _hosts(cluster: Cluster) -> Iterator[Concern]:
 
 def _agents(cluster: Cluster) -> Iterator[Concern]:
     states = dict(cluster.agents.values_list("state").annotate(Count("pk")))
-    for state, plight in [("overloaded", "overloaded, and lending nothing"), ("stale", "not answering")]:
+    for state, problem in [("overloaded", "overloaded, and lending nothing"), ("stale", "not answering")]:
         if state in states:
-            headline = f"{text.count(states[state], 'Mesos agent')} {plight}"
+            headline = f"{text.count(states[state], 'Mesos agent')} {problem}"
             yield Concern("Mesos", "warn", _page_link(cluster, "revocable", headline))
 
 

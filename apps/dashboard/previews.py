@@ -61,9 +61,9 @@ def describe(change: ops.Change) -> str:
             return f"Kill {change.id}"
         case ops.FreeSlot():
             return f"Free slot {change.port} of {change.supervisor}"
-        case ops.PutSupervisor(supervisor=node):
-            size = f"{amount('cpu', node.cpu)} and {amount('memory', node.memory)}"
-            return f"Set up supervisor {node.id} with {size}"
+        case ops.PutSupervisor(supervisor=supervisor):
+            size = f"{amount('cpu', supervisor.cpu)} and {amount('memory', supervisor.memory)}"
+            return f"Set up supervisor {supervisor.id} with {size}"
         case ops.RemoveSupervisor():
             return f"Remove supervisor {change.id}"
         case ops.CloseHost():

@@ -180,7 +180,7 @@ class _Editor:
             cpu[worker.supervisor] += charge[0]
             memory[worker.supervisor] += charge[1]
         for worker in ordinary:
-            node = self.supervisors[worker.supervisor]
-            over = cpu[node.id] > milli(node.cpu) or memory[node.id] > milli(node.memory)
+            own = self.supervisors[worker.supervisor]
+            over = cpu[own.id] > milli(own.cpu) or memory[own.id] > milli(own.memory)
             if over and worker.topology in self.made_ordinary:
                 self._stop(worker)

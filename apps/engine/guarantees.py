@@ -8,6 +8,7 @@ A caller counts something against the guarantees, and then asks:
     Evictions    What ordinary workers hold   `is_under`: had the tenant some guarantee left?
     History      Requests that could run      `within`: how much is the tenant due?
     Resilience   Running requests, by queue   `covered_topologies`: which does a guarantee cover whole?
+    Overview     Use, and the next topology   `covers`: does it wait although it would fit?
 
 Every answer follows from `count` and `excess`, and only `excess` compares anything with a guarantee.
 """

@@ -22,9 +22,9 @@ from apps.mesos.networks import AllowedNetworks
 from apps.mesos.usage import LARGEST_FIGURE
 
 # Few agents are asked at a time, so that none runs out of time while we parse the others' answers.
-# One that is slow to answer gives up its turn, and waits on the side.
-TURNS = 16
-TURN_TICKS, TICK_SECONDS = 6, 0.05
+# One that is slow to answer stops counting among them, so that it delays no other.
+ASKED_AT_ONCE = 16
+QUICK_ANSWER_TICKS, TICK_SECONDS = 6, 0.05
 MOST_CONNECTIONS = 400
 BATCH_SECONDS = 1.0
 MOST_CONTAINERS = 5000
@@ -100,13 +100,13 @@ class Fetcher:
             yield batch
 
     async def _read_all(self, targets: Sequence[Target], deliver: Callable[[Answer], None]) -> None:
-        turns, connections = asyncio.Semaphore(TURNS), asyncio.Semaphore(MOST_CONNECTIONS)
+        asking, connections = asyncio.Semaphore(ASKED_AT_ONCE), asyncio.Semaphore(MOST_CONNECTIONS)
 
         async def visit(target: Target) -> None:
             async with connections:
-                async with turns:
+                async with asking:
                     reading = asyncio.create_task(self._read_or_fail(target))
-                    await _hold_turn(reading)
+                    await _wait_briefly(reading)
                 deliver((target, await reading))
 
         async def revisit(target: Target, first: asyncio.Task[None]) -> None:
@@ -128,7 +128,7 @@ class Fetcher:
                 return await self._in_time(_read(client, target))
         except CallError as error:
             return error
-        except Exception as error:  # one agent's surprise must not cost the others their poll
+        except Exception as error:  # one agent's failure must not stop the poll of the others
             logger.error("Polling %s failed with %s", target.url, type(error).__name__)
             return CallError(f"The poll failed with {type(error).__name__}.")
 
@@ -139,10 +139,10 @@ class Fetcher:
             raise CallError(f"No full answer within {self._timeout} s.") from None
 
 
-async def _hold_turn(reading: asyncio.Task[T]) -> None:
+async def _wait_briefly(reading: asyncio.Task[T]) -> None:
     """A tick that comes late does not count: we were busy, and more requests would only make us slower."""
     ticks = 0
-    while ticks < TURN_TICKS and not reading.done():
+    while ticks < QUICK_ANSWER_TICKS and not reading.done():
         began = time.monotonic()
         await asyncio.wait([reading], timeout=TICK_SECONDS)
         ticks += time.monotonic() - began < 1.5 * TICK_SECONDS

@@ -20,7 +20,7 @@ from apps.engine import snapshot as formats
 from apps.engine.accounting import Amounts
 from apps.engine.changes import EditTopology, Kill, Submit
 from apps.engine.validation import InputError, decode
-from apps.storm.observe.selectors import with_storms_words
+from apps.storm.observe.selectors import with_storm_report
 
 EXAMPLE = {
     "id": "clicks",
@@ -86,7 +86,7 @@ class TopologyView(ClusterView):
     tenants_write = True
 
     def get_queryset(self) -> QuerySet[Topology]:
-        return with_storms_words(lists.topologies(self.cluster), cluster=self.cluster)
+        return with_storm_report(lists.topologies(self.cluster), cluster=self.cluster)
 
     def describe(self, key: str) -> dict[str, Any]:
         return TopologyDetailSerializer(

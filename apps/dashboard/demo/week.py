@@ -80,9 +80,13 @@ def _days(snapshot: Snapshot, chance: random.Random) -> Iterator[Event]:
 
 
 def _incidents(snapshot: Snapshot) -> Iterator[Event]:
-    lost = [node for node in snapshot.supervisors if node.rack == "rack-c"][:12]
-    yield Event(45, "demo", "A switch failed in rack-c", [ops.RemoveSupervisor(node.id) for node in lost])
-    yield Event(49.5, "demo", "The switch is replaced", [ops.PutSupervisor(node) for node in lost])
+    lost = [supervisor for supervisor in snapshot.supervisors if supervisor.rack == "rack-c"][:12]
+    yield Event(
+        45, "demo", "A switch failed in rack-c", [ops.RemoveSupervisor(supervisor.id) for supervisor in lost]
+    )
+    yield Event(
+        49.5, "demo", "The switch is replaced", [ops.PutSupervisor(supervisor) for supervisor in lost]
+    )
 
     host = snapshot.supervisors[3].host
     yield Event(82, "demo", "Kernel update", [ops.CloseHost(host, "drain", "Kernel update")])

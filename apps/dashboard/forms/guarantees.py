@@ -142,14 +142,14 @@ class GuaranteesForm(forms.Form):
                         if name not in edits
                     }
                 )
-                notices.append(_overtaken(version, self.cluster))
+                notices.append(_conflict_notice(version, self.cluster))
         form = GuaranteesForm(self.cluster, data)
         for notice in notices or ["A guarantee has changed meanwhile. Reload the page."]:
             form.add_error(None, notice)
         return form
 
 
-def _overtaken(version: GuaranteeVersion, cluster: Cluster) -> str:
+def _conflict_notice(version: GuaranteeVersion, cluster: Cluster) -> str:
     return (
         f"{version.author} saved version {version.version} of {version.tenant}'s guarantee meanwhile: "
         f"{summary(version, cluster)}. Nothing of yours was saved. Save again to put your figures over it."

@@ -23,7 +23,7 @@ def _seconds(label: str, least: int, most: int, help_text: str = "") -> forms.In
     return forms.IntegerField(label=f"{label} (s)", min_value=least, max_value=most, help_text=help_text)
 
 
-class ForgetfulInput(forms.PasswordInput):
+class UnechoedInput(forms.PasswordInput):
     """Readable as it is typed, and never sent back in a page."""
 
     input_type = "text"
@@ -107,7 +107,7 @@ class SetupForm(EstimatorForm):
         widget=_text_area(2, "10.20.0.0/16"),
         help_text="Nothing outside these is contacted, whatever a master or a redirect says.",
     )
-    username = forms.CharField(required=False, max_length=255, widget=ForgetfulInput({"autocomplete": "off"}))
+    username = forms.CharField(required=False, max_length=255, widget=UnechoedInput({"autocomplete": "off"}))
     password = forms.CharField(
         required=False,
         max_length=1024,

@@ -59,8 +59,8 @@ class Addition(forms.Form):
         return found[0]
 
     def supervisors(self) -> list[Supervisor]:
-        place, nodes = self.cleaned_data["place"], self.cluster.supervisors.order_by("key")
-        if found := list(nodes.filter(host=place) or nodes.filter(rack=place)):
+        place, supervisors = self.cleaned_data["place"], self.cluster.supervisors.order_by("key")
+        if found := list(supervisors.filter(host=place) or supervisors.filter(rack=place)):
             return found
         raise InputError("place", "there is no such host or rack")
 
@@ -125,10 +125,10 @@ class HostAddition(Addition):
     )
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
-        action, nodes = self.cleaned_data["action"], self.supervisors()
+        action, supervisors = self.cleaned_data["action"], self.supervisors()
         if action == "remove":
-            return [ops.RemoveSupervisor(node.key) for node in nodes]
-        hosts = sorted({node.host for node in nodes})
+            return [ops.RemoveSupervisor(supervisor.key) for supervisor in supervisors]
+        hosts = sorted({supervisor.host for supervisor in supervisors})
         return [ops.OpenHost(host) if action == "open" else ops.CloseHost(host, action) for host in hosts]
 
 
@@ -139,7 +139,7 @@ class SupervisorsAddition(Addition):
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
         snapshot, key = read_snapshot(self.cluster), self.supervisors()[0].key
-        if not (model := next((node for node in snapshot.supervisors if node.id == key), None)):
+        if not (model := next((s for s in snapshot.supervisors if s.id == key), None)):
             raise InputError("place", "it has only just joined the cluster: try again")
         # After the earlier changes, so that two additions do not pick the same names.
         return more_like(apply_changes(snapshot, earlier), model, self.cleaned_data["number"])

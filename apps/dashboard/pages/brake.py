@@ -43,7 +43,7 @@ def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
 @require_POST
 @cluster_page(Role.OPERATOR)
 def hold(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    """It asks nothing and plans nothing: whoever reaches for the brake is in a hurry."""
+    """It asks nothing and plans nothing: whoever holds a cluster is in a hurry."""
     edit_as(request.user, cluster=cluster, changes=[SetSettings(hold=True)])
     page = reverse("dashboard:brake", args=[cluster.name])
     # The answer to a form, such as a confirmation, has no address to go back to.

@@ -23,14 +23,14 @@ from apps.dashboard.markup import url_of
 from apps.dashboard.tables.workers import WorkerTable
 from apps.engine.changes import Kill
 from apps.scheduling.selectors import history
-from apps.storm.observe.selectors import with_storms_words
+from apps.storm.observe.selectors import with_storm_report
 
 ROWS = 20
 
 
 @cluster_page()
 def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
-    found = with_storms_words(lists.topologies(cluster), cluster=cluster).filter(key=key).first()
+    found = with_storm_report(lists.topologies(cluster), cluster=cluster).filter(key=key).first()
     filters = range_bar(TimeRangeForm(request.GET))
     moments = history.timeline(cluster, key, filters.during) if filters.during else []
     timeline = Paginator(moments, ROWS).get_page(request.GET.get("timeline-page"))

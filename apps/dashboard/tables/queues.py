@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from apps.clusters.models import Cluster, Topology
 from apps.dashboard import markup, text
 from apps.dashboard.tables.base import Figure, Link, Table
-from apps.storm.observe.selectors import with_storms_words
+from apps.storm.observe.selectors import with_storm_report
 
 WAITING_PER_PAGE = 25
 
@@ -42,7 +42,7 @@ def queue_context(
     request: HttpRequest, cluster: Cluster, topologies: QuerySet[Topology, Any], *, one_tenant: bool = False
 ) -> dict[str, Any]:
     """What templates/queues/both.html shows."""
-    topologies = with_storms_words(topologies, cluster=cluster).defer("spec")
+    topologies = with_storm_report(topologies, cluster=cluster).defer("spec")
     running = RunningTable(
         request,
         cluster,

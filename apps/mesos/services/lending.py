@@ -117,7 +117,7 @@ def record_revocations(
     shrunk = [host for host in sorted(old) if old[host] - new.get(host, Amounts())]
     if not shrunk:
         return
-    exposed = _exposed(cluster, shrunk)
+    exposed = _best_effort_over_capacity(cluster, shrunk)
     rows = []
     for host in shrunk:
         cause, reason = whys.get(host, _SETTINGS)
@@ -130,7 +130,7 @@ def record_revocations(
     keep_newest(cluster.revocations.all(), REVOCATIONS_KEPT)
 
 
-def _exposed(cluster: Cluster, hosts: list[str]) -> dict[str, list[str]]:
+def _best_effort_over_capacity(cluster: Cluster, hosts: list[str]) -> dict[str, list[str]]:
     """The best-effort topologies on each host's supervisors that now hold more than they may."""
     overdrawn = cluster.supervisors.filter(
         Q(used_cpu__gt=F("cpu") + F("revocable_cpu"))

@@ -92,7 +92,7 @@ def _list_agents(source: Source, fetcher: Fetcher) -> tuple[list[Target] | None,
 
 
 def _next_poll(source: Source, began: datetime) -> datetime:
-    """Keeps the beat, however late a tick was; sooner if a grace period ends first."""
+    """Keeps to the interval, however late a tick was; sooner if a grace period ends first."""
     assert source.next_poll_at
     interval = timedelta(seconds=source.config.interval)
     regular = source.next_poll_at + interval

@@ -58,7 +58,7 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Condition]:
 
 def _shortfall(levels: Levels) -> str:
     if levels.guarantee_nodes:
-        return f"holds {levels.held_nodes} of the {levels.guarantee_nodes} isolated nodes"
+        return f"holds {levels.held_nodes} of the {levels.guarantee_nodes} isolated supervisors"
     cpu, memory = levels.used_cpu - levels.revocable_cpu, levels.used_memory - levels.revocable_memory
     lacking = ((cores, levels.due_cpu - cpu), (gib, levels.due_memory - memory))
     return "lacks " + " and ".join(unit(amount / 1000) for unit, amount in lacking if amount > 0)

@@ -52,7 +52,7 @@ class Subject(NamedTuple):
     first_at: int
     ended_at: int | None
 
-    def lived_in(self, start: int, end: int) -> bool:
+    def existed_in(self, start: int, end: int) -> bool:
         return self.first_at < end and (self.ended_at is None or self.ended_at >= start)
 
 
@@ -168,7 +168,7 @@ class Timeline:
         self, query: Query, spans: list[list[int]], subjects: list[Subject], size: int
     ) -> Iterator[Cell]:
         moments = sorted({at for span in spans for at in span})
-        alive = [subject for subject in subjects if subject.lived_in(moments[0], moments[-1])]
+        alive = [subject for subject in subjects if subject.existed_in(moments[0], moments[-1])]
         # Several periods are only ever asked for when all their series fit one batch.
         for batch in (alive[n : n + size] for n in range(0, len(alive), size)):
             steps = self._read([subject.pk for subject in batch], moments)

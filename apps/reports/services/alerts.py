@@ -10,7 +10,7 @@ from apps.clusters.models import Cluster
 from apps.clusters.store.stamps import shown_on
 from apps.reports.models import Alert, Watch
 from apps.reports.selectors.conditions import Condition, conditions
-from apps.reports.services.webhook import send_news
+from apps.reports.services.webhook import send_unsent
 
 LEASE = timedelta(seconds=60)
 KEPT = timedelta(days=30)
@@ -24,7 +24,7 @@ def watch(now: datetime | None = None) -> None:
         return
     try:
         _reconcile(now)
-        send_news(now)
+        send_unsent(now)
     finally:
         leases.release(held)
 

@@ -20,7 +20,7 @@ SENDING_SECONDS = 20  # well inside the lease; the rest go with the next check
 RETRY = timedelta(seconds=15)
 
 
-def send_news(now: datetime) -> None:
+def send_unsent(now: datetime) -> None:
     unsent = Alert.objects.filter(
         Q(started_at__isnull=False, start_sent=False) | Q(ended_at__isnull=False, end_sent=False)
     )

@@ -52,11 +52,11 @@ def remedies(*, cluster: Cluster, topology: Topology, wait: float = 0) -> Analys
     """What has been found so far, after up to `wait` seconds."""
     if topology.state == Topology.State.RUNNING:
         return Analysis(complete=True)
-    return _watch(cluster, "remedies", topology.key, wait)
+    return _wait_for(cluster, "remedies", topology.key, wait)
 
 
 def resilience(*, cluster: Cluster, wait: float = 0) -> Analysis[Loss]:
-    return _watch(cluster, "resilience", "", wait)
+    return _wait_for(cluster, "resilience", "", wait)
 
 
 def run_analysis(cluster_id: int, kind: str, subject: str) -> None:
@@ -105,20 +105,20 @@ def _analyse(
     return True
 
 
-def _watch(cluster: Cluster, kind: str, subject: str, wait: float) -> Analysis[Any]:
+def _wait_for(cluster: Cluster, kind: str, subject: str, wait: float) -> Analysis[Any]:
     # An answer is good if the cluster was as it says at any time during the request.
     bases: set[str] = set()
-    analysis = _look(cluster, kind, subject, bases)
+    analysis = _latest(cluster, kind, subject, bases)
     deadline = time.monotonic() + wait
     with suppress(Busy), turn_to_wait():
         while not analysis.complete and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
             cluster.refresh_from_db()
-            analysis = _look(cluster, kind, subject, bases)
+            analysis = _latest(cluster, kind, subject, bases)
     return analysis
 
 
-def _look(cluster: Cluster, kind: str, subject: str, bases: set[str]) -> Analysis[Any]:
+def _latest(cluster: Cluster, kind: str, subject: str, bases: set[str]) -> Analysis[Any]:
     key = _key(cluster.pk, kind, subject)
     bases.add(basis_of(cluster=cluster))
     analysis = _as_of(cache.get(key), bases)

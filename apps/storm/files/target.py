@@ -37,7 +37,7 @@ def with_guarantees(cluster: Snapshot, contents: Contents) -> Snapshot:
     isolated = [name for name, fields in (contents.guarantees | contents.table).items() if _isolates(fields)]
     if isolated and cluster.scheduler != "multitenant":
         text = (
-            f"isolated nodes count only under the multitenant scheduler, and this one is {cluster.scheduler}"
+            f"isolated pools count only under the multitenant scheduler, and this one is {cluster.scheduler}"
         )
         contents.warnings.add(some(isolated), text)
     return replace(cluster, tenants=list(tenants.values()))

@@ -130,7 +130,7 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
     with locked(cluster):
         _renew(connection)
         rebalancing = set(connection.reports.filter(status="REBALANCING").values_list("key", flat=True))
-        said = _store_words(connection, survey)
+        said = _store_reports(connection, survey)
         if connection.stored == f"{digest} {cluster.state_id}":
             mark_seen(cluster=cluster, now=timezone.now(), resolution=resolution)
         else:
@@ -152,7 +152,7 @@ def _digest(facts: Snapshot) -> str:
     return hashlib.sha256(msgspec.json.encode(timeless, order="deterministic")).hexdigest()
 
 
-def _store_words(connection: Connection, survey: Survey) -> dict[str, str]:
+def _store_reports(connection: Connection, survey: Survey) -> dict[str, str]:
     """Keeps each topology's status and its scheduler's message, and returns the messages by id."""
     words = {
         row.id: (plain(row.status, 40), plain(row.scheduler_info or "", 2000)) for row in survey.topologies

@@ -23,7 +23,7 @@ def connection_of(*, cluster: Cluster) -> Connection | None:
     return Connection.objects.filter(cluster=cluster).defer("memory").first()
 
 
-def with_storms_words(topologies: QuerySet[Topology, Any], *, cluster: Cluster) -> QuerySet[Topology, Any]:
+def with_storm_report(topologies: QuerySet[Topology, Any], *, cluster: Cluster) -> QuerySet[Topology, Any]:
     """Adds to `lists.topologies` what Storm says, as `storm`, and our advice, as `planned_state`.
 
     `storm` is None unless the cluster is observed: in other modes no poll keeps it true.

@@ -102,15 +102,17 @@ def _changed(old: Component, new: Component, keys: dict[str, str]) -> dict[str, 
     return {key: getattr(new, name) for name, key in keys.items() if getattr(new, name) != getattr(old, name)}
 
 
-def _start_supervisor(node: Supervisor) -> Step:
+def _start_supervisor(supervisor: Supervisor) -> Step:
     conf = {
-        "supervisor.cpu.capacity": node.cpu,
-        "supervisor.memory.capacity.mb": node.memory,
-        "supervisor.slots.ports": node.ports,
-        "supervisor.resources.map": node.resources,
+        "supervisor.cpu.capacity": supervisor.cpu,
+        "supervisor.memory.capacity.mb": supervisor.memory,
+        "supervisor.slots.ports": supervisor.ports,
+        "supervisor.resources.map": supervisor.resources,
     }
     options = [word for key, value in conf.items() if value for word in ("-c", f"{key}={json.dumps(value)}")]
-    text = f"Start a supervisor on {node.host} with these settings, which can also go in its storm.yaml."
+    text = (
+        f"Start a supervisor on {supervisor.host} with these settings, which can also go in its storm.yaml."
+    )
     return Step(text, shlex.join(["storm", "supervisor", *options]))
 
 
@@ -131,8 +133,8 @@ def _cluster_step(change: ops.Change, mapped: Container[str]) -> Step:
             return Step(text, "storm kill_workers")
         case ops.OpenHost(host=host):
             return Step(f"Start the supervisor on {host}, if it is stopped.", "storm supervisor")
-        case ops.PutSupervisor(supervisor=node):
-            return _start_supervisor(node)
+        case ops.PutSupervisor(supervisor=supervisor):
+            return _start_supervisor(supervisor)
         case ops.RemoveSupervisor(id=name):
             return Step(f"Stop supervisor {name}, then end its workers on that host.", "storm kill_workers")
         case ops.SetSettings() if keys := [SETTING_KEYS[n] for n in change.given() if n in SETTING_KEYS]:

@@ -21,13 +21,13 @@ _QuotingDumper.add_representer(
 
 def render(tenants: Iterable[Tenant]) -> str:
     """ASCII YAML. Both maps are always there: were one missing, Nimbus would fall back on another source."""
-    resources, nodes = {}, {}
+    resources, isolated = {}, {}
     for tenant in sorted(tenants, key=lambda tenant: tenant.name):
         if tenant.cpu or tenant.memory or tenant.resources:
             amounts = [("cpu", tenant.cpu), ("memory", tenant.memory), *sorted(tenant.resources.items())]
             resources[tenant.name] = {name: float(amount) for name, amount in amounts}
-        # Storm isolates every tenant that is listed, so one with no nodes is left out, not given 0.
+        # Storm isolates every tenant that is listed, so one with no pool is left out, not given 0.
         if tenant.isolated_nodes:
-            nodes[tenant.name] = tenant.isolated_nodes
-    pools = {RESOURCE_POOLS: resources, NODE_POOLS: nodes}
+            isolated[tenant.name] = tenant.isolated_nodes
+    pools = {RESOURCE_POOLS: resources, NODE_POOLS: isolated}
     return _HEADER + yaml.dump(pools, Dumper=_QuotingDumper, sort_keys=False, width=10_000)

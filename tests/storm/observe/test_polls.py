@@ -21,7 +21,7 @@ from apps.storm.observe import polls
 from apps.storm.observe.connections import configure
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.mappings import read_mappings, set_mappings
-from apps.storm.observe.selectors import mapped_tenants, missing_inputs, unread_notice, with_storms_words
+from apps.storm.observe.selectors import mapped_tenants, missing_inputs, unread_notice, with_storm_report
 from tests.support.needs import shared
 from tests.support.storm_ui import LOGIN_PAGE, FakeUi, Raw, observe, poll, storm_error
 
@@ -44,7 +44,7 @@ def test_the_first_poll_stores_storms_facts_and_words(ui, east):
         "bo": (10, 0),
     }
     row = ui.row("billing")
-    words = with_storms_words(lists.topologies(east), cluster=east).get(name="billing").storm
+    words = with_storm_report(lists.topologies(east), cluster=east).get(name="billing").storm
     assert (words["status"], words["message"].split()) == ("ACTIVE", row["schedulerInfo"].split())
     assert not east.rounds.exists()
 
@@ -87,7 +87,7 @@ def test_our_plan_is_advice_and_changes_no_fact(ui, east):
     ui.replies["owner-resources"]["owners"][1] |= {"cpuGuarantee": 200.0, "memoryGuarantee": 4096.0}
     poll(east)
     assert run_round(east.pk)
-    billing = with_storms_words(lists.topologies(east), cluster=east).get(name="billing")
+    billing = with_storm_report(lists.topologies(east), cluster=east).get(name="billing")
     assert (billing.state, billing.planned_state) == ("pending", "running")
     assert billing.reason.startswith("Storm has not started it")
 
@@ -266,7 +266,7 @@ def test_a_ui_that_lists_no_workers_is_not_taken_for_the_truth(ui):
 def test_a_topology_with_some_workers_is_not_called_unstarted(ui):
     east = observe_samples(ui, "docs")
     run_round(east.pk)
-    topology = with_storms_words(lists.topologies(east), cluster=east).get()
+    topology = with_storm_report(lists.topologies(east), cluster=east).get()
     assert (east.stale_cause, topology.worker_count) == ("", 1)
     assert topology.reason.startswith("Storm has not placed all of it")
 
