@@ -135,10 +135,12 @@ def _capacity(cluster: Cluster) -> Iterator[Concern]:
     totals = cluster.totals
     for resource in text.RESOURCES:
         if excess := getattr(totals.overcommitted, resource):
-            headline = f"Workers hold {text.amount(resource, excess)} more than their supervisors have"
+            headline = f"Workers hold {units.amount(resource, excess)} more than their supervisors have"
             yield Concern("Overload", "warn", _page_link(cluster, "hosts", headline))
         promised, capacity = getattr(totals.guarantees, resource), getattr(totals.capacity, resource)
         if promised > capacity and totals.supervisors:
-            headline = f"Guarantees add up to {text.amount(resource, promised)}"
-            detail = f"The cluster has {text.amount(resource, capacity)}, so it cannot keep them all at once."
+            headline = f"Guarantees add up to {units.amount(resource, promised)}"
+            detail = (
+                f"The cluster has {units.amount(resource, capacity)}, so it cannot keep them all at once."
+            )
             yield Concern("Oversold", "warn", _page_link(cluster, "tenants", headline), detail)

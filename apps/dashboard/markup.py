@@ -11,6 +11,7 @@ from apps.clusters.models import Cluster, Supervisor, Tenant, Topology
 from apps.clusters.names import NameConverter
 from apps.clusters.times import ALL_TIME, TimeRange
 from apps.dashboard import text
+from apps.engine import units
 
 _STATUS_TONES = {"open": "", "suspect": "warn", "blacklisted": "bad", "draining": "info"}
 _EVENT_TONES = {
@@ -89,7 +90,7 @@ def utilization(tenant: Tenant, resource: str) -> str:
     """Used ÷ guarantee, over a bar whose part above the guarantee has the colour of borrowing."""
     ratio, used = getattr(tenant.utilization, resource), getattr(tenant.used, resource)
     if ratio is None:
-        amount = text.amount(resource, used)
+        amount = units.amount(resource, used)
         return gauge(f"borrowing {amount}", _bar(("borrowed", 1))) if used else text.UNKNOWN
     within = "isolated" if tenant.isolated_nodes else "guaranteed"
     parts = [(within, 1 / ratio), ("borrowed", 1 - 1 / ratio)] if ratio > 1 else [(within, ratio)]

@@ -21,15 +21,7 @@ count = wording.counted
 
 
 def number(value: Figure) -> str:
-    """About three significant digits, and never 0 for something."""
-    if value is None:
-        return UNKNOWN
-    size = abs(float(value))
-    if 0 < size < 0.005:
-        return f"{float(value):.1g}"
-    places = 0 if size >= 100 else 1 if size >= 10 else 2
-    text = f"{value:,.{places}f}"
-    return text.rstrip("0").rstrip(".") if places else text
+    return UNKNOWN if value is None else units.number(value)
 
 
 def cores(cpu: float | None) -> str:
@@ -38,11 +30,6 @@ def cores(cpu: float | None) -> str:
 
 def gib(memory: float | None) -> str:
     return UNKNOWN if memory is None else number(memory / MB_PER_GIB)
-
-
-def amount(resource: str, value: float) -> str:
-    """With its unit."""
-    return units.cores(value) if resource == "cpu" else units.gib(value)
 
 
 def percent(ratio: float | None) -> str:

@@ -34,15 +34,15 @@ def _parse(text: str, units: dict[str, int], example: str) -> float:
 
 
 def cores(cpu: float) -> str:
-    return f"{_short(cpu / 100)} {'core' if cpu == 100 else 'cores'}"
+    return f"{number(cpu / 100)} {'core' if cpu == 100 else 'cores'}"
 
 
 def gib(memory: float) -> str:
-    return f"{_short(memory / 1024)} GiB"
+    return f"{number(memory / 1024)} GiB"
 
 
 def amount(resource: str, value: float) -> str:
-    """With its unit. Cores and GiB would round a small amount to nothing."""
+    """With its unit. A small amount reads better in percent or MB than in cores or GiB."""
     if resource == "cpu":
         return cores(value) if value >= 1 or not value else f"{value:g}% of a core"
     if resource == "memory":
@@ -50,7 +50,11 @@ def amount(resource: str, value: float) -> str:
     return f"{value:,.12g} {'isolated supervisors' if resource == 'isolated_nodes' else resource}"
 
 
-def _short(number: float) -> str:
-    digits = 0 if abs(number) >= 100 else 1 if abs(number) >= 10 else 2
-    text = f"{number:,.{digits}f}"
-    return text.rstrip("0").rstrip(".") if digits else text
+def number(value: float | Decimal) -> str:
+    """About three significant digits, and never 0 for something."""
+    size = abs(float(value))
+    if 0 < size < 0.005:
+        return f"{float(value):.1g}"
+    places = 0 if size >= 100 else 1 if size >= 10 else 2
+    text = f"{value:,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text

@@ -8,6 +8,7 @@ from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.charts.hosts import stranded_chart
 from apps.dashboard.forms.hosts import ExecutorForm
+from apps.engine import units
 
 
 @cluster_page()
@@ -16,7 +17,7 @@ def fragmentation_page(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form.is_valid()
     found = fragmentation(cluster, **form.cleaned_data)
     for resource, field in form.fields.items():
-        field.widget.attrs["placeholder"] = text.amount(resource, getattr(found.executor, resource))
+        field.widget.attrs["placeholder"] = units.amount(resource, getattr(found.executor, resource))
     context = {
         "cluster": cluster,
         "filters": form,

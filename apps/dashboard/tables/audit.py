@@ -9,6 +9,7 @@ from apps.clusters.models import AuditEntry
 from apps.clusters.times import TimeRange
 from apps.dashboard import markup, text
 from apps.dashboard.tables.base import PROSE, Table
+from apps.engine import units
 
 TARGET_PAGES = {
     "set_guarantee": "tenant",
@@ -88,7 +89,7 @@ def _value(name: str, value: Any) -> str:
     if value is None or value == "":
         return text.UNKNOWN
     if (resource := AMOUNTS.get(name.rpartition(".")[2])) and isinstance(value, int | float):
-        return text.amount(resource, value)
+        return units.amount(resource, value)
     if name in ("components", "ports") and isinstance(value, list):
         return text.number(len(value))
     shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

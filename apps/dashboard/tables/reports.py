@@ -70,7 +70,7 @@ COLUMNS = {
         Column("Class", "class_", _class, number=False, optional=True),
         Column("Core-hours", "core_hours"),
         Column("GiB-hours", "gib_hours"),
-        Column("Isolated supervisor-hours", "isolated_node_hours", optional=True),
+        Column("Isolated node-hours", "isolated_node_hours", optional=True),
         Column("Guarantee core-hours", "guarantee_core_hours", optional=True),
         Column("Guarantee GiB-hours", "guarantee_gib_hours", optional=True),
         Column("Guarantee cost", "guarantee_cost", money, optional=True),
