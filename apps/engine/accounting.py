@@ -124,7 +124,7 @@ def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
     guarantees = Guarantees(snapshot.tenants)
     classes = _classes(snapshot, holdings, isolated, guarantees)
     topologies = {
-        t.id: _topology_use(t, holdings, classes[t.id], _pool(snapshot, t, isolated))
+        t.id: _topology_use(t, holdings, classes.get(t.id, {}), _pool(snapshot, t, isolated))
         for t in sorted(snapshot.topologies, key=lambda t: t.id)
     }
     tenants = _tenant_uses(snapshot, topologies, guarantees)
@@ -134,11 +134,12 @@ def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
 def _classes(
     snapshot: Snapshot, holdings: Holdings, isolated: set[str], guarantees: Guarantees
 ) -> dict[str, dict[str, Amounts]]:
-    """Each topology's use by class. It counts ordinary use against `guarantees`."""
+    """The use, by class, of each topology with workers. It counts ordinary use against `guarantees`."""
     classes: dict[str, dict[str, Amounts]] = {}
     ordinary: dict[str, dict[str, TopologyHolding]] = {}
     for topology in sorted(snapshot.topologies, key=lambda t: t.id):
-        held = holdings.topologies.get(topology.id) or TopologyHolding()
+        if not (held := holdings.topologies.get(topology.id)):
+            continue
         if topology.best_effort or topology.id in isolated:
             name = "revocable" if topology.best_effort else "isolated"
             classes[topology.id] = _in_use(**{name: (held.cpu, held.memory)})

@@ -23,17 +23,17 @@ class Ranked(Struct, gc=False):
 def rank(snapshot: Snapshot) -> list[Ranked]:
     """Ordinary topologies, then best-effort ones, then those that this cluster can never run."""
     capacity = total_of(snapshot.supervisors)
-    revocable: Counter[str] = Counter()
+    with_revocable = capacity.copy()
     for supervisor in snapshot.supervisors:
         for name, amount in supervisor.revocable.items():
-            revocable[name] += milli(amount)
+            with_revocable[name] += milli(amount)
     ordinary: list[Ranked] = []
     best_effort: list[Ranked] = []
     last: list[Ranked] = []
     for topology in sorted(snapshot.topologies, key=lambda t: t.queue_key):
         entry = Ranked(topology, full_request(topology), invalid_cause(topology))
-        lent = revocable if topology.best_effort else Counter()
-        oversize = any(amount > capacity[name] + lent[name] for name, amount in entry.request.items())
+        most = with_revocable if topology.best_effort else capacity
+        oversize = any(amount > most[name] for name, amount in entry.request.items())
         if entry.invalid or (oversize and snapshot.scheduler == "resource-aware"):
             last.append(entry)
         else:
