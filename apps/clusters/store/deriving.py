@@ -16,8 +16,8 @@ def supervisor_rows(facts: formats.Snapshot, merged: formats.Snapshot, ledger: L
     status = dict.fromkeys(merged.suspect, "suspect") | dict.fromkeys(merged.blacklist, "blacklisted")
     status |= dict.fromkeys(merged.draining, "draining")
     rows = []
-    for fact, node in zip(facts.supervisors, merged.supervisors, strict=True):
-        use = ledger.holdings.supervisors[node.id]
+    for fact, supervisor in zip(facts.supervisors, merged.supervisors, strict=True):
+        use = ledger.holdings.supervisors[supervisor.id]
         rows.append(
             SupervisorRow(
                 key=fact.id,
@@ -28,15 +28,15 @@ def supervisor_rows(facts: formats.Snapshot, merged: formats.Snapshot, ledger: L
                 source_rack=fact.rack,
                 resources=fact.resources,
                 source_revocable=fact.revocable,
-                rack=node.rack,
-                status=status.get(node.host, "open"),
-                revocable_cpu=node.revocable.get("cpu", 0),
-                revocable_memory=node.revocable.get("memory", 0),
+                rack=supervisor.rack,
+                status=status.get(supervisor.host, "open"),
+                revocable_cpu=supervisor.revocable.get("cpu", 0),
+                revocable_memory=supervisor.revocable.get("memory", 0),
                 used_cpu=use.cpu / 1000,
                 used_memory=use.memory / 1000,
                 best_effort_cpu=use.best_effort_cpu / 1000,
                 best_effort_memory=use.best_effort_memory / 1000,
-                total_slots=len(node.ports),
+                total_slots=len(supervisor.ports),
                 used_slots=use.workers,
                 pool=use.pool,
                 pool_tenant=use.pool_tenant,

@@ -106,7 +106,7 @@ class Layout:
         workers: dict[int, WorkerRow],
         topologies: dict[int, TopologyRow],
     ) -> "Layout":
-        nodes = (
+        supervisor_facts = (
             formats.Supervisor(
                 id=row.key,
                 host=row.host,
@@ -130,7 +130,7 @@ class Layout:
             )
             for row in workers.values()
         )
-        return cls(supervisors, workers, by_id(nodes), by_slot(placed))
+        return cls(supervisors, workers, by_id(supervisor_facts), by_slot(placed))
 
 
 @dataclass(frozen=True)
