@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from apps.clusters.modes import TRAITS, Traits
-from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, milli
+from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Worker, milli
 
 Rules = list[tuple[str, str]]  # pattern and target
 RESOURCES: tuple[Literal["cpu", "memory"], ...] = ("cpu", "memory")
@@ -23,29 +23,40 @@ class Policy:
     racks: Rules
     tenants: Rules
     loans: dict[str, tuple[float, float]]  # host: CPU and memory
+    freed: frozenset[tuple[str, str, int]] = (
+        frozenset()
+    )  # topology, supervisor, port: Nimbus is to stop these
+    published: bool = False  # whether we write the file from which Storm reads its guarantees
 
     @property
     def traits(self) -> Traits:
         return TRAITS[self.mode]
 
+    def frees(self, worker: Worker) -> bool:
+        return (worker.topology, worker.supervisor, worker.port) in self.freed
+
 
 def merge(facts: Snapshot, policy: Policy) -> Snapshot:
-    """Supervisors, topologies and workers keep their positions."""
+    """Supervisors, topologies and workers keep their positions.
+
+    The `blacklist` of the facts has the hosts whose supervisor Nimbus has lost, which stay closed.
+    """
     merged = replace(
         facts,
         settings=replace(policy.settings, min_worker_cpu=facts.settings.min_worker_cpu),
         supervisors=_lend(_rack(facts.supervisors, policy.racks), policy.loans),
-        topologies=[_steer(topology, policy) for topology in facts.topologies],
+        topologies=_with_tenants(with_overrides(facts.topologies, policy), policy.tenants),
     )
     if policy.traits.storm_schedules:
         # Ours are not in effect, but Storm has none for a tenant that exists only in our mappings.
         mapped = {target for _, target in policy.tenants} - {tenant.name for tenant in facts.tenants}
         return replace(merged, tenants=facts.tenants + [g for g in policy.guarantees if g.name in mapped])
+    closed = (dict.fromkeys(facts.blacklist, "blacklist") | policy.closed).items()
     return replace(
         merged,
         tenants=policy.guarantees,
-        blacklist=[host for host, kind in policy.closed.items() if kind == "blacklist"],
-        draining=[host for host, kind in policy.closed.items() if kind == "drain"],
+        blacklist=[host for host, kind in closed if kind == "blacklist"],
+        draining=[host for host, kind in closed if kind == "drain"],
     )
 
 
@@ -59,11 +70,13 @@ def _rack(supervisors: list[Supervisor], rules: Rules) -> list[Supervisor]:
     return [replace(s, rack=first_match(rules, s.host) or s.rack) for s in supervisors]
 
 
-def _steer(topology: Topology, policy: Policy) -> Topology:
-    fields = policy.overrides.get(topology.name, {}) if policy.traits.nimbus_applies else {}
-    if owner := first_match(policy.tenants, topology.name):
-        fields = fields | {"owner": owner}
-    return replace(topology, **fields) if fields else topology
+def with_overrides(topologies: list[Topology], policy: Policy) -> list[Topology]:
+    overrides = policy.overrides if policy.traits.nimbus_applies else {}
+    return [replace(t, **overrides[t.name]) if t.name in overrides else t for t in topologies]
+
+
+def _with_tenants(topologies: list[Topology], rules: Rules) -> list[Topology]:
+    return [replace(t, owner=owner) if (owner := first_match(rules, t.name)) else t for t in topologies]
 
 
 def _lend(supervisors: list[Supervisor], loans: dict[str, tuple[float, float]]) -> list[Supervisor]:

@@ -1,4 +1,4 @@
-"""The last step of every page that edits a cluster: whatever evicts is confirmed first."""
+"""The last step of every page that edits a cluster: whatever harms running work is confirmed first."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest
 from apps.dashboard.previews import PreviewPanel
-from apps.engine.changes import Change
+from apps.engine.changes import Change, FreeSlot, Kill, RemoveSupervisor
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview
 from apps.scheduling.services.changes import VictimsDiffer, check_allowed, check_versions, commit
@@ -32,6 +32,7 @@ class Edit(msgspec.Struct):
     starts: str | None = None  # the topology that a remedy is for
     victims: list[str] | None = None  # None until the author has been asked
     trips_brake: bool = False
+    restarts: int = 0  # workers
 
     def signed(self, cluster: Cluster) -> str:
         return signing.dumps(msgspec.to_builtins(self), salt=f"edit:{cluster.pk}", compress=True)
@@ -69,7 +70,7 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
         raise Conflict(
             "The cluster has changed, and this no longer starts the topology. Nothing was changed."
         )
-    if found.evicted != (edit.victims or []) or (found.brake and not edit.trips_brake):
+    if _is_news(found, edit):
         return _ask(request, cluster, edit, found)
     try:
         _, entries = commit(
@@ -89,12 +90,24 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
     return redirect(edit.done_url or edit.next_url)
 
 
+def _is_news(found: Preview, edit: Edit) -> bool:
+    """Whether the preview holds harm that the author has not agreed to."""
+    # The buttons for these say that they stop workers.
+    as_asked = all(isinstance(change, Kill | FreeSlot | RemoveSupervisor) for change in edit.changes)
+    restarts = found.restarted_workers if found.squeezed or (found.stopped_by_changes and not as_asked) else 0
+    trips_brake = bool(found.brake) and not edit.trips_brake
+    return found.evicted != (edit.victims or []) or trips_brake or restarts > edit.restarts
+
+
 def _ask(request: PageRequest, cluster: Cluster, edit: Edit, found: Preview) -> HttpResponse:
+    shown = replace(
+        edit, victims=found.evicted, trips_brake=bool(found.brake), restarts=found.restarted_workers
+    )
     context = {
         "cluster": cluster,
         "panel": PreviewPanel(cluster, edit.changes, found),
         "again": edit.victims is not None,
-        "edit": replace(edit, victims=found.evicted, trips_brake=bool(found.brake)).signed(cluster),
+        "edit": shown.signed(cluster),
         "back": edit.next_url,
     }
     return render(request, "previews/confirm.html", context)

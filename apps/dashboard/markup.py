@@ -19,6 +19,7 @@ _EVENT_TONES = {
     "repaired": "good",
     "moved": "info",
     "waiting": "warn",
+    "stopped": "warn",
     "evicted": "bad",
     "revoked": "bad",
 }

@@ -1,5 +1,6 @@
 """The edits that can be made to a cluster. Values are absolute; a field left out stays as it is."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -112,6 +113,11 @@ Change = (
     | SetSettings
 )
 Changes = Annotated[list[Change], Meta(max_length=MAX_CHANGES)]
+
+
+def tenants_named(changes: Iterable[Change]) -> set[str]:
+    """Those whose guarantee these changes set or remove."""
+    return {change.tenant for change in changes if isinstance(change, SetGuarantee | RemoveGuarantee)}
 
 
 def parse_changes(source: object) -> list[Change]:

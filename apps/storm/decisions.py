@@ -1,29 +1,27 @@
-"""What Storm's own scheduler did, as far as two looks at the cluster tell."""
-
-from collections.abc import Container
+"""Why workers stopped in Storm, as far as two looks at the cluster tell."""
 
 from msgspec.structs import replace
 
 from apps.engine.difference import Difference
 from apps.engine.snapshot import Snapshot
+from apps.engine.stops import Stop, stops_between
 
 STORM_DECIDED = "Storm's scheduler"  # the trigger of such a round
 
 
-def only_evicting(difference: Difference, evicted: Container[str]) -> Difference:
-    """A topology also loses its workers when they die or it is rebalanced, which is no eviction."""
-    return replace(difference, evicted=[key for key in difference.evicted if key in evicted])
+def stops_in_storm(before: Snapshot, after: Snapshot) -> list[Stop]:
+    """Nimbus shows its scheduler a rebalanced topology with no workers, and does not say that it is one."""
+    return stops_between(before, after, if_changed="rebalanced", otherwise="unexplained")
 
 
-def evicted_by_storm(difference: Difference, before: Snapshot, after: Snapshot) -> set[str]:
-    """Between two of Nimbus's rounds. It evicts whole topologies, and only to place another in that round.
-
-    Nimbus shows its scheduler a rebalanced topology with no workers, and does not say that it is one.
-    """
-    if not difference.new_workers:
-        return set()
+def but_for_evictions(stops: list[Stop], seen: Difference, after: Snapshot) -> list[Stop]:
+    """Between two of Nimbus's rounds. It evicts whole topologies, and only to place another in that round."""
     running = {worker.topology for worker in after.workers}
-    earlier = {topology.id: replace(topology, uptime=0) for topology in before.topologies}
-    return {
-        t.id for t in after.topologies if t.id not in running and replace(t, uptime=0) == earlier.get(t.id)
-    }
+    return [s for s in stops if s.code != "unexplained" or s.topology in running or not seen.new_workers]
+
+
+def as_the_ui_says(stops: list[Stop], *, killed: set[str], rebalancing: set[str]) -> list[Stop]:
+    """A poll may miss the start that an eviction made room for, so any other loss counts as one."""
+    stops = [replace(stop, code="rebalanced") if stop.topology in rebalancing else stop for stop in stops]
+    stops = [replace(stop, code="killed") if stop.topology in killed else stop for stop in stops]
+    return [stop for stop in stops if stop.code != "unexplained"]

@@ -40,11 +40,11 @@ def test_repeats_are_merged_and_edits_stand_between_rounds(sandbox, api):
     for _ in range(2):
         change(cluster, FreeSlot("n1", cluster.workers.get().port))
     change(cluster, EditTopology("a", priority=3))
-    edited, started, first = timeline(api, "a")
+    edited, restarted, first = timeline(api, "a")
     assert (edited["summary"], edited["cause"]) == ("Priority went from 29 to 3", "By cy")
-    assert (started["kind"], started["repeats"]) == ("started", 2)
+    assert (restarted["kind"], restarted["repeats"]) == ("moved", 2)
     assert (first["kind"], first["repeats"]) == ("started", 1)
-    assert first["cause"] != started["cause"]
+    assert first["cause"] != restarted["cause"]
 
 
 def test_edits_merge_only_if_one_person_made_them_with_one_note(sandbox, api):

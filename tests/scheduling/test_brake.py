@@ -3,7 +3,7 @@ import pytest
 from apps.accounts.models import Account
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.selectors.snapshots import read_state
 from apps.clusters.services.edits import edit
 from apps.clusters.services.loans import set_loans
 from apps.engine.changes import EditTopology, Kill, SetGuarantee, SetSettings
@@ -112,9 +112,9 @@ def test_revocation_does_not_trip_it(sandbox):
 def test_a_plan_that_an_edit_has_overtaken_does_not_trip_it(cluster):
     set_share(cluster=cluster, share=0.2, actor="test")
     edit(cluster=cluster, changes=[RAISE], actor="test")
-    seen, revision = read_snapshot(cluster), cluster.revision
+    seen, revision = read_state(cluster), cluster.revision
     edit(cluster=Cluster.objects.get(), changes=[SetGuarantee("bo", cpu=0)], actor="test")
-    assert plan_round(cluster=cluster, snapshot=seen).evictions == []
+    assert plan_round(cluster=cluster, state=seen).evictions == []
     assert (Cluster.objects.get().hold, cluster.revision) == (False, revision)
 
 

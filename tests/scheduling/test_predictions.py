@@ -1,7 +1,8 @@
-"""On random clusters, the stored result of a real round is what was predicted."""
+"""On random clusters, in each mode, a real round does what was predicted and records what it did."""
 
-from collections import defaultdict
-from contextlib import contextmanager
+import os
+from collections import Counter, defaultdict
+from contextlib import contextmanager, suppress
 from random import Random
 
 import msgspec
@@ -11,16 +12,20 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from apps.accounts.models import Account
+from apps.clusters.modes import TRAITS, refusal
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.clusters.services.wakeups import request_round
 from apps.engine.changes import parse_changes
 from apps.engine.validation import InputError, parse_snapshot
 from apps.scheduling.analysis.remedies.search import find_remedies
+from apps.scheduling.models import Event
 from apps.scheduling.selectors.previews import forecaster_for, preview
 from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.changes import approve, commit
 from apps.scheduling.services.rounds import run_round
 from tests.engine import clusters
+from tests.support.builders import topology as topology_of
+from tests.support.worlds import WORLDS
 
 ADMIN = Account(username="root", role="admin")
 SEEDS = st.integers(0, 2**32)
@@ -89,6 +94,7 @@ def random_change(random, cluster):
                 "best_effort": random.random() < 0.3,
             },
             {"op": "edit_topology", "id": key, "components": topology["components"]},
+            {"op": "edit_topology", "id": key, "max_heap": random.choice([768, 1024])},
             {"op": "kill", "id": key},
             {"op": "free_slot", "supervisor": node, "port": 6700},
             {
@@ -104,6 +110,7 @@ def random_change(random, cluster):
             {"op": "remove_supervisor", "id": node},
             {"op": "close_host", "host": host, "as": random.choice(["drain", "blacklist"])},
             {"op": "open_host", "host": host},
+            {"op": "set_guarantee", "tenant": "team", "cpu": 5000, "memory": 50000},
             {
                 "op": "set_settings",
                 "hold": random.random() < 0.3,
@@ -114,39 +121,97 @@ def random_change(random, cluster):
     )
 
 
-@settings(max_examples=60, **RUNS)
-@given(SEEDS, SCHEDULERS)
-def test_applying_changes_gives_exactly_what_their_preview_predicted(seed, scheduler):
-    random = Random(seed)
-    with undone():
-        cluster = settled(random, scheduler)
-        changes = parse_changes([random_change(random, cluster) for _ in range(random.randint(1, 3))])
-        try:
-            predicted = preview(cluster=cluster, changes=changes)
-        except InputError:
-            assume(False)
-        had, ran = workers_of(cluster), running(cluster)
+def some_changes(random, cluster):
+    """One to three that the mode takes, and their preview."""
+    while True:
+        drawn = parse_changes([random_change(random, cluster) for _ in range(20)])
+        changes = [change for change in drawn if not refusal(cluster, change)][: random.randint(1, 3)]
+        with suppress(InputError):
+            return changes, preview(cluster=cluster, changes=changes)
 
-        commit(ADMIN, cluster=cluster, changes=changes, expected_evictions=predicted.evicted)
-        held = cluster.hold
-        run_round(cluster.pk)
-        cluster.refresh_from_db()
 
-        has, runs, exist = (
-            workers_of(cluster),
-            running(cluster),
-            set(cluster.topologies.values_list("key", flat=True)),
-        )
-        disturbed = {key for key in exist if had[key] - has[key]}
-        assert set(predicted.started) == runs - ran
-        assert set(predicted.moved) == disturbed & ran & runs
-        assert set(predicted.evicted) == disturbed - runs
-        assert predicted.restarted_workers == sum(len(had[key] - has[key]) for key in exist)
-        assert bool(predicted.brake) == (cluster.hold and not held)
+def some_fault(random, world):
+    [topology, *_] = clusters.cluster(random)["topologies"] or [topology_of("x")]
+    faults = [{"op": "submit", "topology": topology | {"id": f"late{random.random()}", "uptime": 0}}] * 4
+    faults += [{"op": "kill", "id": t.id} for t in world.real.topologies[:2]]
+    faults += [{"op": "remove_supervisor", "id": s.id} for s in world.real.supervisors[1:3]]
+    return parse_changes([random.choice(faults)])[0]
+
+
+def check_preview(random, world):
+    cluster = world.cluster
+    changes, predicted = some_changes(random, cluster)
+    ran, existed = world.running, {topology.id for topology in world.real.topologies}
+
+    world.edit(changes, expected_evictions=predicted.evicted)
+    held = cluster.hold
+    world.round()
+    cluster.refresh_from_db()
+
+    runs, exist = world.running, {topology.id for topology in world.real.topologies}
+    disturbed = set(world.stopped) & exist
+    assert set(predicted.started) == runs - ran, changes
+    assert set(predicted.moved) == disturbed & ran & runs, changes
+    assert set(predicted.evicted) == disturbed - runs, changes
+    assert set(predicted.killed) == existed - exist
+    assert predicted.restarted_workers == sum(world.stopped[key] for key in exist), changes
+    assert bool(predicted.brake) == (cluster.hold and not held)
+    if not cluster.traits.live:
         assert predicted.utilization.after.used == cluster.totals.used
         for shift in (shift for shift in predicted.utilization.tenants if shift.after):
             stored = cluster.tenants.get(name=shift.name)
             assert (shift.after.used, shift.after.utilization) == (stored.used, stored.utilization)
+    return predicted
+
+
+def burst(random, world):
+    """Edits and faults with no round between them."""
+    for _ in range(random.randint(1, 3)):
+        if random.random() < 0.5:
+            world.suffer(some_fault(random, world))
+        else:
+            world.edit(some_changes(random, world.cluster)[0])
+    if world.cluster.storm_schedules and random.random() < 0.5:
+        world.settle()
+        world.drift(parse_snapshot(clusters.cluster(random)).tenants)
+
+
+# FAIRWEATHER_SEEDS runs more of them.
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRWEATHER_SEEDS", 8))))
+@pytest.mark.parametrize("mode", WORLDS)
+def test_previews_are_what_rounds_do_and_the_record_is_what_changed(mode, seed, settings, tmp_path):
+    settings.PUBLISH_DIR, random = tmp_path, Random(f"{mode} {seed}")
+    pooled = not TRAITS[mode].fed_by_plugin and seed % 3 == 2
+    document = clusters.cluster(random, "multitenant" if pooled else "resource-aware")
+    world = WORLDS[mode](parse_snapshot(document), ADMIN)
+    world.settle()
+    if not world.cluster.storm_schedules:
+        set_share(cluster=world.cluster, share=random.choice([1, 1, 0, 0.2]), actor="test")
+
+    for _ in range(6):
+        world.stopped.clear()
+        seen = Event.objects.order_by("pk").values_list("pk", flat=True).last() or 0
+        predicted = None
+        if world.cluster.hold and random.random() < 0.5:
+            approve(ADMIN, cluster=world.cluster)
+        elif random.random() < 0.6:
+            predicted = check_preview(random, world)
+        else:
+            burst(random, world)
+        world.settle()
+
+        events = Event.objects.filter(pk__gt=seen)
+        recorded = Counter()
+        for event in events:
+            recorded[event.topology] += event.stopped_workers
+        assert +recorded == world.stopped
+        if predicted and not predicted.estimate:
+            evictions = events.filter(kind__in=["evicted", "revoked"])
+            assert set(predicted.evicted) <= set(evictions.values_list("topology", flat=True))
+            assert all(
+                event.reason and "root" in event.cause
+                for event in evictions.filter(topology__in=predicted.evicted)
+            )
 
 
 @settings(max_examples=25, **RUNS)

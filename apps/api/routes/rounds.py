@@ -31,12 +31,13 @@ class CausedSerializer(serializers.Serializer[Any]):
 class EventSerializer(CausedSerializer, serializers.ModelSerializer[Event]):
     entitlement = OptionalText(help_text="Why the topology that got its room came first.")
     reason = OptionalText()
+    cause = OptionalText(help_text="The change that led to it. If null, the round's trigger.")
 
     class Meta:
         model = Event
         fields = (
             *("kind", "topology", "tenant", "new_workers", "stopped_workers"),
-            *("code", "reason", "entitlement"),
+            *("code", "reason", "entitlement", "cause"),
         )
 
 

@@ -14,6 +14,7 @@ from apps.clusters.models.policy import (
     Override,
 )
 from apps.clusters.models.timings import Timing
+from apps.clusters.models.triggers import Trigger
 from apps.clusters.modes import Mode
 
 __all__ = [
@@ -37,5 +38,6 @@ __all__ = [
     "Tenant",
     "Timing",
     "Topology",
+    "Trigger",
     "Worker",
 ]

@@ -10,7 +10,7 @@ from apps.clusters.models.guard import check_write
 from apps.clusters.modes import TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
 
-FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect"}
+FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect", "lost_hosts"}
 POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "drain_batch"}
 GUARDED_COLUMNS = FACT_COLUMNS | POLICY_COLUMNS | {"stored_totals"}
 
@@ -32,6 +32,7 @@ class Cluster(Leased):
     min_worker_cpu = models.FloatField(default=0)
     source_guarantees = models.JSONField(default=list)  # Storm's own, shaped as a snapshot's tenants
     suspect = models.JSONField(default=list)
+    lost_hosts = models.JSONField(default=list)  # suspect too: their workers run on, with no supervisor
     seen_at = models.DateTimeField(null=True)  # when the mode's source last reported
     stale_cause = models.TextField(blank=True)
     fallback_cause = models.TextField(blank=True)  # why Nimbus is scheduling a managed cluster itself

@@ -5,8 +5,9 @@ from datetime import datetime
 import msgspec
 from django.utils import timezone
 
-from apps.clusters.merging import Policy, merge
+from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, Mapping
+from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
 from apps.clusters.store.rows import Rows
@@ -16,14 +17,18 @@ READS_BEFORE_LOCKING = 2
 
 
 def read_snapshot(cluster: Cluster, *, now: datetime | None = None) -> Snapshot:
+    return read_state(cluster, now=now).snapshot
+
+
+def read_state(cluster: Cluster, *, now: datetime | None = None) -> ClusterState:
     """Facts and policy at one moment. `cluster` is refreshed to that same moment."""
     for _ in range(READS_BEFORE_LOCKING):
         cluster.refresh_from_db()
         policy = read_policy(cluster)
         if (rows := read_rows(cluster)) and is_current(cluster):
-            return merge(facts_of(cluster, rows, now or timezone.now()), policy)
+            return ClusterState(facts_of(cluster, rows, now or timezone.now()), policy)
     with locked(cluster):
-        return read_snapshot(cluster, now=now)
+        return read_state(cluster, now=now)
 
 
 def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
@@ -36,6 +41,7 @@ def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
         tenants=msgspec.convert(cluster.source_guarantees, list[Tenant]),
         topologies=rows.topology_facts(now),
         workers=list(rows.layout.worker_facts),
+        blacklist=list(cluster.lost_hosts),
         suspect=list(cluster.suspect),
     )
 
@@ -57,6 +63,8 @@ def read_policy(cluster: Cluster) -> Policy:
         loans={
             host: (cpu, memory) for host, cpu, memory in cluster.loans.values_list("host", "cpu", "memory")
         },
+        freed=frozenset(cluster.freed_slots.values_list("topology", "supervisor", "port")),
+        published=Cluster.objects.filter(pk=cluster.pk, publication__isnull=False).exists(),
     )
 
 

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
-from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
-from apps.clusters.merging import merge
 from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.modes import refusal
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
+from apps.clusters.state import ClusterState
 from apps.clusters.store.deriving import spec_of
 from apps.clusters.store.writing import writing
 from apps.engine import changes as ops
-from apps.engine.editing import apply_changes
-from apps.engine.snapshot import Snapshot
 
 Target = tuple[str, str]  # a kind of thing, and its name
 
@@ -40,13 +37,14 @@ def edit(
         for change in changes:
             if cause := refusal(cluster, change):
                 raise Conflict(cause)
-        before = replace(merge(draft.facts, draft.policy), tenants=draft.policy.guarantees)
-        start = _with_storms_guarantees(before, draft.facts, targets) if cluster.storm_schedules else before
-        after = apply_changes(start, changes)
+        before = ClusterState(draft.facts, draft.policy)
+        after = before.after(changes)
         old = _values(cluster, before, targets)
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
+        if before.policy.settings.hold != cluster.hold:
+            draft.trigger = f"{'hold' if cluster.hold else 'lift hold'} by {actor}"
         if not cluster.traits.live:
-            draft.facts = replace(apply_changes(draft.facts, changes), tenants=[])
+            draft.facts = after.facts
             draft.resubmitted = {
                 _target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()
             }
@@ -61,13 +59,6 @@ def edit(
         for entry in entries:
             entry.at = draft.now
         return AuditEntry.objects.bulk_create(entries, batch_size=1000)
-
-
-def _with_storms_guarantees(snapshot: Snapshot, facts: Snapshot, targets: dict[Target, str]) -> Snapshot:
-    """What a tenant's first guarantee here leaves out stays as Storm has it, or publishing would zero it."""
-    ours = {tenant.name for tenant in snapshot.tenants}
-    first = [t for t in facts.tenants if t.name not in ours and ("guarantee", t.name) in targets]
-    return replace(snapshot, tenants=snapshot.tenants + first)
 
 
 def _target(change: ops.Change) -> Target:
@@ -97,10 +88,10 @@ def _trigger(targets: dict[Target, str], actor: str) -> str:
     return " ".join(filter(None, [op.replace("_", " "), name, "by", actor]))
 
 
-def _values(cluster: Cluster, snapshot: Snapshot, targets: dict[Target, str]) -> dict[Target, object]:
+def _values(cluster: Cluster, state: ClusterState, targets: dict[Target, str]) -> dict[Target, object]:
     """What the audit shows of each target: None where it does not exist."""
-    kinds = {kind for kind, _ in targets}
-    found: dict[Target, object] = {("guarantee", tenant.name): tenant for tenant in snapshot.tenants}
+    kinds, snapshot = {kind for kind, _ in targets}, state.snapshot
+    found: dict[Target, object] = {("guarantee", tenant.name): tenant for tenant in state.policy.guarantees}
     found["settings", ""] = {"scheduler": snapshot.scheduler, **msgspec.to_builtins(snapshot.settings)}
     for topology in (t for t in snapshot.topologies if ("topology", t.id) in targets):
         found["topology", topology.id] = spec_of(topology) | {

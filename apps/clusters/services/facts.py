@@ -28,7 +28,7 @@ def replace_facts(
     seconds between such reports: a much longer silence is unknown time in the usage history.
     """
     with writing(cluster, trigger=trigger, now=now) as draft:
-        draft.facts = replace(facts, blacklist=[], draining=[])
+        draft.facts = replace(facts, suspect=facts.suspect + facts.blacklist, draining=[])
         if cluster.storm_schedules and cluster.priority_strategy != facts.settings.priority_strategy:
             cluster.priority_strategy = facts.settings.priority_strategy
             cluster.save(update_fields=["priority_strategy"])

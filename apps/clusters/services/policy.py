@@ -8,8 +8,9 @@ from django.db.models import Max
 
 from apps.clusters.database import batches
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion
-from apps.clusters.services.wakeups import request_round
+from apps.clusters.state import ClusterState
 from apps.engine import changes as ops
+from apps.engine.difference import missing
 from apps.engine.snapshot import Settings, Snapshot, Tenant
 from apps.engine.validation import InputError
 
@@ -21,38 +22,23 @@ def store_policy(
     cluster: Cluster,
     changes: Sequence[ops.Change],
     *,
-    before: Snapshot,
-    after: Snapshot,
+    before: ClusterState,
+    after: ClusterState,
     actor: str,
     note: str,
     now: datetime,
 ) -> None:
-    store_guarantees(cluster, before.tenants, after.tenants, actor=actor, note=note, now=now)
-    store_closed_hosts(cluster, changes, before, actor=actor, now=now)
-    store_settings(cluster, after.settings)
+    old, new = before.policy, after.policy
+    store_guarantees(cluster, old.guarantees, new.guarantees, actor=actor, note=note, now=now)
+    store_closed_hosts(cluster, changes, before.facts, actor=actor, now=now)
+    store_settings(cluster, new.settings)
+    for name, fields in new.overrides.items():
+        if fields != old.overrides.get(name):
+            cluster.overrides.update_or_create(topology_name=name, defaults=fields)
     if cluster.traits.nimbus_applies:
-        names = {topology.id: topology.name for topology in after.topologies}
-        for change in (c for c in changes if isinstance(c, ops.EditTopology)):
-            cluster.overrides.update_or_create(
-                topology_name=names[change.id], defaults=change.given(without="id")
-            )
-        _store_freed_slots(cluster, before, after, actor=actor, now=now)
-
-
-def _store_freed_slots(
-    cluster: Cluster, before: Snapshot, after: Snapshot, *, actor: str, now: datetime
-) -> None:
-    kept = {(worker.supervisor, worker.port) for worker in after.workers}
-    freed = [worker for worker in before.workers if (worker.supervisor, worker.port) not in kept]
-    for worker in freed:
-        cluster.freed_slots.update_or_create(
-            topology=worker.topology,
-            supervisor=worker.supervisor,
-            port=worker.port,
-            defaults={"created_at": now},
-        )
-    if freed:
-        request_round(cluster=cluster, trigger=f"free slot by {actor}")
+        for worker in missing(before.facts.workers, after.facts.workers):
+            slot = {"topology": worker.topology, "supervisor": worker.supervisor, "port": worker.port}
+            cluster.freed_slots.update_or_create(**slot, defaults={"created_at": now})
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:

@@ -15,7 +15,9 @@ from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
 from apps.clusters.models.guard import writable
 from apps.clusters.selectors.snapshots import facts_of, read_policy
+from apps.clusters.services.triggers import keep_trigger
 from apps.clusters.services.wakeups import request_round
+from apps.clusters.state import ClusterState
 from apps.clusters.store import deriving
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import forget, read_rows, remember
@@ -32,6 +34,7 @@ class Draft:
     facts: Snapshot
     policy: Policy  # as it was when the block began
     now: datetime
+    trigger: str | None
     resubmitted: set[str] = field(default_factory=set)  # topologies whose uptime in `facts` is news
     changed: bool = False  # known once the block has ended
 
@@ -44,11 +47,13 @@ def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = Non
         now = now or timezone.now()
         stored = read_rows(cluster)
         assert stored
-        draft = Draft(facts_of(cluster, stored, now), read_policy(cluster), now)
+        before = ClusterState(facts_of(cluster, stored, now), read_policy(cluster))
+        draft = Draft(before.facts, before.policy, now, trigger)
         yield draft
         draft.changed = _save(cluster, draft, stored)
-        if draft.changed and trigger is not None:
-            request_round(cluster=cluster, trigger=trigger)
+        if draft.changed and draft.trigger is not None:
+            request_round(cluster=cluster, trigger=draft.trigger)
+            keep_trigger(cluster, before=before, facts=draft.facts)
 
 
 def rebuild(cluster: Cluster) -> bool:
@@ -64,13 +69,15 @@ def rebuild(cluster: Cluster) -> bool:
 
 def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     facts, policy = draft.facts, read_policy(cluster)
-    merged = merge(facts, policy)
+    # A lost host shows as suspect: nobody here closed it, or can reopen it.
+    merged = merge(msgspec.structs.replace(facts, blacklist=[]), policy)
     ledger = account(merged, stored.layout.holdings)
     rows = _sync_tables(cluster, draft, merged, ledger, stored)
     columns = {
         "scheduler": facts.scheduler,
         "min_worker_cpu": facts.settings.min_worker_cpu,
         "source_guarantees": msgspec.to_builtins(sorted(facts.tenants, key=lambda tenant: tenant.name)),
+        "lost_hosts": sorted(set(facts.blacklist)),
         "suspect": sorted(set(facts.suspect)),
         "stored_totals": msgspec.to_builtins(ledger.totals),
     }

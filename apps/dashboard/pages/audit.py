@@ -31,7 +31,7 @@ def entry(request: PageRequest, cluster: Cluster | None = None, *, pk: int) -> H
     sides = {
         side: json.dumps(getattr(found, side), indent=2, ensure_ascii=False) for side in ("before", "after")
     }
-    context = {"cluster": cluster, "entry": found, "action": action_label(found.action), "sides": sides}
+    context = {"cluster": cluster, "entry": found, "action": action_label(found), "sides": sides}
     return render(request, "audit/entry.html", context)
 
 

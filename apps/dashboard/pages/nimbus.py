@@ -13,6 +13,7 @@ from apps.accounts.models import Role
 from apps.accounts.tokens import create_token
 from apps.clusters.models import Cluster, Mode
 from apps.dashboard.access import PageRequest, cluster_page
+from apps.engine.difference import Difference
 from apps.storm.managed import selectors
 from apps.storm.managed.switching import switch_mode
 
@@ -35,20 +36,11 @@ def take_over(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if not takeover:
         return redirect("dashboard:nimbus", cluster.name)
     names = dict(cluster.topologies.values_list("key", "name"))
-    difference = takeover.difference
-    effects = [
-        (label, tone, [(key, names.get(key, key)) for key in keys])
-        for label, tone, keys in (
-            ("Evicted", "bad", difference.evicted),
-            ("Moved", "warn", difference.moved),
-            ("Started", "good", difference.started + difference.repaired),
-        )
-        if keys
-    ]
+    rounds = [("The first round", takeover.difference), ("Once an operator approves", takeover.after_hold)]
     context = {
         "cluster": cluster,
         "takeover": takeover,
-        "effects": effects,
+        "rounds": [(title, found, _effects(found, names)) for title, found in rounds if found is not None],
         "obstacle": selectors.why_not(cluster=cluster, mode=Mode.MANAGED),
     }
     request.stamp = ""  # the victims that are confirmed must be the ones that were read
@@ -73,6 +65,12 @@ def make_token(request: PageRequest, cluster: Cluster) -> HttpResponse:
     # Shown in this answer alone: a redirect would have to store it.
     secret = create_token(name=f"nimbus-{cluster.name}", actor=request.user.actor, cluster=cluster)
     return _page(request, cluster, secret=secret)
+
+
+def _effects(difference: Difference, names: dict[str, str]) -> list[tuple[str, list[tuple[str, str]]]]:
+    kinds = ("evicted", "moved", "started", "repaired")
+    found = ((kind, [(key, names.get(key, key)) for key in getattr(difference, kind)]) for kind in kinds)
+    return [(kind, topologies) for kind, topologies in found if topologies]
 
 
 def _page(request: PageRequest, cluster: Cluster, **more: Any) -> HttpResponse:

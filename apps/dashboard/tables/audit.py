@@ -39,8 +39,8 @@ class AuditTable(Table):
     def render_at(self, record: AuditEntry) -> str:
         return markup.when(record.at, self.during)
 
-    def render_action(self, value: str, record: AuditEntry) -> str:
-        return format_html('<a href="{}/">{}</a>', record.pk, action_label(value))
+    def render_action(self, record: AuditEntry) -> str:
+        return format_html('<a href="{}/">{}</a>', record.pk, action_label(record))
 
     def render_target(self, value: str, record: AuditEntry) -> str:
         page = TARGET_PAGES.get(record.action)
@@ -54,8 +54,10 @@ class AuditTable(Table):
         return format_html("{}{}", format_html_join(" · ", "{}", shown), note)
 
 
-def action_label(action: str) -> str:
-    return action.replace("_", " ").capitalize()
+def action_label(entry: AuditEntry) -> str:
+    if entry.action == "set_settings" and entry.before["hold"] != entry.after["hold"]:
+        return "Lift hold" if entry.before["hold"] else "Brake" if entry.actor == "brake" else "Hold"
+    return entry.action.replace("_", " ").capitalize()
 
 
 def _differences(entry: AuditEntry) -> list[str]:

@@ -1,8 +1,9 @@
-"""The rule of the brake. Rounds and previews both plan through `plan_with_brake`."""
+"""The rule of the brake. Rounds, previews, remedies and a take-over all plan through `plan_with_brake`."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from apps.clusters.state import ClusterState
 from apps.engine import planner
 from apps.engine.difference import compare
 from apps.engine.plans import Plan
@@ -31,15 +32,16 @@ class Trip(Struct, frozen=True):
         )
 
 
-def plan_with_brake(snapshot: Snapshot, allowance: Allowance) -> tuple[Plan, Trip | None]:
+def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Trip | None]:
     """The plan to apply. If the brake trips, that is the plan of the same cluster on hold."""
+    snapshot = state.planner_input
     plan = planner.plan(snapshot)
     if allowance.share is None or snapshot.settings.hold:
         return plan, None
     restarts = restarts_of(snapshot, plan)
     if not _too_many(restarts, allowance.approved, allowance.share, snapshot):
         return plan, None
-    held = planner.plan(with_hold(snapshot, True))
+    held = planner.plan(_with_hold(snapshot, True))
     # A hold does not stop revocation, so what that restarts is no ground for one.
     unavoidable = restarts_of(snapshot, held)
     excused = {key: max(allowance.approved.get(key, 0), unavoidable.get(key, 0)) for key in restarts}
@@ -48,11 +50,16 @@ def plan_with_brake(snapshot: Snapshot, allowance: Allowance) -> tuple[Plan, Tri
     return held, Trip(plan, restarts, len(snapshot.workers), allowance.share)
 
 
+def plan_without_hold(state: ClusterState) -> Plan:
+    """What an operator's approval would let through."""
+    return planner.plan(_with_hold(state.planner_input, False))
+
+
 def restarts_of(snapshot: Snapshot, plan: Plan) -> dict[str, int]:
     return compare(snapshot.topologies, snapshot.workers, plan.workers).stopped_workers
 
 
-def with_hold(snapshot: Snapshot, hold: bool) -> Snapshot:
+def _with_hold(snapshot: Snapshot, hold: bool) -> Snapshot:
     return replace(snapshot, settings=replace(snapshot.settings, hold=hold))
 
 

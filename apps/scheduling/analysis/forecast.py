@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from dataclasses import replace as replace_policy
 from functools import cached_property
 
 from msgspec import Struct, structs
 
-from apps.clusters.merging import Policy, merge
-from apps.clusters.models import Mode
-from apps.engine import planner
+from apps.clusters.state import ClusterState
 from apps.engine.accounting import Ledger, account
-from apps.engine.changes import Change
-from apps.engine.editing import apply_changes
+from apps.engine.changes import Change, tenants_named
 from apps.engine.plans import Plan
-from apps.engine.snapshot import Snapshot
-from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake, with_hold
+from apps.engine.snapshot import Tenant
+from apps.engine.wording import some
+from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake, plan_without_hold
 from apps.scheduling.analysis.effects import (
     ClusterStanding,
     Effects,
@@ -38,69 +35,79 @@ class Preview(Effects, kw_only=True):
     estimate: bool  # Storm schedules this cluster, and may decide otherwise
     brake: str | None  # why the brake would put the cluster on hold
     after_hold: Effects | None  # if the cluster is or would be on hold: the effects once that is lifted
+    stopped_by_changes: int  # workers that the changes themselves stop, whatever the hold and the brake
     utilization: UtilizationShift
     warnings: list[str]
 
 
 @dataclass(frozen=True)
 class Trial:
-    snapshot: Snapshot
+    state: ClusterState
     plan: Plan  # the one that would be applied
     trip: Trip | None
+
+    @property
+    def approved_plan(self) -> Plan:
+        """The one that would be applied if an operator let it past the brake."""
+        return self.trip.plan if self.trip else self.plan
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return account(structs.replace(self.state.snapshot, workers=self.plan.workers))
 
 
 @dataclass(frozen=True)
 class Forecaster:
-    snapshot: Snapshot
-    policy: Policy
+    state: ClusterState
     allowance: Allowance
 
     @cached_property
-    def baseline(self) -> Plan:
+    def baseline(self) -> Trial:
         """What the next round does anyway."""
-        return plan_with_brake(self.snapshot, self.allowance)[0]
+        return self.trial([])
 
-    @cached_property
-    def ledger(self) -> Ledger:
-        return account(structs.replace(self.snapshot, workers=self.baseline.workers))
-
-    @property
-    def estimate(self) -> bool:
-        return self.policy.traits.storm_schedules
-
-    def edited(self, changes: Sequence[Change]) -> Snapshot:
-        """Raises InputError. Mappings and loans apply to what the changes add, as they will once stored."""
-        edited = apply_changes(self.snapshot, changes)
-        closed = dict.fromkeys(edited.blacklist, "blacklist") | dict.fromkeys(edited.draining, "drain")
-        policy = replace_policy(
-            self.policy, mode=Mode.SANDBOX, settings=edited.settings, guarantees=edited.tenants, closed=closed
-        )
-        return merge(edited, policy)
-
-    def trial(self, edited: Snapshot) -> Trial:
+    def trial(self, changes: Sequence[Change]) -> Trial:
+        """Raises InputError."""
+        edited = self.state.after(changes)
         return Trial(edited, *plan_with_brake(edited, self.allowance))
 
-    def effects(self, edited: Snapshot, plan: Plan) -> Effects:
-        return effects_of(self.snapshot, self.baseline, edited, plan)
+    def effects(self, trial: Trial, plan: Plan) -> Effects:
+        return effects_of(self.state, self.baseline.plan, trial.state, plan)
 
     def preview(self, changes: Sequence[Change]) -> Preview:
-        trial = self.trial(self.edited(changes))
-        effects = self.effects(trial.snapshot, trial.plan)
-        after = account(structs.replace(trial.snapshot, workers=trial.plan.workers))
+        trial = self.trial(changes)
+        effects = self.effects(trial, trial.plan)
+        before, after = self.baseline.ledger, trial.ledger
         return Preview(
             **structs.asdict(effects),
-            estimate=self.estimate,
+            estimate=self.state.policy.traits.storm_schedules,
             brake=trial.trip.cause if trial.trip else None,
             after_hold=self._after_hold(trial),
+            stopped_by_changes=len(self.state.planner_input.workers) - len(trial.state.planner_input.workers),
             utilization=UtilizationShift(
-                ClusterStanding.of(self.ledger), ClusterStanding.of(after), tenant_shifts(self.ledger, after)
+                ClusterStanding.of(before), ClusterStanding.of(after), tenant_shifts(before, after)
             ),
-            warnings=oversold_warnings(trial.snapshot),
+            warnings=[
+                *oversold_warnings(trial.state.snapshot),
+                *self._other_guarantees(trial, changes),
+                *(f"{e.name}: {e.reason}." for e in effects.details if e.topology in effects.squeezed),
+            ],
         )
 
     def _after_hold(self, trial: Trial) -> Effects | None:
         if trial.trip:
-            return self.effects(trial.snapshot, trial.trip.plan)
-        if trial.snapshot.settings.hold:
-            return self.effects(trial.snapshot, planner.plan(with_hold(trial.snapshot, False)))
-        return None
+            return self.effects(trial, trial.trip.plan)
+        return (
+            self.effects(trial, plan_without_hold(trial.state)) if trial.state.policy.settings.hold else None
+        )
+
+    def _other_guarantees(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
+        """A warning if publishing would also alter guarantees in Storm that the changes do not name."""
+        old, new = ({t.name: t for t in state.facts.tenants} for state in (self.state, trial.state))
+        others = sorted(
+            name
+            for name in (old.keys() | new.keys()) - tenants_named(changes)
+            if old.get(name, Tenant(name)) != new.get(name, Tenant(name))
+        )
+        warning = f"Saving replaces Storm's whole file, so it also changes the guarantees of {some(others)}."
+        return [warning] if others else []

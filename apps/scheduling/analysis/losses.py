@@ -7,13 +7,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from apps.engine import planner
+from apps.clusters.state import ClusterState
 from apps.engine.accounting import Amounts
-from apps.engine.changes import RemoveSupervisor
-from apps.engine.editing import apply_changes
+from apps.engine.changes import RemoveSupervisor, SetSettings
 from apps.engine.guarantees import covered_topologies
 from apps.engine.snapshot import Snapshot, Supervisor
-from apps.scheduling.analysis.braking import plan_with_brake, with_hold
+from apps.scheduling.analysis.braking import Allowance, plan_without_hold
 from apps.scheduling.analysis.effects import Effect, effects_of
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.oversold import oversold_warnings
@@ -46,10 +45,11 @@ class Loss(Struct):
 
 
 def find_losses(forecaster: Forecaster) -> Iterator[Step[Loss]]:
-    released = with_hold(forecaster.snapshot, False)
-    baseline = planner.plan(released)
-    # Where Storm schedules, what is lost is where Storm put it.
-    snapshot = released if forecaster.estimate else replace(released, workers=baseline.workers)
+    state = forecaster.state.after([SetSettings(hold=False)])
+    baseline = plan_without_hold(state)
+    if not state.policy.traits.storm_schedules:  # there, what is lost is where Storm put it
+        state = ClusterState(replace(state.facts, workers=baseline.workers), state.policy)
+    forecaster, snapshot = Forecaster(state, Allowance(forecaster.allowance.share)), state.planner_input
     running = {key for key, outcome in baseline.topologies.items() if outcome.state == "running"}
     covered = covered_topologies(snapshot, running)
     workers = Counter(worker.supervisor for worker in snapshot.workers)
@@ -59,9 +59,8 @@ def find_losses(forecaster: Forecaster) -> Iterator[Step[Loss]]:
     ]
     yield Step(0, len(places))
     for done, (kind, name, group) in enumerate(places, start=1):
-        edited = apply_changes(snapshot, [RemoveSupervisor(supervisor.id) for supervisor in group])
-        plan, trip = plan_with_brake(edited, replace(forecaster.allowance, approved={}))
-        effects = effects_of(snapshot, baseline, edited, trip.plan if trip else plan)
+        trial = forecaster.trial([RemoveSupervisor(supervisor.id) for supervisor in group])
+        effects = effects_of(state, baseline, trial.state, trial.approved_plan)
         stopped = [effect for effect in effects.details if effect.kind in ("evicted", "waiting")]
         loss = Loss(
             kind=kind,
@@ -73,8 +72,8 @@ def find_losses(forecaster: Forecaster) -> Iterator[Step[Loss]]:
             moved=effects.moved,
             broken_guarantees=_by_tenant([effect for effect in stopped if effect.topology in covered]),
             details=stopped,
-            needs_approval=bool(trip),
-            warnings=oversold_warnings(edited),
+            needs_approval=bool(trial.trip),
+            warnings=oversold_warnings(trial.state.snapshot),
         )
         yield Step(done, len(places), loss)
 

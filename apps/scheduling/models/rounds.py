@@ -29,6 +29,8 @@ class Event(models.Model):
         EVICTED = "evicted"
         REVOKED = "revoked"
         WAITING = "waiting"
+        KILLED = "killed"
+        STOPPED = "stopped"  # it lost workers in Storm, and was not evicted
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="events")
     kind = models.CharField(max_length=16, choices=Kind)
@@ -39,6 +41,9 @@ class Event(models.Model):
     entitlement = models.CharField(max_length=100, blank=True)  # why that one had the better claim
     code = models.CharField(max_length=64, blank=True)
     reason = models.TextField(blank=True)
+    cause = models.CharField(
+        max_length=400, blank=True
+    )  # the change that led to it, if not the round's trigger
     new_workers = models.PositiveIntegerField(default=0)
     stopped_workers = models.PositiveIntegerField(default=0)
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.selectors import lists
-from apps.engine.changes import Change, RemoveGuarantee, SetGuarantee
+from apps.engine.changes import Change, SetGuarantee, tenants_named
 from apps.engine.snapshot import milli
 from apps.scheduling.analysis.oversold import beyond_capacity, beyond_supervisors
 
@@ -63,7 +63,7 @@ def newest(*, cluster: Cluster, tenants: Iterable[str]) -> dict[str, GuaranteeVe
 
 def versions_set_by(*, cluster: Cluster, changes: Iterable[Change]) -> dict[str, int]:
     """The present versions of the guarantees that these changes set: `commit`'s `expected_versions`."""
-    tenants = {change.tenant for change in changes if isinstance(change, SetGuarantee | RemoveGuarantee)}
+    tenants = tenants_named(changes)
     found = newest(cluster=cluster, tenants=tenants) if tenants else {}
     return {tenant: found[tenant].version if tenant in found else 0 for tenant in tenants}
 

@@ -44,6 +44,8 @@ def rounds(cluster: Cluster, *, events_each: int, matching: Q | None = None) -> 
 def timeline(cluster: Cluster, topology: str, during: TimeRange = ALL_TIME) -> list[Moment]:
     """Newest first: what rounds did to it, and what people did."""
     events = Event.objects.filter(during.holds("round__at"), round__cluster=cluster, topology=topology)
+    if not cluster.traits.live:  # the audit has the kill, and who made it
+        events = events.exclude(kind=Event.Kind.KILLED)
     events = events.select_related("round").order_by("-id")
     edits = cluster.audit.filter(during.holds("at"), action__in=EDIT_KINDS, target=topology)
     moments = [_from_event(event) for event in events[:TIMELINE_DEPTH]]
@@ -68,6 +70,8 @@ def summary(event: Event) -> str:
                 f" and {stopped} stopped" if event.stopped_workers else ""
             )
         case Event.Kind.MOVED:
+            if event.reason:
+                return f"{event.reason}. It runs again, with {new} started"
             return f"Kept running: {stopped} stopped, and {new} started elsewhere"
     if event.for_topology:
         return f"Evicted for {event.for_topology}, {event.entitlement}"
@@ -75,7 +79,7 @@ def summary(event: Event) -> str:
 
 
 def _from_event(event: Event) -> Moment:
-    at, cause = event.round.at, f"Round after: {event.round.trigger}"
+    at, cause = event.round.at, f"Round after: {event.cause or event.round.trigger}"
     detail = event.reason if event.for_topology else ""
     return Moment(at, at, event.kind, summary(event), cause, event.code, event.for_topology, detail)
 

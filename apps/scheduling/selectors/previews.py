@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_policy, read_snapshot
+from apps.clusters.selectors.snapshots import read_state
 from apps.engine import changes as ops
 from apps.scheduling import cache
 from apps.scheduling.analysis.effects import Effects
@@ -19,8 +19,7 @@ KEPT_SECONDS = 120
 
 def forecaster_for(*, cluster: Cluster) -> Forecaster:
     """`cluster` is refreshed to the moment that was read."""
-    snapshot = read_snapshot(cluster)
-    return Forecaster(snapshot, read_policy(cluster), allowance_of(brake_of(cluster=cluster)))
+    return Forecaster(read_state(cluster), allowance_of(brake_of(cluster=cluster)))
 
 
 def basis_of(*, cluster: Cluster) -> str:

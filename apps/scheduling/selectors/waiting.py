@@ -1,6 +1,7 @@
 """Why a topology waits, from the latest plan."""
 
 import msgspec
+from django.db.models import Q
 from msgspec import Struct
 
 from apps.clusters.models import Cluster, Outcome, Topology
@@ -40,7 +41,11 @@ class Explanation(Struct, kw_only=True):
 
 def explain(*, cluster: Cluster, topology: Topology) -> Explanation:
     outcomes = Outcome.objects.filter(topology__cluster=cluster)
-    tenant, totals = cluster.tenants.filter(name=topology.owner).first(), cluster.totals
+    # While Storm schedules, the order goes by the real owners, not by our mappings.
+    owner, column = (
+        (topology.spec["owner"], "spec__owner") if cluster.storm_schedules else (topology.owner, "owner")
+    )
+    tenant, totals = cluster.tenants.filter(name=owner).first(), cluster.totals
     explanation = Explanation(
         state=topology.state,
         estimate=cluster.storm_schedules,
@@ -55,7 +60,7 @@ def explain(*, cluster: Cluster, topology: Topology) -> Explanation:
     if topology.state != Topology.State.RUNNING:
         explanation.code, explanation.reason = outcome.code or None, outcome.reason or None
         explanation.obstacle = msgspec.convert(outcome.obstacle, Obstacle) if outcome.obstacle else None
-    earlier = outcomes.filter(topology__owner=topology.owner, rank__lt=outcome.rank, score__isnull=False)
+    earlier = outcomes.filter(Q(**{f"topology__{column}": owner}), rank__lt=outcome.rank, score__isnull=False)
     requests = earlier.values_list("topology__requested_cpu", "topology__requested_memory")
     explanation.queued = Amounts.total([topology.requested, *(Amounts(*request) for request in requests)])
     near = outcomes.filter(rank__range=(outcome.rank - NEIGHBOURS, outcome.rank + NEIGHBOURS)).order_by(

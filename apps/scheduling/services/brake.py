@@ -6,28 +6,29 @@ from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
+from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.engine.changes import SetSettings
 from apps.engine.plans import Plan
-from apps.engine.snapshot import Snapshot
 from apps.scheduling.analysis.braking import Trip, plan_with_brake
+from apps.scheduling.analysis.freeing import without_freed_workers
 from apps.scheduling.models import Brake
 from apps.scheduling.selectors.brake import allowance_of, brake_of
 
 
-def plan_round(*, cluster: Cluster, snapshot: Snapshot) -> Plan:
+def plan_round(*, cluster: Cluster, state: ClusterState) -> Plan:
     """The plan to apply. Every real round plans through here.
 
     If the brake trips, the cluster goes on hold, `cluster` shows it, and the plan is one that holds.
     """
     brake = brake_of(cluster=cluster)
-    plan, trip = plan_with_brake(snapshot, allowance_of(brake))
+    plan, trip = plan_with_brake(state, allowance_of(brake))
     if trip:
         _trip(cluster, trip)
-    elif brake.tripped_at and not snapshot.settings.hold:
+    elif brake.tripped_at and not state.policy.settings.hold:
         lifted = Brake.objects.filter(pk=brake.pk, tripped_at=brake.tripped_at)
         lifted.update(tripped_at=None, approved_revision=cluster.revision)
-    return plan
+    return without_freed_workers(plan, state.policy)
 
 
 def set_share(*, cluster: Cluster, share: float | None, actor: str) -> None:

@@ -1,6 +1,6 @@
 """Keeps what each round did, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from apps.clusters.database import keep_newest
@@ -9,8 +9,10 @@ from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
 from apps.engine.difference import Difference
 from apps.engine.plans import Plan
-from apps.engine.snapshot import Snapshot
+from apps.engine.snapshot import Snapshot, Topology
+from apps.engine.stops import Stop, irreplaceable
 from apps.scheduling.models import Event, Round
+from apps.scheduling.selectors.causes import joined
 from apps.scheduling.services.entitlement import entitlement
 
 ROUNDS_KEPT = 5000
@@ -23,14 +25,23 @@ def record_round(
     difference: Difference,
     plan: Plan | None,
     now: datetime,
-    trigger: str | None = None,
+    trigger: str,
+    stops: Sequence[Stop] = (),
+    causes: Mapping[str, str] | None = None,
 ) -> Round:
-    """Records what really happened. `plan` gives the reasons; it is None when Storm decided.
+    """Records what really happened: one event for each topology, which counts each stopped worker once.
 
+    `plan` gives the reasons, and is None when Storm decided. `stops` explain the workers that no plan
+    stopped; but for kills, `difference` counts them too. `causes` are by topology.
     Call it under the cluster's lock, and before `store_advice`, to which it compares the reasons for waiting.
     """
-    trigger = trigger or cluster.trigger
-    events = list(_events(cluster, snapshot, difference, plan))
+    events = [
+        *_events(cluster, snapshot, difference, plan, stops),
+        *_new_waits(cluster, snapshot, difference, plan),
+    ]
+    for event in events:
+        event.cause = (causes or {}).get(event.topology, "")
+    trigger = joined([event.cause for event in events if event.cause]) or trigger
     last = cluster.rounds.first()
     if not events and last and last.trigger == trigger and not last.events.exists():
         record = last
@@ -52,37 +63,53 @@ def record_round(
 
 
 def _events(
-    cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None
+    cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None, stops: Sequence[Stop]
 ) -> Iterator[Event]:
     topologies = {topology.id: topology for topology in snapshot.topologies}
     evictions = {eviction.topology: eviction for eviction in plan.evictions} if plan else {}
-    before = account(snapshot) if evictions else None
+    ledger = account(snapshot) if evictions else None
+    stops_of: dict[str, list[Stop]] = {}
+    for stop in (stop for stop in stops if stop.code != "killed"):
+        stops_of.setdefault(stop.topology, []).append(stop)
 
-    def event(kind: str, key: str, **why: str) -> Event:
-        return Event(
-            kind=kind,
-            topology=key,
-            topology_name=topologies[key].name,
-            tenant=topologies[key].owner,
-            new_workers=difference.new_workers.get(key, 0),
-            stopped_workers=difference.stopped_workers.get(key, 0),
-            **why,
-        )
+    for key, kind in sorted(
+        difference.kinds, key=lambda pair: (pair[1] != "evicted", pair[1] != "started", pair)
+    ):
+        event, own = _event(kind, topologies[key]), stops_of.get(key, [])
+        event.new_workers = difference.new_workers.get(key, 0)
+        event.stopped_workers = difference.stopped_workers.get(key, 0)
+        reasons = [stop.reason for stop in own]
+        event.code = own[0].code if own else ""
+        if ledger and (eviction := evictions.get(key)) and kind == Event.Kind.EVICTED:
+            event.kind = Event.Kind.EVICTED if eviction.for_ else Event.Kind.REVOKED
+            event.for_topology, event.entitlement = eviction.for_ or "", entitlement(eviction, ledger)
+            event.code = eviction.code
+            reasons.append(eviction.reason)
+        elif kind == Event.Kind.EVICTED and own and cluster.traits.live:
+            event.kind = Event.Kind.STOPPED
+        elif kind == Event.Kind.EVICTED and plan:
+            reasons.append(irreplaceable(plan.topologies[key].reason if key in plan.topologies else None))
+        event.reason = ". ".join(reasons)
+        yield event
+    for stop in (stop for stop in stops if stop.code == "killed"):
+        names = {"topology": stop.topology, "topology_name": stop.name, "tenant": stop.tenant}
+        yield Event(kind=Event.Kind.KILLED, **names, reason=stop.reason, stopped_workers=stop.workers)
 
-    for key in difference.evicted:
-        if before and (found := evictions.get(key)):
-            kind = Event.Kind.EVICTED if found.for_ else Event.Kind.REVOKED
-            claim = {"for_topology": found.for_ or "", "entitlement": entitlement(found, before)}
-            yield event(kind, key, code=found.code, reason=found.reason, **claim)
-        else:
-            yield event(Event.Kind.EVICTED, key)
-    for kind in (Event.Kind.STARTED, Event.Kind.REPAIRED, Event.Kind.MOVED):
-        yield from (event(kind, key) for key in getattr(difference, kind))
-    if plan:
-        known = dict(Outcome.objects.filter(topology__cluster=cluster).values_list("topology__key", "code"))
-        for key, outcome in plan.topologies.items():
-            if outcome.code and outcome.code != known.get(key) and key not in difference.stopped_workers:
-                yield event(Event.Kind.WAITING, key, code=outcome.code, reason=outcome.reason or "")
+
+def _new_waits(
+    cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None
+) -> Iterator[Event]:
+    if not plan:
+        return
+    known = dict(Outcome.objects.filter(topology__cluster=cluster).values_list("topology__key", "code"))
+    topologies = {topology.id: topology for topology in snapshot.topologies}
+    for key, outcome in plan.topologies.items():
+        if outcome.code and outcome.code != known.get(key) and key not in difference.stopped_workers:
+            yield _event(Event.Kind.WAITING, topologies[key], code=outcome.code, reason=outcome.reason or "")
+
+
+def _event(kind: str, topology: Topology, **why: str) -> Event:
+    return Event(kind=kind, topology=topology.id, topology_name=topology.name, tenant=topology.owner, **why)
 
 
 def prune_rounds() -> None:

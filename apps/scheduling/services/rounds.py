@@ -10,19 +10,20 @@ from msgspec.structs import replace
 from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
-from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.selectors.snapshots import read_state
 from apps.clusters.services.advice import store_advice
 from apps.clusters.services.timings import record_timing
+from apps.clusters.services.triggers import forget_triggers
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.difference import compare
-from apps.engine.plans import Plan
-from apps.engine.snapshot import Snapshot
+from apps.scheduling.selectors.causes import Triggers
 from apps.scheduling.services.brake import plan_round
 from apps.scheduling.services.records import record_round
 
 DRAIN_PAUSE = timedelta(seconds=5)
+NEXT_BATCH = "next batch of a drain"
 PAUSE_AFTER_FAILURE = timedelta(seconds=3)
 
 
@@ -61,40 +62,52 @@ def _claim(cluster_id: int) -> QuerySet[Cluster] | None:
 
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
-    snapshot = read_snapshot(cluster, now=now)
-    plan = plan_round(cluster=cluster, snapshot=snapshot)
-    # Locked through a copy: refreshing `cluster` would hide an edit from the check in `_apply`.
-    with locked(Cluster(pk=cluster.pk)):
-        if _apply(cluster, mine, snapshot, plan, now):
-            return True
+    if _attempt(cluster, mine, now):
+        return True
     if not mine.exists():
         return False
     # An edit came in between. Planning under the lock keeps a stream of edits from starving the round.
     with locked(cluster):
-        snapshot = read_snapshot(cluster, now=now)
-        return _apply(cluster, mine, snapshot, plan_round(cluster=cluster, snapshot=snapshot), now)
+        return _attempt(cluster, mine, now)
 
 
-def _apply(
-    cluster: Cluster, mine: QuerySet[Cluster], snapshot: Snapshot, plan: Plan, now: datetime | None
-) -> bool:
-    difference = compare(snapshot.topologies, snapshot.workers, plan.workers)
+def _attempt(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
+    """Plans, and applies the plan unless the cluster has changed meanwhile."""
+    state = read_state(cluster, now=now)
+    facts, plan = state.facts, plan_round(cluster=cluster, state=state)
+    planned = compare(facts.topologies, facts.workers, plan.workers)
+    triggers = Triggers(cluster, cluster.revision)
+    causes = triggers.causes(facts, planned, otherwise=cluster.trigger)
     applies = not cluster.traits.live
-    more_to_drain = applies and cluster.drain_batch and plan.stuck and difference
-    if not leases.release(
-        mine.filter(revision=cluster.revision, state_id=cluster.state_id),
-        planned_revision=cluster.revision,
-        due_since=None,
-        next_round_at=timezone.now() + DRAIN_PAUSE if more_to_drain else None,
-        unfinished_claims=0,
-    ):
-        return False
-    now = now or timezone.now()
-    if applies:
-        if difference:
-            with writing(cluster, trigger=None, now=now) as draft:
-                draft.facts = replace(draft.facts, workers=plan.workers)
-        record_round(cluster=cluster, snapshot=snapshot, difference=difference, plan=plan, now=now)
-    store_advice(cluster=cluster, plan=plan, difference=difference, now=now)
-    record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
+    more_to_drain = applies and cluster.drain_batch and plan.stuck and planned
+    # Locked through a copy: refreshing `cluster` would hide an edit from this check.
+    with locked(Cluster(pk=cluster.pk)):
+        if not leases.release(
+            mine.filter(revision=cluster.revision, state_id=cluster.state_id),
+            planned_revision=cluster.revision,
+            due_since=None,
+            next_round_at=timezone.now() + DRAIN_PAUSE if more_to_drain else None,
+            unfinished_claims=0,
+        ):
+            return False
+        now = now or timezone.now()
+        if applies:
+            if planned:
+                with writing(cluster, trigger=None, now=now) as draft:
+                    draft.facts = replace(draft.facts, workers=plan.workers)
+            record_round(
+                cluster=cluster,
+                snapshot=state.snapshot,
+                difference=compare(facts.topologies, facts.workers, plan.workers, triggers.restarted),
+                plan=plan,
+                now=now,
+                trigger=cluster.trigger,
+                stops=triggers.stops,
+                causes=causes,
+            )
+            forget_triggers(cluster, cluster.revision)
+        if more_to_drain:  # so that an edit before the next batch is not blamed for it
+            cluster.triggers.create(revision=cluster.revision, text=NEXT_BATCH, hold=cluster.hold)
+        store_advice(cluster=cluster, plan=plan, difference=planned, now=now)
+        record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
     return True

@@ -8,7 +8,7 @@ from apps.clusters.services.wakeups import enqueue, request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import OpenHost
 from apps.scheduling.models import Heartbeat
-from apps.scheduling.services.rounds import claimable
+from apps.scheduling.services.rounds import NEXT_BATCH, claimable
 
 HEARTBEAT_INTERVAL = timedelta(seconds=5)
 
@@ -23,6 +23,6 @@ def tick(now: datetime) -> None:
     for cluster in Cluster.objects.filter(next_round_at__lte=now):
         with locked(cluster):
             if Cluster.objects.filter(pk=cluster.pk, next_round_at__lte=now).update(next_round_at=None):
-                request_round(cluster=cluster, trigger="next batch of a drain")
+                request_round(cluster=cluster, trigger=NEXT_BATCH)
     if not Heartbeat.objects.filter(at__gt=now - HEARTBEAT_INTERVAL).exists():
         Heartbeat.objects.update_or_create(pk=1, defaults={"at": now})

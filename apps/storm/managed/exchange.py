@@ -4,19 +4,19 @@ import time
 
 from django.db import transaction
 from django.utils import timezone
-from msgspec.structs import replace
 
 from apps.clusters.database import keep_newest
 from apps.clusters.errors import Conflict
-from apps.clusters.merging import Policy, merge
 from apps.clusters.models import Cluster
+from apps.clusters.packing import pack
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.wakeups import enqueue
+from apps.clusters.state import ClusterState
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError, parse_snapshot
 from apps.scheduling.services.brake import plan_round
-from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus, pack
-from apps.storm.managed.slots import free_slots
+from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus
+from apps.storm.managed.slots import end_freed_slots
 from apps.storm.models import Exchange
 
 IDLE_TRIGGER = "Nimbus's round"
@@ -58,13 +58,6 @@ def current_policy(*, cluster: Cluster) -> NimbusPolicy:
     return for_nimbus(read_policy(cluster))
 
 
-def with_policy(facts: Snapshot, policy: Policy) -> Snapshot:
-    """`merge`, keeping closed the hosts that Nimbus closed: those whose supervisor is gone."""
-    merged = merge(facts, policy)
-    gone = set(facts.blacklist) - {*merged.blacklist, *merged.draining}
-    return replace(merged, blacklist=merged.blacklist + sorted(gone))
-
-
 def _refuse_sandbox(cluster: Cluster) -> None:
     if not cluster.traits.live:
         raise Conflict(
@@ -82,14 +75,16 @@ def _read_facts(cluster: Cluster, body: bytes) -> Snapshot:
 
 
 def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
-    policy = read_policy(cluster)
+    end_freed_slots(cluster=cluster, facts=facts, now=call.at)
+    state = ClusterState(facts, read_policy(cluster))
     if not cluster.traits.fed_by_plugin:
-        return Reply(for_nimbus(policy))
-    snapshot = with_policy(facts, policy)
-    plan = plan_round(cluster=cluster, snapshot=snapshot)
-    plan = free_slots(cluster=cluster, snapshot=snapshot, plan=plan, now=call.at)
+        return Reply(for_nimbus(state.policy))
+    plan = plan_round(cluster=cluster, state=state)
+    if cluster.revision != call.revision:  # the brake has tripped, and this is the plan of its hold
+        call.revision, call.trigger = cluster.revision, cluster.trigger
     call.facts, call.plan = pack(facts), pack(plan)
-    return Reply(for_nimbus(policy), plan, {s.id: s.revocable for s in snapshot.supervisors if s.revocable})
+    revocable = {s.id: s.revocable for s in state.snapshot.supervisors if s.revocable}
+    return Reply(for_nimbus(state.policy), plan, revocable)
 
 
 @transaction.atomic

@@ -1,16 +1,12 @@
 """What the plug-in is told, as docs/managed.md describes it."""
 
-import zlib
-from typing import Literal, TypeVar
+from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from apps.clusters.merging import Policy
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Tenant
-
-T = TypeVar("T")
 
 
 class NimbusPolicy(Struct):
@@ -31,11 +27,3 @@ def for_nimbus(policy: Policy) -> NimbusPolicy:
     if not policy.traits.nimbus_applies:
         return NimbusPolicy(policy.mode, [], [])
     return NimbusPolicy(policy.mode, policy.guarantees, list(policy.closed))
-
-
-def pack(value: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), level=1)
-
-
-def unpack(packed: bytes | memoryview, shape: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(packed), type=shape)

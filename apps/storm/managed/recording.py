@@ -7,20 +7,25 @@ from msgspec.structs import replace
 from apps.clusters.merging import merge
 from apps.clusters.models import Cluster
 from apps.clusters.modes import TRAITS, modes_where
+from apps.clusters.packing import unpack
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.advice import store_advice
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.timings import record_timing
+from apps.clusters.services.triggers import forget_triggers
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
-from apps.engine.difference import compare
+from apps.engine.difference import Difference, compare, in_both
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
+from apps.engine.stops import Stop
+from apps.scheduling.analysis.freeing import SLOT_FREED
+from apps.scheduling.selectors.causes import Triggers
 from apps.scheduling.services.records import record_round
-from apps.storm.decisions import STORM_DECIDED, evicted_by_storm, only_evicting
-from apps.storm.managed.protocol import unpack
+from apps.storm.decisions import STORM_DECIDED, but_for_evictions, stops_in_storm
+from apps.storm.managed.exchange import IDLE_TRIGGER
 from apps.storm.models import Exchange
 
 FED_BY_PLUGIN = modes_where(lambda mode: mode.fed_by_plugin)
@@ -78,8 +83,7 @@ def _record(cluster: Cluster, call: Exchange, previous: Exchange | None) -> None
         return
 
     facts, plan = unpack(call.facts, Snapshot), unpack(call.plan, Plan)
-    stored = replace(facts, suspect=facts.suspect + facts.blacklist)
-    replace_facts(cluster=cluster, facts=stored, trigger=None, now=max(call.at, cluster.changed_at))
+    replace_facts(cluster=cluster, facts=facts, trigger=None, now=max(call.at, cluster.changed_at))
     intended = compare(facts.topologies, facts.workers, plan.workers)
     if previous and previous.facts is not None:
         # What this plan is about to stop is not waiting yet.
@@ -101,20 +105,41 @@ def _record_last_round(
     assert previous.plan is not None
     before = unpack(previous.facts, Snapshot)
     seen = compare(facts.topologies, before.workers, facts.workers)
-    plan: Plan | None = None
+    policy, plan, causes = read_policy(cluster), None, {}
     if TRAITS[previous.mode].storm_schedules:
-        trigger, evicted = STORM_DECIDED, evicted_by_storm(seen, before, facts)
+        trigger, stops = STORM_DECIDED, but_for_evictions(stops_in_storm(before, facts), seen, facts)
     elif call.failure:
-        trigger, evicted = f"fallback: {call.failure}"[:400], set()
+        trigger, stops = f"fallback: {call.failure}"[:400], stops_in_storm(before, facts)
     else:
         applied = unpack(previous.plan, Plan)
-        trigger, evicted = previous.trigger, {eviction.topology for eviction in applied.evictions}
-        plan = replace(applied, topologies=latest.topologies)
+        trigger, plan = previous.trigger, replace(applied, topologies=latest.topologies)
+        planned = compare(before.topologies, before.workers, applied.workers)
+        stops = stops_in_storm(replace(before, workers=in_both(before.workers, applied.workers)), facts)
+        stops += _kills_and_freed_slots(before, applied, planned, facts)
+        causes = dict.fromkeys((stop.topology for stop in stops), IDLE_TRIGGER)
+        causes |= Triggers(cluster, previous.revision).causes(before, planned, otherwise=IDLE_TRIGGER)
+        forget_triggers(cluster, previous.revision)
+    tenants = {t.id: t.owner for t in merge(before, policy).topologies}
     record_round(
         cluster=cluster,
-        snapshot=merge(facts, read_policy(cluster)),
-        difference=only_evicting(seen, evicted),
+        snapshot=merge(facts, policy),
+        difference=seen,
         plan=plan,
         now=call.at,
         trigger=trigger,
+        stops=[replace(stop, tenant=tenants[stop.topology]) for stop in stops],
+        causes=causes,
     )
+
+
+def _kills_and_freed_slots(
+    before: Snapshot, applied: Plan, planned: Difference, after: Snapshot
+) -> list[Stop]:
+    """Workers that the plan stopped, and for which it records no eviction or move."""
+    left = {topology.id for topology in after.topologies}
+    return [
+        Stop(t.id, t.name, t.owner, "slot_freed" if t.id in left else "killed", planned.stopped_workers[t.id])
+        for t in before.topologies
+        if t.id in planned.stopped_workers
+        and (t.id not in left or applied.topologies[t.id].code == SLOT_FREED)
+    ]

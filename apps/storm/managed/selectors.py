@@ -8,12 +8,16 @@ from django.utils import timezone
 
 from apps.accounts.models import Token
 from apps.clusters.models import Cluster, Mode
+from apps.clusters.packing import unpack
 from apps.clusters.selectors.snapshots import read_policy
-from apps.engine import planner
+from apps.clusters.state import ClusterState
+from apps.engine.changes import SetGuarantee
 from apps.engine.difference import Difference, compare
 from apps.engine.snapshot import Snapshot, Tenant
-from apps.storm.managed.exchange import MULTITENANT, with_policy
-from apps.storm.managed.protocol import unpack
+from apps.scheduling.analysis.braking import Allowance
+from apps.scheduling.analysis.forecast import Forecaster
+from apps.scheduling.selectors.brake import brake_of
+from apps.storm.managed.exchange import MULTITENANT
 from apps.storm.managed.recording import SILENCE
 from apps.storm.models import Exchange
 
@@ -23,6 +27,8 @@ class Takeover(msgspec.Struct):
 
     adopted: list[Tenant]  # Storm's guarantees that would become ours
     difference: Difference
+    brake: str | None = None  # why it would put the cluster on hold
+    after_hold: Difference | None = None  # what an operator's approval would then let through
 
 
 def plugin_tokens(*, cluster: Cluster) -> QuerySet[Token]:
@@ -62,6 +68,12 @@ def preview_takeover(*, cluster: Cluster) -> Takeover | None:
     # Without a copy, a tenant that only Storm knows of would lose its guarantee.
     ours = {tenant.name for tenant in policy.guarantees}
     adopted = sorted((t for t in facts.tenants if t.name not in ours), key=lambda tenant: tenant.name)
-    managed = dataclasses.replace(policy, mode=Mode.MANAGED, guarantees=policy.guarantees + adopted)
-    snapshot = with_policy(facts, managed)
-    return Takeover(adopted, compare(snapshot.topologies, snapshot.workers, planner.plan(snapshot).workers))
+    managed = ClusterState(facts, dataclasses.replace(policy, mode=Mode.MANAGED))
+    brake = brake_of(cluster=Cluster(pk=cluster.pk, mode=Mode.MANAGED))
+    trial = Forecaster(managed, Allowance(brake.share)).trial([SetGuarantee.of(tenant) for tenant in adopted])
+    difference = compare(facts.topologies, facts.workers, trial.plan.workers)
+    if not (trip := trial.trip):
+        return Takeover(adopted, difference)
+    return Takeover(
+        adopted, difference, trip.cause, compare(facts.topologies, facts.workers, trip.plan.workers)
+    )

@@ -7,6 +7,7 @@ from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
+from apps.scheduling.models import Brake
 from apps.scheduling.services.changes import VictimsDiffer
 from apps.storm.managed.recording import set_fallback
 from apps.storm.managed.selectors import preview_takeover, why_not
@@ -30,12 +31,15 @@ def switch_mode(
         audit_entry(
             cluster=cluster, actor=actor, action="set_mode", target=cluster.name, before=before, after=after
         ).save()
+        cluster.triggers.all().delete()
+        # An approval from an earlier spell of management must not let the first round past the brake.
+        Brake.objects.filter(cluster=cluster).update(tripped_at=None, approved_revision=0)
         # The mode decides whose guarantees and closed hosts count, so every derived figure follows it.
         with writing(cluster, trigger=f"switch to {mode.value} by {actor}"):
             cluster.mode = mode
             cluster.save(update_fields=["mode"])
+            cluster.freed_slots.all().delete()
         set_fallback(cluster=cluster, cause="")
-        cluster.freed_slots.all().delete()
 
 
 def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | None) -> None:

@@ -14,23 +14,19 @@ from apps.clusters import leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
-from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
+from apps.clusters.services.facts import mark_seen, mark_stale
 from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
-from apps.engine.difference import compare
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
 from apps.engine.wording import some
-from apps.scheduling.models import Event
-from apps.scheduling.services.records import record_round
-from apps.storm.decisions import STORM_DECIDED, only_evicting
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.readings import Reading
+from apps.storm.observe.recording import record_poll
 from apps.storm.observe.selectors import unread_notice, unread_sentence
 from apps.storm.observe.survey import Failure, Memory, Survey, take_survey
 from apps.storm.observe.text import plain
@@ -134,9 +130,14 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
         if connection.stored == f"{digest} {cluster.state_id}":
             mark_seen(cluster=cluster, now=timezone.now(), resolution=resolution)
         else:
-            before = read_snapshot(cluster) if cluster.seen_at else None
-            if replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before:
-                _record_what_storm_did(cluster, before, survey, said, rebalancing)
+            record_poll(
+                cluster=cluster,
+                facts=facts,
+                resolution=resolution,
+                messages=said,
+                killed={row.id for row in survey.topologies if row.status == "KILLED"},
+                rebalancing=rebalancing,
+            )
         if cause := _stale_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
         found = {"version": survey.version, "scheduler": scheduler_name(survey), "gaps": cluster_gaps(survey)}
@@ -164,30 +165,6 @@ def _store_reports(connection: Connection, survey: Survey) -> dict[str, str]:
     TopologyReport.objects.bulk_update(changed, ["status", "scheduler_info"], batch_size=200)
     TopologyReport.objects.filter(pk__in=[r.pk for r in reports if r.key not in words]).delete()
     return {key: message for key, (_, message) in words.items()}
-
-
-def _record_what_storm_did(
-    cluster: Cluster, before: Snapshot, survey: Survey, said: dict[str, str], rebalancing: set[str]
-) -> None:
-    """`rebalancing` is as of the last poll: Storm ends a rebalance as it takes the workers away."""
-    after = read_snapshot(cluster)
-    killed = {row.id for row in survey.topologies if row.status == "KILLED"}
-    difference = compare((t for t in after.topologies if t.id not in killed), before.workers, after.workers)
-    if not difference:
-        return
-    difference = only_evicting(difference, set(difference.evicted) - rebalancing)
-    record = record_round(
-        cluster=cluster,
-        snapshot=after,
-        difference=difference,
-        plan=None,
-        now=timezone.now(),
-        trigger=STORM_DECIDED,
-    )
-    events = [event for event in record.events.all() if said.get(event.topology)]
-    for event in events:
-        event.reason = f"Storm says: {said[event.topology].rstrip('.')}"
-    Event.objects.bulk_update(events, ["reason"], batch_size=200)
 
 
 def _stale_cause(survey: Survey) -> str | None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 from django.db.models import Case, F, JSONField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
-from django.db.models.fields.json import KT
 from django.db.models.functions import JSONObject
 
 from apps.clusters.models import Cluster, Mapping, Topology
+from apps.clusters.selectors.snapshots import read_state
 from apps.engine.wording import some
 from apps.storm.models import Connection, TopologyReport
 from apps.storm.observe.gaps import Gap
@@ -96,9 +96,5 @@ def reports_guarantees(*, cluster: Cluster) -> bool:
 
 
 def mapped_tenants(*, cluster: Cluster) -> set[str]:
-    """Tenants that exist only in our mappings. Nimbus has never heard of them."""
-    targets = set(cluster.mappings.filter(kind=Mapping.Kind.TENANT).values_list("target", flat=True))
-    if not targets or not cluster.storm_schedules:
-        return set()
-    owners = set(cluster.topologies.values_list(KT("spec__owner"), flat=True))
-    return targets - owners - {tenant["name"] for tenant in cluster.source_guarantees}
+    has_mappings = cluster.storm_schedules and cluster.mappings.filter(kind=Mapping.Kind.TENANT).exists()
+    return read_state(cluster).mapped_tenants if has_mappings else set()

@@ -1,7 +1,7 @@
 """What is published for a cluster, or would be, and what Storm has made of it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from django.utils import timezone
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
+from apps.clusters.selectors.snapshots import read_state
+from apps.clusters.state import ClusterState
 from apps.engine.changes import SetGuarantee
 from apps.engine.snapshot import Tenant
-from apps.scheduling.analysis.forecast import Preview
-from apps.scheduling.selectors.previews import preview
+from apps.scheduling.analysis.braking import Allowance
+from apps.scheduling.analysis.forecast import Forecaster, Preview
 from apps.storm.models import Publication
 from apps.storm.observe.selectors import mapped_tenants
 from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
@@ -75,7 +77,10 @@ def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
     if not (rows := status.having("unpublished") + status.having("drift")):
         return None
     ours = [row.ours or Tenant(row.tenant) for row in rows + status.having("waiting")]
-    return preview(cluster=cluster, changes=[SetGuarantee.of(tenant) for tenant in ours])
+    # Confirming writes the file though none of our guarantees changes, so preview them as edits in Storm.
+    state = read_state(cluster)
+    by_hand = ClusterState(state.facts, replace(state.policy, published=False))
+    return Forecaster(by_hand, Allowance()).preview([SetGuarantee.of(tenant) for tenant in ours])
 
 
 def published_file(*, cluster: Cluster) -> str:

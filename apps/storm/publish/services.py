@@ -15,6 +15,7 @@ from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
+from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee
 from apps.storm.models import Publication
 from apps.storm.observe.selectors import reports_guarantees
@@ -48,7 +49,8 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
         _replace_file(cluster, publication, status, now)
         if publication.error:
             raise Conflict(publication.error)
-        publication.save()
+        with writing(cluster, trigger=None):  # previews depend on whether we publish
+            publication.save()
         before, after = cluster.source_guarantees, status.guarantees
         audit_entry(
             cluster=cluster, actor=actor, action="publish_guarantees", before=before, after=after
@@ -57,7 +59,7 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
 
 def disable_publishing(*, cluster: Cluster, actor: str) -> None:
     """The file stays: without it, Nimbus would fall back on older guarantees."""
-    with locked(cluster):
+    with writing(cluster, trigger=None):
         if Publication.objects.filter(cluster=cluster).delete()[0]:
             audit_entry(cluster=cluster, actor=actor, action="stop_publishing").save()
 

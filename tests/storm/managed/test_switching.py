@@ -8,7 +8,7 @@ from apps.clusters.models import AuditEntry, Mode
 from apps.clusters.services.edits import edit
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
-from apps.scheduling.services.brake import set_share
+from apps.scheduling.models import Brake
 from tests.support.builders import contended
 from tests.support.nimbus import FakeNimbus
 
@@ -65,14 +65,28 @@ def test_storms_guarantees_are_kept_unless_we_have_our_own(api, shadow):
 
 def test_the_victims_of_a_takeover_are_shown_and_can_be_pinned(api, shadow):
     edit(cluster=shadow.cluster, changes=[SetGuarantee("bo", cpu=400, memory=4096)], actor="ada")
+    Brake.objects.create(cluster=shadow.cluster, chosen_share=1)
 
     assert api("viewer").get(MODE).json()["takeover"]["difference"]["evicted"] == ["second"]
     assert "evict second" in refusal(api, "managed", expected_evictions=[])
     assert not shadow.cluster.guarantees.filter(tenant="ana").exists()
 
     assert api().put(MODE, {"mode": "managed", "expected_evictions": ["second"]}).status_code == 200
-    set_share(cluster=shadow.cluster, share=1, actor="ada")
     assert [eviction["topology"] for eviction in shadow.round()["plan"]["evictions"]] == ["second"]
+
+
+def test_a_takeover_that_would_trip_the_brake_says_so_and_then_does(api, signed_in, shadow):
+    edit(cluster=shadow.cluster, changes=[SetGuarantee("bo", cpu=400, memory=4096)], actor="ada")
+
+    takeover = api("viewer").get(MODE).json()["takeover"]
+    assert (takeover["difference"]["evicted"], takeover["difference"]["started"]) == ([], [])
+    assert (takeover["after_hold"]["evicted"], takeover["after_hold"]["started"]) == (["second"], ["owed"])
+    page = signed_in().get("/clusters/east/settings/nimbus/take-over/").text
+    assert page.index("trips the brake") < page.index("Once an operator approves") < page.index("Evicted")
+
+    assert api().put(MODE, {"mode": "managed", "expected_evictions": []}).status_code == 200
+    assert shadow.round()["plan"]["evictions"] == []
+    assert (shadow.cluster.hold, shadow.cluster.brake.cause) == (True, takeover["brake"])
 
 
 def test_a_multitenant_cluster_is_refused_with_the_reason(api):

@@ -52,10 +52,11 @@ class Remedy(Effects, kw_only=True):
 
 def find_remedies(forecaster: Forecaster, topology_id: str) -> Iterator[Step[Remedy]]:
     """Yields after every plan. It finds nothing for a topology that the next round runs anyway."""
-    topology = next((t for t in forecaster.snapshot.topologies if t.id == topology_id), None)
-    if not topology or forecaster.baseline.topologies[topology_id].state == "running":
+    snapshot, baseline = forecaster.state.planner_input, forecaster.baseline.plan
+    topology = next((t for t in snapshot.topologies if t.id == topology_id), None)
+    if not topology or baseline.topologies[topology_id].state == "running":
         return
-    search = _Search(forecaster, WaitingTopology(forecaster.snapshot, forecaster.baseline, topology))
+    search = _Search(forecaster, WaitingTopology(snapshot, baseline, topology))
     seconds = FIRST_SEARCH_SECONDS
     for done, candidates_for in enumerate(REMEDIES):
         for candidate in (candidate for candidate in candidates_for(search.waiting) if candidate.sizes > 0):
@@ -105,7 +106,7 @@ class _Search:
     def _works(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
         if not candidate.reorders:
             return self._prove(candidate, size, proven)
-        ahead = self._ahead(self.forecaster.edited(candidate.propose(size)[1]))
+        ahead = self._ahead(self.forecaster.state.after(candidate.propose(size)[1]).planner_input)
         if ahead not in self.starts_when_behind:
             self.starts_when_behind[ahead] = self._prove(candidate, size, proven)
         return self.starts_when_behind[ahead]
@@ -117,13 +118,13 @@ class _Search:
     def _prove(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
         summary, changes = candidate.propose(size)
         try:
-            trial = self.forecaster.trial(self.forecaster.edited(changes))
+            trial = self.forecaster.trial(changes)
         except InputError:  # past one of a snapshot's limits
             return False
-        plan = trial.trip.plan if trial.trip else trial.plan
+        plan = trial.approved_plan
         if plan.topologies[self.waiting.topology.id].state != "running":
             return False
-        effects = structs.asdict(self.forecaster.effects(trial.snapshot, plan))
+        effects = structs.asdict(self.forecaster.effects(trial, plan))
         proven[size] = Remedy(
             **effects, kind=candidate.kind, summary=summary, changes=changes, needs_approval=bool(trial.trip)
         )

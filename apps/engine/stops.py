@@ -1,0 +1,64 @@
+"""Workers that stopped between two snapshots though no plan stopped them, and why."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from apps.engine.difference import missing
+from apps.engine.snapshot import Snapshot, Worker
+from apps.engine.wording import counted
+
+Code = Literal["killed", "supervisor_lost", "edited", "rebalanced", "slot_freed", "unexplained"]
+REASONS: dict[Code, str] = {
+    "killed": "It was killed, which stopped {}",
+    "supervisor_lost": "A lost supervisor or slot stopped {}",
+    "edited": "An edit of it stopped {}",
+    "rebalanced": "A rebalance stopped {}",
+    "slot_freed": "Freeing a slot stopped {}",
+    "unexplained": "It lost {}, and Storm does not say why",
+}
+
+
+class Stop(Struct, frozen=True):
+    """Workers of one topology. It names the topology, which may be gone."""
+
+    topology: str
+    name: str
+    tenant: str
+    code: Code
+    workers: int
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self.code].format(counted(self.workers, "worker"))
+
+
+def irreplaceable(why_it_waits: str | None) -> str:
+    """The reason of an eviction that makes room for nobody."""
+    return f"It loses workers that cannot be replaced. {why_it_waits or ''}".rstrip(". ")
+
+
+def stops_between(before: Snapshot, after: Snapshot, *, if_changed: Code, otherwise: Code) -> list[Stop]:
+    """`if_changed` is for a topology whose definition differs, and `otherwise` for no visible cause."""
+    stopped: dict[str, list[Worker]] = {}
+    for worker in missing(before.workers, after.workers):
+        stopped.setdefault(worker.topology, []).append(worker)
+    if not stopped:
+        return []
+    lost_hosts = set(after.blacklist)
+    ports = {s.id: s.ports for s in after.supervisors if s.host not in lost_hosts}
+    survivors = {topology.id: topology for topology in after.topologies}
+    stops = []
+    for old in (topology for topology in before.topologies if topology.id in stopped):
+        workers, new = stopped[old.id], survivors.get(old.id)
+        if not new:
+            code: Code = "killed"
+        elif replace(new, uptime=old.uptime) != old:
+            code = if_changed
+        elif any(worker.port not in ports.get(worker.supervisor, ()) for worker in workers):
+            code = "supervisor_lost"
+        else:
+            code = otherwise
+        stops.append(Stop(old.id, old.name, old.owner, code, len(workers)))
+    return stops

@@ -1,0 +1,145 @@
+"""A cluster in each mode with all that surrounds it, which counts for itself the workers that stop."""
+
+from collections import Counter
+
+import msgspec
+from msgspec.structs import replace
+
+from apps.clusters.models import Mode
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.lifecycle import create_cluster, create_sandbox
+from apps.clusters.services.wakeups import request_round
+from apps.clusters.store.locking import locked
+from apps.engine.changes import Kill, RemoveSupervisor, Submit
+from apps.engine.editing import apply_changes
+from apps.engine.planner import plan
+from apps.engine.snapshot import Worker
+from apps.scheduling.services.changes import commit
+from apps.scheduling.services.rounds import run_round
+from apps.storm.observe.mappings import set_mappings
+from apps.storm.observe.recording import record_poll
+from apps.storm.publish.selectors import publication_status, tenants_of
+from apps.storm.publish.services import enable_publishing, publish
+from tests.support.nimbus import FakeNimbus
+
+
+class World:
+    """`real` is what really runs."""
+
+    def __init__(self, snapshot, admin):
+        self.real, self.admin, self.stopped = snapshot, admin, Counter()
+
+    def become(self, real):
+        self.stopped.update(w.topology for w in self.real.workers if _slot(w) not in map(_slot, real.workers))
+        self.real = real
+
+    @property
+    def running(self):
+        placed = Counter()
+        for worker in self.real.workers:
+            placed[worker.topology] += sum(worker.executors.values())
+        return {t.id for t in self.real.topologies if placed[t.id] == t.executors}
+
+    def edit(self, changes, **expected):
+        commit(self.admin, cluster=self.cluster, changes=changes, **expected)
+
+    def suffer(self, change):
+        """What happens to a cluster without our doing: a kill, a submission or a lost supervisor."""
+        assert isinstance(change, Kill | Submit | RemoveSupervisor)
+        self.become(apply_changes(self.real, [change]))
+
+    def settle(self):
+        seen = None
+        while seen != (seen := set(map(_slot, self.real.workers))):
+            self.round()
+            self.cluster.refresh_from_db()
+
+
+class Sandbox(World):
+    def __init__(self, snapshot, admin):
+        super().__init__(snapshot, admin)
+        self.cluster = create_sandbox(snapshot=snapshot, actor="test")
+
+    def edit(self, changes, **expected):
+        super().edit(changes, **expected)
+        self.become(read_snapshot(self.cluster))
+
+    def suffer(self, change):
+        self.edit([change])
+
+    def round(self):
+        if not run_round(self.cluster.pk):
+            request_round(cluster=self.cluster, trigger="test")
+            run_round(self.cluster.pk)
+        self.become(read_snapshot(self.cluster))
+
+
+class Managed(World):
+    def __init__(self, snapshot, admin):
+        super().__init__(replace(snapshot, draining=[]), admin)  # its blacklist is of dead supervisors
+        self.nimbus = FakeNimbus(self.real)
+        self.cluster = self.nimbus.cluster
+
+    def round(self):
+        self.nimbus.facts = msgspec.to_builtins(self.real)
+        decided = self.nimbus.round()["plan"]
+        self.become(replace(self.real, workers=msgspec.convert(decided["workers"], list[Worker])))
+        if any(outcome.get("code") == "slot_freed" for outcome in decided["topologies"].values()):
+            self.round()
+
+
+class ScheduledByStorm(World):
+    """Our planner stands in for Storm's, with the real owners and the file that we publish."""
+
+    def __init__(self, snapshot, admin):
+        settings = replace(snapshot.settings, hold=False, drain_batch=None)
+        super().__init__(replace(snapshot, blacklist=[], draining=[], settings=settings), admin)
+        self.connect()
+        set_mappings(cluster=self.cluster, actor="test", tenants=[("*0", "team"), ("*1", "bo")])
+        digest = publication_status(cluster=self.cluster).digest
+        enable_publishing(cluster=self.cluster, confirmed=digest, actor="test")
+        self.file = self.cluster.publication.guarantees
+
+    def drift(self, tenants):
+        self.real = replace(self.real, tenants=tenants)
+
+    def suffer(self, change):
+        super().suffer(change)
+        self.report()
+
+    def round(self):
+        publish(cluster=self.cluster)
+        if self.file != (file := publication_status(cluster=self.cluster).publication.guarantees):
+            self.file, self.real = file, replace(self.real, tenants=tenants_of(file))
+        self.become(replace(self.real, workers=plan(self.real).workers))
+        self.report()
+
+
+class Shadow(ScheduledByStorm):
+    def connect(self):
+        self.nimbus = FakeNimbus(self.real, Mode.SHADOW)
+        self.cluster = self.nimbus.cluster
+        self.report()
+
+    def report(self):
+        self.nimbus.facts = msgspec.to_builtins(self.real)
+        self.nimbus.round()
+
+
+class Observed(ScheduledByStorm):
+    def connect(self):
+        self.cluster = create_cluster(name=self.real.name, mode=Mode.OBSERVED, actor="test")
+        self.report()
+
+    def report(self):
+        with locked(self.cluster):
+            said = {"messages": {}, "killed": set(), "rebalancing": set()}
+            record_poll(cluster=self.cluster, facts=self.real, resolution=10, **said)
+        run_round(self.cluster.pk)
+
+
+WORLDS = {Mode.SANDBOX: Sandbox, Mode.OBSERVED: Observed, Mode.SHADOW: Shadow, Mode.MANAGED: Managed}
+
+
+def _slot(worker):
+    return worker.topology, worker.supervisor, worker.port, frozenset(worker.executors.items())
