@@ -37,8 +37,12 @@ def store_policy(
             cluster.overrides.update_or_create(topology_name=name, defaults=fields)
     if cluster.traits.nimbus_applies:
         for worker in missing(before.facts.workers, after.facts.workers):
-            slot = {"topology": worker.topology, "supervisor": worker.supervisor, "port": worker.port}
-            cluster.freed_slots.update_or_create(**slot, defaults={"created_at": now})
+            cluster.freed_slots.update_or_create(
+                topology=worker.topology,
+                supervisor=worker.supervisor,
+                port=worker.port,
+                defaults={"created_at": now},
+            )
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:
