@@ -10,10 +10,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.api.schema import format_schema
-from apps.clusters.names import in_url
 from apps.engine.validation import decode
-
-_MARK = "7" * 70  # digits suit every path converter, and no cluster has so long a name
 
 
 class StrictSerializer(serializers.Serializer[Any]):
@@ -44,24 +41,12 @@ class UrlField(serializers.URLField):
     def __init__(self, route: str | Callable[[Any], str], **attributes: str) -> None:
         super().__init__(source="*", read_only=True)
         self.route, self.attributes = route, attributes
-        self._patterns: dict[str, str] = {}
 
     def to_representation(self, value: Any) -> str:
         route = self.route if isinstance(self.route, str) else self.route(value)
-        if route not in self._patterns:
-            self._patterns[route] = self._pattern(route)
-        return self._patterns[route].format(
-            *(in_url(attrgetter(path)(value)) for path in self.attributes.values())
-        )
-
-    def _pattern(self, route: str) -> str:
-        """The URL with a gap for each attribute. Reversing it for every row is a third of a list's time."""
-        marks = {name: f"{_MARK}{index}" for index, name in enumerate(self.attributes)}
-        arguments = {"cluster": self.context["view"].kwargs.get("cluster")} | marks
-        url: str = self.context["request"].build_absolute_uri(reverse(route, kwargs=arguments))
-        for index, mark in enumerate(marks.values()):
-            url = url.replace(mark, f"{{{index}}}")
-        return url
+        arguments = {"cluster": self.context["view"].kwargs.get("cluster")}
+        arguments |= {name: attrgetter(path)(value) for name, path in self.attributes.items()}
+        return str(self.context["request"].build_absolute_uri(reverse(route, kwargs=arguments)))
 
 
 def format_field(shape: Any, **options: Any) -> serializers.JSONField:

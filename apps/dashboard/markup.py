@@ -1,14 +1,11 @@
 """Small pieces of HTML that templates and tables share."""
 
 from datetime import datetime
-from functools import lru_cache
-from urllib.parse import quote
 
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from apps.clusters.models import Cluster, Supervisor, Tenant, Topology
-from apps.clusters.names import NameConverter
 from apps.clusters.times import ALL_TIME, TimeRange
 from apps.dashboard import text
 from apps.engine import units
@@ -26,13 +23,8 @@ _EVENT_TONES = {
 
 
 def url_of(cluster: Cluster, page: str, name: str) -> str:
-    """The page of a tenant, topology or host. A map has thousands of these, too many for `reverse`."""
-    return f"{_folder(cluster.name, page)}{quote(NameConverter().to_url(name))}/"
-
-
-@lru_cache(maxsize=256)
-def _folder(cluster: str, page: str) -> str:
-    return reverse(f"dashboard:{page}", args=[cluster, "name"]).removesuffix("name/")
+    """The page of a tenant, topology or host."""
+    return reverse(f"dashboard:{page}", args=[cluster.name, name])
 
 
 def link(cluster: Cluster, page: str, name: str | None, label: str = "") -> str:

@@ -6,7 +6,6 @@ import re
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils.html import conditional_escape
 
 from apps.clusters.models import Mode
 from apps.clusters.services.edits import edit
@@ -95,23 +94,6 @@ def test_a_mangled_address_is_never_a_server_error(cluster, signed_in, value):
     client = signed_in()
     for address in pages("ana", "first", "n1.example"):
         assert client.get(address, dict.fromkeys(fields.split(), value)).status_code in (200, 400), address
-
-
-def test_every_column_sorts(cluster, signed_in):
-    client = signed_in()
-    for address in pages("ana", "first", "n1.example"):
-        for query in re.findall(r'href="(\?[\w-]*sort=[^"]+)"', client.get(address).content.decode()):
-            assert b"aria-sort" in client.get(address + query).content, query
-
-
-@pytest.mark.parametrize("page", ["tenants", "hosts", "audit"])
-def test_a_table_has_the_cells_that_its_library_would_draw(cluster, signed_in, time_machine, page):
-    time_machine.move_to(cluster.changed_at, tick=False)
-    edit(cluster=cluster, changes=[CloseHost("n1.example", "drain")], actor="<b>")
-    table = signed_in().get(url(page)).context["table"]
-    expected = [conditional_escape(cell) for row in table.paginated_rows for cell in row]
-    assert expected
-    assert re.findall(r"<td [^>]*>(.*?)</td>", table.body()) == expected
 
 
 def test_a_refresh_costs_no_view_until_something_changes(

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.mesos.config import EstimatorConfig, Override, Qos
 from apps.mesos.models import Source
 from tests.support.mesos import recorded, revocable, task
+from tests.support.tables import check_sorting
 
 PAGE = "/clusters/east/revocable/"
 
@@ -62,15 +63,21 @@ def test_containers_are_filtered_and_an_agents_text_stays_text(full, start_agent
         assert [row.record.task for row in reader.get(PAGE, query).context["containers"].rows] == ["batch"]
 
 
-def test_every_column_sorts_and_nonsense_in_the_url_is_harmless(full, agent, watch, signed_in):
+def test_every_column_sorts(full, start_agent, watch, signed_in):
+    agents = [start_agent(f"h{n}", tasks=[task(), revocable()]) for n in (2, 3, 1)]
+    for agent, load in zip(agents, (3, 1, 2), strict=True):
+        agent.agent.load = load
+    watch(*agents)
+    sorted_by = check_sorting(signed_in(), PAGE)
+    assert {name for name, told_apart in sorted_by.items() if told_apart} >= {"Host", "Load"}
+    assert sorted_by.keys() >= {"State", "Pool", "Allocated", "Estimate", "Lent", "Framework", "Task", "SLA"}
+
+
+def test_nonsense_in_the_url_is_harmless(full, agent, watch, signed_in):
     watch(agent)
-    reader = signed_in()
-    page = reader.get(PAGE)
-    queries = [
-        {f"{t}-sort": name} for t in ("agents", "containers") for name in page.context[t].columns.names()
-    ]
-    for query in [*queries, {"span": "x", "sla": "x", "state": "x", "revocations-page": "x"}]:
-        assert reader.get(PAGE, query).status_code == 200
+    nonsense = dict.fromkeys(("span", "sla", "state", "revocations-page", "agents-sort"), "x")
+    page = signed_in().get(PAGE, nonsense)
+    assert [row.record for row in page.context["agents"].page] == [full.agents.get()]
 
 
 def test_queries_do_not_grow_with_the_agents(full, agent, start_agent, watch, signed_in):

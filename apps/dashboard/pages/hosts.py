@@ -1,8 +1,5 @@
 """The map of hosts, a host's page, and edits to supervisors."""
 
-from functools import lru_cache
-from uuid import UUID
-
 from django import forms
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpResponse
@@ -35,7 +32,6 @@ def hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     supervisors = lists.supervisors(cluster)
     bar = filter_bar(SupervisorFilter, request, supervisors, search=None, rack=racks, status=None, **by_pool)
     found, totals = bar.qs, cluster.totals
-    chosen = tuple(bar.form.cleaned_data.items())
     measures = hostmap.MEASURES | ({"": "Slots", "slots": None} if pools else {})
     bar.form.fields["by"] = forms.ChoiceField(
         label="Colour by", choices=[item for item in measures.items() if item[1]], required=False
@@ -47,24 +43,13 @@ def hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
         "totals": totals,
         "filters": bar.form,
         "pools": pools,
-        "map": _map(cluster, cluster.layout_id, chosen, measure if measure in hostmap.MEASURES else ""),
+        "map": hostmap.host_map(cluster, found, measure if measure in hostmap.MEASURES else ""),
         "legend": hostmap.LEGEND,
         "table": SupervisorTable(
             request, cluster, found, per_page=25, exclude=[name for name, hide in hidden.items() if hide]
         ),
     }
     return render(request, "hosts/index.html", context)
-
-
-@lru_cache(maxsize=8)
-def _map(
-    cluster: Cluster, layout_id: UUID, filters: tuple[tuple[str, str], ...], measure: str
-) -> hostmap.HostMap:
-    """The same for every reader until `layout_id` changes, which most edits leave alone."""
-    supervisors = cluster.supervisors.all()
-    for name, value in filters:  # already clean: a second form would strip the spaces around a rack's name
-        supervisors = SupervisorFilter.base_filters[name].filter(supervisors, value)
-    return hostmap.host_map(cluster, supervisors, measure)
 
 
 @cluster_page()

@@ -1,15 +1,14 @@
 """What the tables of a cluster's pages share."""
 
 from collections.abc import Callable
-from inspect import signature
 from operator import attrgetter
 from typing import Any
 
 import django_tables2 as tables
 from django.core.paginator import Paginator
 from django.http import HttpRequest
-from django.utils.html import conditional_escape
-from django.utils.safestring import SafeString, mark_safe
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 
 from apps.dashboard import markup, text
 
@@ -33,22 +32,8 @@ class Table(tables.Table):  # type: ignore[misc]
         self.page = self.paginator.get_page(request.GET.get(self.prefixed_page_field))
 
     def body(self) -> SafeString:
-        """The page's rows. django-tables2's own loop is slow: it sets up each cell anew."""
-        cells = [self._cell_of(column) for column in self.columns]
-        rows = ("".join([cell(row.record) for cell in cells]) for row in self.paginated_rows)
-        return mark_safe("".join(f"<tr>{row}</tr>" for row in rows))
-
-    def _cell_of(self, column: Any) -> Callable[[Any], str]:
-        tag, render, empty = f"<td {column.attrs['td'].as_html()}>", column.render, column.column.empty_values
-        value_of, wanted = attrgetter(column.accessor.replace("__", ".")), signature(render).parameters
-        needs_value = "value" in wanted or empty
-
-        def cell(record: Any) -> str:
-            given = {"value": value_of(record) if needs_value else None, "record": record, "table": self}
-            shown = self.default if given["value"] in empty else render(**{k: given[k] for k in wanted})
-            return f"{tag}{conditional_escape(shown)}</td>"
-
-        return cell
+        """The page's rows."""
+        return render_to_string("parts/table_rows.html", {"table": self})
 
 
 class Figure(tables.Column):  # type: ignore[misc]

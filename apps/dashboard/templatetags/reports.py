@@ -1,7 +1,6 @@
 """The panels that the reports add to other pages."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,7 +9,7 @@ from django.template import RequestContext
 from django.utils import timezone
 
 from apps.clusters.models import Cluster
-from apps.dashboard import navigation, refresh
+from apps.dashboard import navigation
 from apps.dashboard.charts.history import usage_charts
 from apps.dashboard.tables.reports import money, share
 from apps.reports.models import Alert
@@ -31,20 +30,8 @@ def subject_page(alert: Alert) -> str | None:
     return SUBJECT_PAGES.get(Alert.Kind(alert.kind))
 
 
-@register.inclusion_tag("reports/history_panel.html", takes_context=True)
-def history_panel(context: RequestContext, cluster: Cluster, tenant: str = "") -> dict[str, Any]:
-    if refresh.shown_stamp(context["request"]):
-        return _recent_history(cluster, tenant, refresh.period())
-    return _history(cluster, tenant)
-
-
-@lru_cache(maxsize=32)
-def _recent_history(cluster: Cluster, tenant: str, period: int) -> dict[str, Any]:
-    """A week's averages hardly move in one period, and are half of the overview's work."""
-    return _history(cluster, tenant)
-
-
-def _history(cluster: Cluster, tenant: str) -> dict[str, Any]:
+@register.inclusion_tag("reports/history_panel.html")
+def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
     now = timezone.now()
     timeline, query = Timeline(cluster, now), UTILIZATION.query({"tenant": tenant}, now).whole()
     context = {
