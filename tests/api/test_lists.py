@@ -29,11 +29,18 @@ def test_a_bad_order_or_page_is_refused_by_name(api):
 
 
 def test_every_numbered_list_takes_each_order_that_it_offers(api):
-    client = api()
+    client, told_apart = api(), set()
     for url, parameters in lists():
-        if "page" in parameters:
-            offered = re.match(r"By (.*)\. Separate", parameters["ordering"]["description"])[1]
-            assert client.get(url, {"ordering": offered}).status_code == 200, url
+        if "page" not in parameters:
+            continue
+        for name in re.match(r"By (.*)\. Separate", parameters["ordering"]["description"])[1].split(", "):
+            up, down = (client.get(url, {"ordering": sign + name}).json()["results"] for sign in ("", "-"))
+            # An order such as `used_cpu` names no field of a reply. For those, being taken is all we check.
+            up, down = ([r[name] for r in rows if isinstance(r.get(name), str | int)] for rows in (up, down))
+            assert up == sorted(up) == down[::-1], (url, name)
+            if up != down:
+                told_apart.add((url.removeprefix(C), name))
+    assert told_apart >= {("tenants/", "running"), ("topologies/", "priority"), ("supervisors/", "host")}
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,11 @@ def test_every_role_reads_and_only_an_admin_writes(revoked, api, client, role):
     caller = api(role)
     for route in ["mesos/", "agents/", "mesos/containers/", "mesos/history/", "mesos/revocations/"]:
         assert client.get(C + route).status_code == 401
-        for row in caller.get(C + route).json().get("results", []):
+        reply = caller.get(C + route)
+        assert reply.status_code == 200
+        rows = [reply.json()] if route == "mesos/" else reply.json()["results"]
+        assert rows, route
+        for row in rows:
             assert "url" not in row or caller.get(row["url"]).json() == row
     assert caller.put(C + "mesos/", VALID).status_code == (200 if role == "admin" else 403)
 

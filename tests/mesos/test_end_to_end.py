@@ -55,6 +55,7 @@ def test_best_effort_work_starts_on_the_estimate_and_alone_is_revoked_under_load
     assert (revocation["host"], revocation["cause"]) == ("n1.example", "load")
     assert [(each["topology"], each["kind"]) for each in revocation["events"]] == [("spare", "revoked")]
     assert {event["topology"] for each in get("rounds/")["results"] for event in each["events"]} == {"spare"}
+    assert agent.calls
     assert all(call.startswith("GET_") for call in agent.calls)
 
 

@@ -197,7 +197,9 @@ def test_a_response_skips_invalid_entries():
 
 
 def test_a_recorded_agent_contains_what_it_allocated():
-    for agent in recorded("v1_master_get_agents")["get_agents"]["agents"]:
+    agents = recorded("v1_master_get_agents")["get_agents"]["agents"]
+    assert agents
+    for agent in agents:
         total, held = read(*agent["total_resources"]), read(*agent["allocated_resources"])
         assert total.thousandths("cpus") == 4000
         assert not total.contains(held)

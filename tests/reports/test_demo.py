@@ -15,7 +15,7 @@ def test_the_demo_opens_with_an_eventful_week(db):
     delivery = story.rows(DELIVERY)
     assert sum(row.evictions for row in delivery) > 0
     assert {row.finding for row in delivery} == {None, "idle_guarantee", "always_borrows"}
-    assert all(row.cost for row in story.rows(CHARGEBACK))
+    assert {bool(row.cost) for row in story.rows(CHARGEBACK)} == {True}
     assert set(story.cluster.topologies.values_list("key", flat=True)) == {
         t.id for t in demo_snapshot().topologies
     }

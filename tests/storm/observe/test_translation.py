@@ -35,6 +35,7 @@ def test_our_figures_equal_storms(ui, watcher, recording):
     for worker, charge in zip(snapshot.workers, charges, strict=True):
         cpu[owners[worker.topology]] += charge[0] / 1000
         memory[owners[worker.topology]] += charge[1] / 1000
+    assert ui.replies["owner-resources"]["owners"]
     for owner in ui.replies["owner-resources"]["owners"]:
         assert (cpu[owner["owner"]], memory[owner["owner"]]) == (
             owner["totalCpuUsage"],
