@@ -1,54 +1,23 @@
 """A large snapshot whose lists stay JSON, so that it can be checked one record at a time.
 
-Built in full, 64 MB of JSON can take over a gigabyte, and msgspec measures a list only once it is built.
+Built in full, 64 MB of JSON can take two gigabytes, and msgspec measures a list only once it is built.
 """
 
 from collections.abc import Iterator
 from itertools import count
-from typing import Annotated, Any, get_args
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, defstruct, structs
 
 from apps.engine import snapshot as formats
 from apps.engine.decoding import decode, json_text, past_limit, refusing
-from apps.engine.snapshot import MAX_RECORD_BYTES, MEGABYTE, Name, Snapshot
+from apps.engine.snapshot import MAX_RECORD_BYTES, MEGABYTE, Component, Name, Snapshot, Topology
 
 ONE_COMPONENT = Raw(b'[{"id":"-","executors":1}]')
-
-
-def _list_of(item: Any) -> Any:
-    return list[item]
-
-
-def _dict_of(item: Any) -> Any:
-    return dict[Name, item]
-
-
-def _unrounded(record: type[Struct]) -> Any:
-    """The same fields and bounds, without what takes most of the time: rounding, and new empty lists."""
-    fields = [
-        (f.name, f.type, f.default if f.default_factory is msgspec.NODEFAULT else ())
-        for f in structs.fields(record)
-    ]
-    return defstruct(record.__name__, fields, bases=(formats.Record,))
-
-
-COMPONENT = _unrounded(formats.Component)
-TOPOLOGY: Any = defstruct(
-    "Topology",
-    [
-        ("components", Annotated[_list_of(COMPONENT), get_args(formats.Components)[1]]),
-        ("shared_memory", _dict_of(_unrounded(formats.SharedRegion)), {}),
-    ],
-    bases=(formats.Topology,),
+RECORDS = dict(
+    supervisors=formats.Supervisor, tenants=formats.Tenant, topologies=Topology, workers=formats.Worker
 )
-RECORDS = {
-    "supervisors": _unrounded(formats.Supervisor),
-    "tenants": _unrounded(formats.Tenant),
-    "topologies": TOPOLOGY,
-    "workers": _unrounded(formats.Worker),
-}
 
 
 def outline(source: bytes) -> Snapshot:
@@ -79,7 +48,7 @@ class _Records:
         counted = defstruct("Counted", [], namespace={"__post_init__": stop_at_limit}, gc=False)
         with refusing(path):
             try:
-                msgspec.json.decode(text, type=_list_of(counted))
+                msgspec.json.decode(text, type=list[counted])  # type: ignore[valid-type]
             except OverflowError:
                 raise past_limit(path, limit, what) from None
             self.texts = msgspec.json.decode(text, type=list[Raw])
@@ -98,15 +67,15 @@ class _Records:
 
     def _large(self, index: int) -> Any:
         text, path = self.texts[index], f"{self.path}[{index}]"
-        if self.shape is not TOPOLOGY:
+        if self.shape is not Topology:
             return _bounded(bytes(text), self.shape, path)
-        fields = _fields(text, TOPOLOGY)
+        fields = _fields(text, Topology)
         components: Any = None
         if "components" in fields:
             limit = formats.MAX_COMPONENTS
-            components = _Records(fields["components"], COMPONENT, f"{path}.components", limit, "components")
+            components = _Records(fields["components"], Component, f"{path}.components", limit, "components")
             fields["components"] = ONE_COMPONENT if components else Raw(b"[]")
-        return structs.replace(_bounded(msgspec.json.encode(fields), TOPOLOGY, path), components=components)
+        return structs.replace(_bounded(msgspec.json.encode(fields), Topology, path), components=components)
 
 
 def _fields(text: Raw | memoryview, shape: type[Struct]) -> dict[str, Raw]:
@@ -139,11 +108,8 @@ def _bounded(text: bytes, shape: Any, path: str) -> Any:
 
 
 def _hosts(text: Raw, path: str, limit: int, what: str) -> list[str]:
-    if _fewest_strings(bytes(text)) > limit:
+    quotes = bytes(text).count(b'"') - bytes(text).count(b'\\"')
+    if quotes // 2 > limit:
         raise past_limit(path, limit, what)
     with refusing(path):
         return msgspec.json.decode(text, type=list[Name])
-
-
-def _fewest_strings(text: bytes) -> int:
-    return (text.count(b'"') - text.count(b'\\"')) // 2

@@ -13,7 +13,7 @@ import numpy as np
 from apps.engine.resource_aware.occupancy import Occupancy, charges
 from apps.engine.resource_aware.repair import restart_some
 from apps.engine.resource_aware.search import Later, Search
-from apps.engine.resource_aware.workload import Seat, Workload
+from apps.engine.resource_aware.workload import Seat, Workload, without
 
 # Passes that learn who will be evicted, so that their room is used before anybody else is moved.
 REPLANS = 2
@@ -41,7 +41,7 @@ def _cost(before: Occupancy, after: Occupancy) -> tuple[int, int, int]:
 
 def _moved(before: Occupancy, after: Occupancy) -> int:
     return sum(
-        len(set(map(id, before.seats[work])) - set(map(id, seats)))
+        len(set(before.seats[work]).difference(seats))
         for work, seats in after.seats.items()
         if seats and seats is not before.seats[work]
     )
@@ -55,7 +55,8 @@ class _Pass:
         self.later = Later(cluster)
         self.hopeless: set[bytes] = set()  # signatures that failed since the firm room last changed
         self.lifted: dict[Workload, list[Seat]] = {}
-        self.revoked: set[int] = set()  # the seats that had to go before anybody needed their room
+        self.away: set[Seat] = set()  # all of those
+        self.revoked: set[Seat] = set()  # the seats that had to go before anybody needed their room
 
     def run(self, victims: Collection[Workload]) -> Occupancy:
         cluster = self.cluster
@@ -63,7 +64,7 @@ class _Pass:
         for work in victims:
             self._lift(work, [seat for seat in cluster.seats[work] if not overdrawn[seat.node]])
         if cluster.overcommitted:
-            self.revoked = set(map(id, self._settle(range(self.grid.size))))
+            self.revoked = set(self._settle(range(self.grid.size)))
         for work in cluster.order:
             self.later.discard(work)
             lost = self._put_back(work) if work in self.lifted else []
@@ -96,10 +97,10 @@ class _Pass:
 
     def _stop(self, work: Workload, lost: list[Seat]) -> None:
         cluster, found = self.cluster, self.cluster.found[work]
-        if found and set(map(id, found)) <= set(map(id, cluster.seats[work])):
+        if found and set(found) <= set(cluster.seats[work]):
             cluster.assign(work, found, complete=False)  # it lost only this round's repair
             return
-        revoked = [seat for seat in lost if id(seat) in self.revoked]
+        revoked = [seat for seat in lost if seat in self.revoked]
         node = min(seat.node for seat in revoked or lost)
         cluster.evicted[work] = node, None if revoked else cluster.claimed.get(node)
         cluster.assign(work, [], complete=False)
@@ -107,15 +108,16 @@ class _Pass:
     def _put_back(self, work: Workload) -> list[Seat]:
         """Returns the lifted workers to their nodes, and gives those that still do not fit."""
         cluster, seats = self.cluster, self.lifted.pop(work)
+        self.away.difference_update(seats)
         complete = work not in self.before.incomplete
         cluster.assign(work, cluster.seats[work] + seats, complete=complete)
         self._settle({seat.node for seat in seats}, returning=seats)
         return self.lifted.pop(work, [])
 
     def _lift(self, work: Workload, seats: list[Seat]) -> None:
-        gone = set(map(id, seats))
+        self.away.update(seats)
         self.lifted[work] = self.lifted.get(work, []) + seats
-        self.cluster.assign(work, [s for s in self.cluster.seats[work] if id(s) not in gone], complete=False)
+        self.cluster.assign(work, without(self.cluster.seats[work], seats), complete=False)
         if not self.cluster.seats[work]:
             self.later.discard(work)
 
@@ -125,18 +127,14 @@ class _Pass:
         if not (crowded := [node for node in nodes if overdrawn[node]]):
             return []
         overfull = self.grid.overdrawn(self.firm) if self.cluster.overcommitted else None
-        back = set(map(id, returning))
-        away: dict[Workload, set[int]] = {}
+        back = set(returning)
         lifts: dict[Workload, list[Seat]] = {}
         for node in crowded:
-            present = []
-            for work, seat in self._residents.get(node, ()):
-                if work.rank >= self.turn:
-                    if work not in away:
-                        away[work] = set(map(id, self.lifted.get(work, ())))
-                    if id(seat) not in away[work]:
-                        present.append((work, seat))
-            present.sort(key=lambda pair: (pair[0].rank, id(pair[1]) in back))
+            found = self._residents.get(node, ())
+            present = [
+                (work, seat) for work, seat in found if work.rank >= self.turn and seat not in self.away
+            ]
+            present.sort(key=lambda pair: (pair[0].rank, pair[1] in back))
             for work, seat in self._excess(node, present, overfull is not None and overfull[node]):
                 lifts.setdefault(work, []).append(seat)
         for work, seats in lifts.items():
@@ -152,7 +150,7 @@ class _Pass:
         if lenient:
             present.sort(key=lambda pair: pair[0].best_effort)
         left: dict[int, int] = {}
-        paid: dict[Workload, set[tuple[int, str]]] = {}
+        paid: dict[Workload, set[str]] = {}
         excess = []
         for work, seat in present:
             needs = charges(self.grid, work, seat, paid.setdefault(work, set()))
@@ -163,7 +161,7 @@ class _Pass:
             else:
                 overfull = overdraws
                 left |= after
-                paid[work].update((node, name) for name in seat.shape.regions)
+                paid[work] |= seat.shape.regions
         return excess
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY_CPU, SLOTS, Grid, Ints
+from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY, SLOTS, Grid, Ints
 from apps.engine.resource_aware.grouping import BULKY
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.packing import place, place_some
@@ -126,7 +126,7 @@ class _Batch:
 def _reserve(grid: Grid, free: Ints, lopsided: _Lopsided, leeway: float) -> Ints:
     """What the lopsided topologies leave on every node, for work that is heavy on the other resource."""
     reserve = np.zeros_like(free)
-    for row in lopsided.row, ORDINARY_CPU + lopsided.row:
+    for row in lopsided.row, ORDINARY + lopsided.row:
         grid.row(reserve, row)[:] = np.maximum(grid.row(free, row), 0) * max(0, 1 - lopsided.share * leeway)
     return reserve
 

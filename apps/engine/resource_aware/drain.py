@@ -8,7 +8,7 @@ from apps.engine.resource_aware.packing import place
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.site import Site
 from apps.engine.resource_aware.siting import tiers
-from apps.engine.resource_aware.workload import Seat, Shape, Workload, standing_order
+from apps.engine.resource_aware.workload import Seat, Shape, Workload, standing_order, without
 
 
 def drain(cluster: Occupancy, allowed: int) -> int:
@@ -38,7 +38,7 @@ def _move_whole(cluster: Occupancy, work: Workload, seats: list[Seat], allowed: 
     room = trusted_room(cluster, work)
     nodes = _nearest_and_tightest(room)
     sites: dict[int, Site] = {}
-    moves: dict[int, Seat] = {}
+    moves: dict[Seat, Seat] = {}
     shape: Shape | None = None
     candidates: list[int] = []
     for seat in seats:
@@ -53,11 +53,11 @@ def _move_whole(cluster: Occupancy, work: Workload, seats: list[Seat], allowed: 
             site = sites.get(node) or sites.setdefault(node, room.site(node))
             if site.copies(shape, 1):
                 site.add(shape)
-                moves[id(seat)] = Seat(node, shape)
+                moves[seat] = Seat(node, shape)
                 break
             candidates.pop()
     if moves:
-        _replace(cluster, work, set(moves), list(moves.values()))
+        _replace(cluster, work, list(moves), list(moves.values()))
     return len(moves)
 
 
@@ -68,14 +68,13 @@ def _regroup(cluster: Occupancy, work: Workload, seats: list[Seat], allowed: int
         if moved < allowed and not work.entry.invalid and not work.allows(seat.shape.counts):
             new = place(trusted_room(cluster, work), dict(sorted(seat.shape.counts.items())))
             if new:
-                _replace(cluster, work, {id(seat)}, new)
+                _replace(cluster, work, [seat], new)
                 moved += 1
     return moved
 
 
-def _replace(cluster: Occupancy, work: Workload, gone: set[int], new: list[Seat]) -> None:
-    kept = [seat for seat in cluster.seats[work] if id(seat) not in gone]
-    cluster.assign(work, kept + new, complete=work not in cluster.incomplete)
+def _replace(cluster: Occupancy, work: Workload, gone: list[Seat], new: list[Seat]) -> None:
+    cluster.assign(work, without(cluster.seats[work], gone) + new, complete=work not in cluster.incomplete)
     cluster.claimed.update({seat.node: work for seat in new})
 
 

@@ -113,7 +113,7 @@ class _Wish:
         work = self.work
         if not work.plain:
             taken = self.counts.get(c, 0)
-            most = self.site.allowance(c, self.workers * work.per_worker(c))
+            most = self.site.within_limits(work.limits.get(c, {}), self.workers * work.per_worker(c))
             wanted = max(0, min(wanted, most - taken))
         if work.cpu[c] * wanted > self.cpu:
             wanted = self.cpu // work.cpu[c]

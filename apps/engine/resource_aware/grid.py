@@ -11,9 +11,9 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# The rows of cells that every node has. The ordinary rows leave out revocable capacity and best-effort
-# work. ABSENT has no capacity, and is charged for a generic resource that the node does not offer.
-CPU, MEMORY, SLOTS, ORDINARY_CPU, ORDINARY_MEMORY, ABSENT = range(6)
+# The rows of cells that every node has. ORDINARY + CPU and ORDINARY + MEMORY leave out revocable capacity
+# and best-effort work. ABSENT has no capacity, and is charged for a generic resource that is not offered.
+CPU, MEMORY, SLOTS, ORDINARY, ABSENT = 0, 1, 2, 3, 5
 ROWS = 6
 
 
@@ -38,10 +38,14 @@ class Grid:
         self.rack_starts = np.flatnonzero(np.diff(self.rack, prepend=-1))
         self.rack_bounds: list[int] = [*self.rack_starts.tolist(), self.size]
         self.shares_hosts = len(self._hosts) < self.size
-        self.blacklisted = self.on_hosts(snapshot.blacklist)
-        self.draining = self.on_hosts(snapshot.draining)
-        self.barred = self.blacklisted | self.draining
+        blacklisted, self.draining = self.on_hosts(snapshot.blacklist), self.on_hosts(snapshot.draining)
+        self.barred = blacklisted | self.draining
         self.suspect = self.on_hosts(snapshot.suspect) & ~self.barred
+        self.closed_by_cause = {
+            "blacklisted": blacklisted,
+            "draining": self.draining,
+            "suspect": self.suspect,
+        }
         self.lends = any(s.revocable for s in self.supervisors)
         self._lay_out_cells()
 

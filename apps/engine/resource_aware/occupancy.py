@@ -1,5 +1,6 @@
 """Where every worker is, and what that leaves free."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
 from operator import attrgetter
@@ -8,17 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from apps.engine.order import Ranked
-from apps.engine.resource_aware.grid import (
-    CPU,
-    MEMORY,
-    ORDINARY_CPU,
-    ORDINARY_MEMORY,
-    SLOTS,
-    Grid,
-    Ints,
-    Mask,
-    ints,
-)
+from apps.engine.resource_aware.constraints import GenericResource
+from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY, SLOTS, Grid, Ints, Mask, ints
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.workload import CEILING, Seat, Shape, Workload
 from apps.engine.snapshot import Snapshot, Worker, milli
@@ -34,40 +26,45 @@ class Load(NamedTuple):
 NO_LOAD = Load(ints([]), ints([]))
 
 
-def charges(grid: Grid, work: Workload, seat: Seat, paid: set[tuple[int, str]]) -> list[tuple[int, int]]:
+def charges(grid: Grid, work: Workload, seat: Seat, paid: set[str]) -> list[tuple[int, int]]:
     """One worker's cells and amounts, given the regions that its node already holds."""
     node, shape = seat.node, seat.shape
-    regions = sum(work.regions[name].per_node for name in shape.regions if (node, name) not in paid)
-    memory = min(shape.memory + regions, CEILING)
+    memory = min(shape.memory + work.unpaid_memory(shape, paid), CEILING)
     rows = [(CPU, shape.cpu), (MEMORY, memory), (SLOTS, 1)]
     if grid.lends and not work.best_effort:
-        rows += [(ORDINARY_CPU, shape.cpu), (ORDINARY_MEMORY, memory)]
-    generic = [(grid.generic_cell(name, node), n) for name, n in (shape.generic or {}).items()]
-    return [(row * grid.size + node, amount) for row, amount in rows] + generic
+        rows += [(ORDINARY + CPU, shape.cpu), (ORDINARY + MEMORY, memory)]
+    return [(row * grid.size + node, amount) for row, amount in rows] + _generic_charges(grid, [seat])
+
+
+def _generic_charges(grid: Grid, seats: list[Seat]) -> list[tuple[int, int]]:
+    return [
+        (grid.generic_cell(limit.cause, seat.node), amount)
+        for seat in seats
+        for limit, amount in seat.shape.limits.items()
+        if isinstance(limit, GenericResource)
+    ]
 
 
 def load_of(grid: Grid, work: Workload, seats: list[Seat]) -> Load:
     if not seats:
         return NO_LOAD
     if work.shares:
-        paid: set[tuple[int, str]] = set()
+        paid: defaultdict[int, set[str]] = defaultdict(set)
         pairs = []
         for seat in seats:
-            pairs += charges(grid, work, seat, paid)
-            paid.update((seat.node, name) for name in seat.shape.regions)
+            pairs += charges(grid, work, seat, paid[seat.node])
+            paid[seat.node] |= seat.shape.regions
         return Load(ints(cell for cell, _ in pairs), ints(amount for _, amount in pairs))
     nodes = [seat.node for seat in seats]
     cpu, memory = [seat.shape.cpu for seat in seats], [seat.shape.memory for seat in seats]
     rows, amounts = [CPU, MEMORY, SLOTS], cpu + memory + [1] * len(seats)
     if grid.lends and not work.best_effort:
-        rows += [ORDINARY_CPU, ORDINARY_MEMORY]
+        rows += [ORDINARY + CPU, ORDINARY + MEMORY]
         amounts += cpu + memory
     cells = [start + node for start in (row * grid.size for row in rows) for node in nodes]
-    if work.generic:
-        for seat in seats:
-            for name, amount in (seat.shape.generic or {}).items():
-                cells.append(grid.generic_cell(name, seat.node))
-                amounts.append(amount)
+    for cell, amount in _generic_charges(grid, seats) if work.generic else ():
+        cells.append(cell)
+        amounts.append(amount)
     return Load(ints(cells), ints(amounts))
 
 
@@ -122,7 +119,7 @@ class Occupancy:
 
     def differs_from(self, other: "Occupancy") -> bool:
         return any(
-            seats is not other.seats[work] and set(map(id, seats)) != set(map(id, other.seats[work]))
+            seats is not other.seats[work] and set(seats) != set(other.seats[work])
             for work, seats in self.seats.items()
         )
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from apps.engine.resource_aware.occupancy import Occupancy
-from apps.engine.resource_aware.workload import Seat, Workload
+from apps.engine.resource_aware.workload import Seat, Workload, without
 from apps.engine.snapshot import Worker
 
 
@@ -18,17 +18,10 @@ def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
     receivers = {seat.node for _, seats in new for seat in seats}
     ports = _free_ports(cluster, receivers, workers) if receivers else {}
     for work, seats in new:
-        names: dict[int, dict[str, int]] = {}
+        names = {shape: work.named(shape.counts) for shape in {seat.shape for seat in seats}}
         for seat in seats:
-            if id(seat.shape) not in names:
-                names[id(seat.shape)] = {
-                    work.components[c].id: n for c, n in sorted(seat.shape.counts.items())
-                }
-            supervisor = cluster.grid.supervisors[seat.node].id
-            worker = Worker(work.topology.id, supervisor, ports[seat.node].pop(), names[id(seat.shape)])
-            if reported := seat.shape.reported:
-                worker = replace(worker, cpu=reported.cpu, memory=reported.memory)
-            workers.append(worker)
+            slot = cluster.grid.supervisors[seat.node].id, ports[seat.node].pop()
+            workers.append(Worker(work.topology.id, *slot, names[seat.shape], *seat.shape.reported))
     workers.sort(key=lambda worker: (worker.supervisor, worker.port))
     return workers, receivers
 
@@ -36,20 +29,17 @@ def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
 def _not_as_before(cluster: Occupancy, work: Workload, workers: list[Worker]) -> list[Seat]:
     """The new seats. One that is just like a worker lifted from its node is that worker, not a restart."""
     seats = cluster.seats[work]
-    kept = set(map(id, seats)) if cluster.found[work] else set()
     lifted: dict[object, list[Worker]] = {}
-    for seat in cluster.found[work]:
-        if seat.origin and id(seat) not in kept:
+    for seat in without(cluster.found[work], seats):
+        if seat.origin:
             lifted.setdefault((seat.node, frozenset(seat.shape.counts.items())), []).append(seat.origin)
     new = []
     for seat in (seat for seat in seats if not seat.origin):
         if lifted and (twins := lifted.get((seat.node, frozenset(seat.shape.counts.items())))):
             twin = min(twins, key=lambda worker: worker.port)
             twins.remove(twin)
-            charged = seat.shape.reported or Worker(twin.topology, twin.supervisor, twin.port, {})
-            workers.append(
-                Worker(twin.topology, twin.supervisor, twin.port, twin.executors, charged.cpu, charged.memory)
-            )
+            cpu, memory = seat.shape.reported
+            workers.append(replace(twin, cpu=cpu, memory=memory))
         else:
             new.append(seat)
     return new

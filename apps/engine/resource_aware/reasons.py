@@ -1,21 +1,16 @@
 """Works out the figures behind each decision. `apps.engine.wording` makes sentences of them."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from msgspec.structs import replace
 
 from apps.engine import wording
-from apps.engine.plans import NEVER_FITS, Cause, Eviction, Obstacle, Outcome, Stuck
+from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome, Stuck
 from apps.engine.resource_aware.drain import leaving, trusted_room
-from apps.engine.resource_aware.grid import Ints, Mask
+from apps.engine.resource_aware.grid import Ints
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.packing import first_fit, place
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.workload import Counts, Shape, Workload
-
-# A cause, the nodes that it rules out, and for a resource what is needed and what each node has.
-Test = tuple[str, Mask, int | None, Ints | None]
 
 
 def outcomes(cluster: Occupancy) -> dict[str, Outcome]:
@@ -84,7 +79,7 @@ def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
         room.held = room.held + cluster.seats[work]
         c, alone = work.largest_first(missing)[0], False
     places = room.places(c)
-    causes = _causes(room, _executor_tests(room, c))
+    causes = room.causes(work.shape({c: 1}))
     return Obstacle(
         component=work.components[c].id,
         unplaced=missing[c],
@@ -92,54 +87,10 @@ def _obstacle(cluster: Occupancy, room: Room, missing: Counts) -> Obstacle:
         shortfall=shortfall,
         places=min(int(places.sum()), missing[c]),
         with_room=int(np.count_nonzero(places)),
-        max_per_node=work.max_per_node.get(c),
+        max_per_node=work.components[c].max_per_node,
         min_worker_cpu=work.cpu[c] < work.min_cpu and any(cause.cause == "cpu" for cause in causes),
         alone=alone,
     )
-
-
-def _executor_tests(room: Room, c: int) -> Iterator[Test]:
-    for name, left, amount in room.needs(c):
-        if name == "cpu":
-            amount = max(amount, room.work.min_cpu)
-        elif name == "memory":
-            shared = room.memory - left
-            yield name, left < amount, amount + int(shared.max(initial=0)), room.memory
-            continue
-        yield name, left < amount, amount, left
-    if c in room.work.max_per_node:
-        yield "max_per_node", room.allowance(c) < 1, room.work.max_per_node[c] * 1000, None
-
-
-def _worker_tests(room: Room, shape: Shape) -> Iterator[Test]:
-    memory = shape.memory + sum(room.work.regions[name].per_node for name in shape.regions)
-    yield "cpu", room.cpu < shape.cpu, shape.cpu, room.cpu
-    yield "memory", room.memory < memory, memory, room.memory
-    for name, amount in (shape.generic or {}).items():
-        left = room.grid.generic(room.free, name)
-        yield name, left < amount, amount, left
-    for c in sorted(shape.counts.keys() & room.work.max_per_node.keys()):
-        yield "max_per_node", room.allowance(c) < shape.counts[c], room.work.max_per_node[c] * 1000, None
-
-
-def _causes(room: Room, tests: Iterable[Test]) -> list[Cause]:
-    """Counts each supervisor under the first cause that rules it out."""
-    grid = room.grid
-    first: list[Test] = [
-        ("blacklisted", room.shut & grid.blacklisted, None, None),
-        ("draining", room.shut & grid.draining, None, None),
-        ("suspect", room.shut & grid.suspect, None, None),
-        ("overcommitted", room.shut, None, None),
-    ]
-    last: Test = ("slots", room.slots < 1, None, None)
-    remaining = np.ones(grid.size, dtype=bool)
-    causes = []
-    for name, fails, needed, has in [*first, *tests, last]:
-        if count := int(np.count_nonzero(ruled_out := remaining & fails)):
-            most = None if has is None else int(has.max(where=ruled_out, initial=0)) / 1000
-            causes.append(Cause(name, count, None if needed is None else needed / 1000, most))
-            remaining &= ~fails
-    return sorted(causes, key=lambda cause: -cause.supervisors)
 
 
 def evictions(cluster: Occupancy) -> list[Eviction]:
@@ -159,22 +110,22 @@ def evictions(cluster: Occupancy) -> list[Eviction]:
 def stuck(cluster: Occupancy, *, batch_used: bool) -> list[Stuck]:
     results = []
     for work in cluster.order if cluster.grid.draining.any() else ():
-        seats = leaving(cluster, work)
-        room = trusted_room(cluster, work) if seats else None
-        reasons: dict[int, tuple[str, str]] = {}
-        for seat in seats:
-            if room and seat.origin:
-                if id(seat.shape) not in reasons:
-                    reasons[id(seat.shape)] = _why_stuck(cluster, room, seat.shape, batch_used)
-                code, reason = reasons[id(seat.shape)]
-                results.append(Stuck(seat.origin.supervisor, seat.origin.port, reason, code))
+        if seats := leaving(cluster, work):
+            room = trusted_room(cluster, work)
+            why = {shape: _why_stuck(cluster, room, shape, batch_used) for shape in {s.shape for s in seats}}
+            for seat in seats:
+                if seat.origin:
+                    code, reason = why[seat.shape]
+                    results.append(Stuck(seat.origin.supervisor, seat.origin.port, reason, code))
     return sorted(results, key=lambda entry: (entry.supervisor, entry.port))
 
 
 def _why_stuck(cluster: Occupancy, room: Room, shape: Shape, batch_used: bool) -> tuple[str, str]:
     if cluster.settings.hold:
         return "held", wording.STUCK_ON_HOLD
-    causes = _causes(room, _worker_tests(room, shape))
+    # The figure is the worker's whole memory, with the shared regions that a supervisor may hold already.
+    memory = shape.memory + room.work.unpaid_memory(shape, set())
+    causes = room.causes(replace(shape, memory=memory, regions=frozenset()))
     has_room = sum(cause.supervisors for cause in causes) < room.grid.size
     if has_room and batch_used:
         return "next_batch", wording.next_batch(cluster.settings.drain_batch)

@@ -6,7 +6,7 @@ from apps.engine.resource_aware.grid import Ints
 from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.search import Later, Search
-from apps.engine.resource_aware.workload import Seat, Workload, standing_order
+from apps.engine.resource_aware.workload import Seat, Workload, standing_order, without
 
 
 def restart_some(
@@ -21,8 +21,7 @@ def restart_some(
         return None
     movable = sorted((seat for seat in held if not barred[seat.node]), key=standing_order)
     for restarted in _ever_more(cluster.room(work, firm, held, barred), movable, cluster.free_room(work).cpu):
-        gone = set(map(id, restarted))
-        kept = [seat for seat in held if id(seat) not in gone]
+        kept = without(held, restarted)
         if new := Search(cluster, later, firm, work, kept).run():
             return kept, new
     return None

@@ -1,22 +1,14 @@
 """What one topology may use of every node, and how many of its executors that could hold."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from apps.engine.resource_aware.grid import (
-    CPU,
-    MEMORY,
-    ORDINARY_CPU,
-    ORDINARY_MEMORY,
-    SLOTS,
-    Grid,
-    Ints,
-    Mask,
-)
+from apps.engine.plans import Cause
+from apps.engine.resource_aware.constraints import Limit, constraints
+from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY, SLOTS, Grid, Ints, Mask
 from apps.engine.resource_aware.site import Site
-from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Workload
+from apps.engine.resource_aware.workload import Counts, Seat, Shape, Workload, summed
 
 
 class Room:
@@ -26,8 +18,8 @@ class Room:
         self.grid, self.work, self.free, self.held, self.shut = grid, work, free, held, shut
         self.cpu, self.memory, self.slots = grid.row(free, CPU), grid.row(free, MEMORY), grid.row(free, SLOTS)
         if grid.lends and not work.best_effort:
-            self.cpu = np.minimum(self.cpu, grid.row(free, ORDINARY_CPU))
-            self.memory = np.minimum(self.memory, grid.row(free, ORDINARY_MEMORY))
+            self.cpu = np.minimum(self.cpu, grid.row(free, ORDINARY + CPU))
+            self.memory = np.minimum(self.memory, grid.row(free, ORDINARY + MEMORY))
 
     @cached_property
     def usable(self) -> Mask:
@@ -43,41 +35,33 @@ class Room:
         return nodes
 
     @cached_property
-    def _generic_names(self) -> set[str]:
-        return {name for needs in self.work.generic.values() for name in needs}
+    def _limits(self) -> list[Limit]:
+        return list({limit for needs in self.work.limits.values() for limit in needs})
+
+    def regions_on(self, node: int) -> set[str]:
+        return {name for seat in self.neighbours.get(node, ()) for name in seat.shape.regions}
 
     def site(self, node: int) -> Site:
         site = Site(self.work, self.cpu.item(node), self.memory.item(node), self.slots.item(node))
         if self.work.has_node_rules:
-            for name in sorted(self._generic_names.intersection(self.grid.supervisors[node].resources)):
-                site.generic[name] = self.free.item(self.grid.generic_cell(name, node))
-            for seat in self.neighbours.get(node, ()):
-                site.note(seat.shape)
+            site.limits = {x: left for x in self._limits if (left := x.left_on(self, node)) is not None}
+            site.regions = self.regions_on(node)
         return site
-
-    def needs(self, c: int) -> Iterator[tuple[str, Ints, int]]:
-        """For each resource: what every node has left for this component, and what one executor takes."""
-        work = self.work
-        yield "cpu", self.cpu, work.cpu[c]
-        yield "memory", self.memory - self._regions(c) if c in work.shares else self.memory, work.memory[c]
-        for name, amount in work.generic.get(c, {}).items():
-            yield name, self.grid.generic(self.free, name), amount
-
-    def allowance(self, c: int) -> Ints:
-        """How many more executors `max_per_node` allows on each node."""
-        allowed = np.full(self.grid.size, self.work.max_per_node.get(c, CEILING))
-        for node, seats in self.neighbours.items():
-            allowed[node] -= sum(seat.shape.counts.get(c, 0) for seat in seats)
-        return allowed
 
     def places(self, c: int) -> Ints:
         """An upper bound on the executors of one component that each node could take."""
-        places = self.slots * self.usable * min(self.work.per_worker(c), self.work.executors[c])
-        for _, left, amount in self.needs(c):
-            places = np.minimum(places, left // amount) if amount else places * (left >= 0)
-        if c in self.work.max_per_node:
-            places = np.minimum(places, self.allowance(c))
-        return np.maximum(places, 0)
+        bounds = [constraint.places(self, c) for constraint in constraints(self.work.limits.get(c, {}))]
+        return np.maximum(reduce(np.minimum, bounds), 0)
+
+    def causes(self, shape: Shape) -> list[Cause]:
+        """Counts each supervisor that could not take this worker, under the first constraint to refuse it."""
+        remaining = np.ones(self.grid.size, dtype=bool)
+        causes = []
+        for constraint in constraints(shape.limits):
+            if (refused := remaining & ~constraint.admits(self, shape)).any():
+                causes += constraint.explain(self, shape, refused)
+                remaining &= ~refused
+        return sorted((cause for cause in causes if cause.supervisors), key=lambda cause: -cause.supervisors)
 
     def shortfall(self, missing: Counts, *, stranded: bool = False) -> dict[str, int]:
         """What the nodes lack in total. With `stranded`, those that cannot start a worker count too."""
@@ -88,7 +72,7 @@ class Room:
             "memory": memory - int(self.memory @ nodes),
             "slots": slots - int(self.slots @ nodes),
         }
-        for name, amount in self.work.generic_total(missing).items():
+        for name, amount in summed(self.work.generic, missing).items():
             lacks[name] = amount - int(self.grid.generic(self.free, name) @ nodes)
         return {name: amount for name, amount in lacks.items() if amount > 0}
 
@@ -96,7 +80,7 @@ class Room:
         """One of the most demanding components, if it has fewer places than executors."""
         work = self.work
         largest = [max(missing, key=work.cpu.__getitem__), max(missing, key=work.memory.__getitem__)]
-        ruled = [c for c in missing if c in work.generic or c in work.max_per_node or c in work.shares]
+        ruled = [c for c in missing if c in work.limits or c in work.shares]
         return next(
             (c for c in dict.fromkeys(largest + ruled[:8]) if self.places(c).sum() < missing[c]), None
         )
@@ -108,14 +92,3 @@ class Room:
             and not self.shortfall(missing)
             and self.cramped(missing) is None
         )
-
-    def _regions(self, c: int) -> Ints:
-        """The shared memory that the first executor of a component brings to each node."""
-        regions = {name: self.work.regions[name] for name in self.work.shares[c]}
-        extra = np.full(
-            self.grid.size, min(sum(r.per_worker + r.per_node for r in regions.values()), CEILING)
-        )
-        for node, seats in self.neighbours.items():
-            paid = {name for seat in seats for name in seat.shape.regions} & regions.keys()
-            extra[node] -= min(sum(regions[name].per_node for name in paid), CEILING)
-        return extra

@@ -6,7 +6,7 @@ import numpy as np
 
 from apps.engine.resource_aware.grid import Floats, Ints, Mask, ints
 from apps.engine.resource_aware.room import Room
-from apps.engine.resource_aware.workload import Counts
+from apps.engine.resource_aware.workload import Counts, summed
 
 FAVORED, EQUIPPED, ORDINARY, RARE, UNFAVORED, SUSPECT = range(6)
 # Packing wastes some room, so a rack must have a little more than the topology asks for.
@@ -41,7 +41,7 @@ def portions(room: Room, missing: Counts) -> Floats:
         portion = np.minimum(portion, room.cpu / float(cpu))
     if memory:
         portion = np.minimum(portion, room.memory / float(memory))
-    for name, amount in room.work.generic_total(missing).items():
+    for name, amount in summed(room.work.generic, missing).items():
         if name not in room.grid.rare:  # a node without a rare resource can still hold other components
             portion = np.minimum(portion, room.grid.generic(room.free, name) / float(amount))
     least_cpu, least_memory = (

@@ -1,31 +1,35 @@
 """A topology as numbers. A component is its index among the sorted ids."""
 
 from collections import deque
+from collections.abc import Iterable
 from functools import cached_property
-from operator import mul
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.msgpack import encode
 from msgspec.structs import replace
 
 from apps.engine.order import Ranked
+from apps.engine.resource_aware.constraints import LIMITS, Limit
+from apps.engine.resource_aware.worker_constraints import worker_constraints
 from apps.engine.snapshot import Worker, milli
 
+Key = TypeVar("Key")
 Counts = dict[int, int]  # executors by component, with no zeros
 
 # More than any supervisor holds. Capping a worker's charge here keeps every sum within 64 bits.
 CEILING = 10**12
 
 
-class Shape(Struct, gc=False):
+class Shape(Struct, gc=False, eq=False):
     """What a worker holds and is charged, wherever it runs."""
 
     counts: Counts
     cpu: int
     memory: int
-    generic: dict[str, int] | None = None
+    limits: dict[Limit, int]  # what it takes of each
     regions: frozenset[str] = frozenset()  # shared memory that its supervisor holds once for all workers
-    reported: Worker | None = None  # the worker whose reported charge replaces the computed one
+    reported: tuple[float | None, float | None] = (None, None)  # the CPU and memory that the cluster reports
 
 
 class Seat(Struct, gc=False, eq=False):
@@ -54,33 +58,27 @@ class Workload:
         self.heap = [round(c.on_heap * 1000) for c in components]
         self.memory = [heap + round(c.off_heap * 1000) for heap, c in zip(self.heap, components, strict=True)]
         self.max_heap = milli(topology.max_heap)
-        self.generic: dict[int, dict[str, int]] = {}
-        self.shares: dict[int, frozenset[str]] = {}
-        self.max_per_node: Counts = {}
-        self.incompatible: dict[int, set[int]] = {}
-        self._read_constraints()
+        self.generic = {
+            c: {name: milli(n) for name, n in sorted(component.resources.items()) if n}
+            for c, component in enumerate(components)
+            if component.resources and any(component.resources.values())
+        }
+        self.shares = {c: frozenset(x.shared_memory) for c, x in enumerate(components) if x.shared_memory}
         self.regions = {
             name: Region(
                 milli(r.on_heap), milli(r.on_heap) + milli(r.off_heap_worker), milli(r.off_heap_node)
             )
             for name, r in topology.shared_memory.items()
         }
-        self.solitary = topology.one_executor_per_worker
-        self.unmixed = self.solitary or topology.one_component_per_worker
-        self.has_node_rules = bool(self.generic or self.shares or self.max_per_node)
-        self.plain = not (self.has_node_rules or self.incompatible or self.unmixed)
-
-    def _read_constraints(self) -> None:
-        for c, component in enumerate(self.components):
-            if component.resources and any(component.resources.values()):
-                self.generic[c] = {name: milli(n) for name, n in sorted(component.resources.items()) if n}
-            if component.shared_memory:
-                self.shares[c] = frozenset(component.shared_memory)
-            if component.max_per_node:
-                self.max_per_node[c] = component.max_per_node
-            for name in component.incompatible:
-                self.incompatible.setdefault(c, set()).add(self.index[name])
-                self.incompatible.setdefault(self.index[name], set()).add(c)
+        self.limits: dict[int, dict[Limit, int]] = {}  # by component: what one executor takes of each
+        for kind in LIMITS:
+            for c, limit, amount in kind.find(self):
+                self.limits.setdefault(c, {})[limit] = amount
+        self.worker_constraints = worker_constraints(self)
+        # These let packing skip the checks that cannot fail.
+        self.unmixed = topology.one_executor_per_worker or topology.one_component_per_worker
+        self.has_node_rules = bool(self.limits or self.shares)
+        self.plain = not self.has_node_rules and len(self.worker_constraints) == 1
 
     @cached_property
     def signature(self) -> bytes:
@@ -142,10 +140,8 @@ class Workload:
 
     def per_worker(self, c: int) -> int:
         """The most executors of a component that one worker holds."""
-        if self.solitary or c in self.incompatible.get(c, ()):
-            return 1
-        heap = self.max_heap - sum(self.regions[name].heap for name in self.shares.get(c, ()))
-        return max(1, heap // self.heap[c]) if self.heap[c] else self.executors[c]
+        bounds = [n for constraint in self.worker_constraints if (n := constraint.most(self, c))]
+        return min(bounds) if bounds else self.executors[c]
 
     def outgrows(self, largest: tuple[int, int], counts: Counts) -> bool:
         """Whether one of these executors needs more CPU or memory than the largest node has."""
@@ -160,40 +156,47 @@ class Workload:
             slots = max(1, -(-heap // max(self.max_heap, 1)))
         return max(cpu, slots * self.min_cpu), memory, slots
 
-    def generic_total(self, counts: Counts) -> dict[str, int]:
-        total: dict[str, int] = {}
-        for c in sorted(counts.keys() & self.generic.keys()):
-            for name, amount in self.generic[c].items():
-                total[name] = total.get(name, 0) + amount * counts[c]
-        return total
+    def regions_of(self, counts: Counts) -> frozenset[str]:
+        return frozenset(name for c in counts for name in self.shares.get(c, ()))
+
+    def unpaid_memory(self, shape: Shape, paid: set[str]) -> int:
+        """The shared memory that a worker adds to a supervisor that already holds the `paid` regions."""
+        return min(sum(self.regions[name].per_node for name in shape.regions - paid), CEILING)
 
     def shape(self, counts: Counts) -> Shape:
-        cpu = sum(map(mul, map(self.cpu.__getitem__, counts), counts.values()))
-        memory = sum(map(mul, map(self.memory.__getitem__, counts), counts.values()))
-        shape = Shape(counts, min(max(cpu, self.min_cpu), CEILING), min(memory, CEILING))
-        if self.generic:
-            shape.generic = {name: min(n, CEILING) for name, n in self.generic_total(counts).items()}
+        cpu, memory, _ = self.totals(counts)
+        shape = Shape(counts, min(max(cpu, self.min_cpu), CEILING), min(memory, CEILING), {})
+        if self.limits:
+            shape.limits = {limit: min(n, CEILING) for limit, n in summed(self.limits, counts).items()}
         if self.shares:
-            shape.regions = frozenset(name for c in counts for name in self.shares.get(c, ()))
+            shape.regions = self.regions_of(counts)
             shape.memory = min(memory + sum(self.regions[r].per_worker for r in shape.regions), CEILING)
         return shape
 
     def shape_of(self, worker: Worker) -> Shape:
         shape = self.shape({self.index[name]: n for name, n in worker.executors.items()})
         if worker.cpu is not None:
-            shape = replace(shape, cpu=milli(worker.cpu), reported=worker)
+            shape.cpu = milli(worker.cpu)
         if worker.memory is not None:
-            shape = replace(shape, memory=milli(worker.memory), regions=frozenset(), reported=worker)
+            shape.memory, shape.regions = milli(worker.memory), frozenset()
+        shape.reported = worker.cpu, worker.memory
         return shape
+
+    def named(self, counts: Counts) -> dict[str, int]:
+        return {self.components[c].id: n for c, n in sorted(counts.items())}
 
     def allows(self, counts: Counts) -> bool:
         """Whether one worker may hold these executors."""
-        if (self.unmixed and len(counts) > 1) or (self.solitary and sum(counts.values()) > 1):
-            return False
-        if any(counts.get(other, 0) > (other == c) for c in counts for other in self.incompatible.get(c, ())):
-            return False
-        regions = {name for c in counts for name in self.shares.get(c, ())}
-        return self.totals(counts)[2] + sum(self.regions[name].heap for name in regions) <= self.max_heap
+        return all(constraint.allows(self, counts) for constraint in self.worker_constraints)
+
+
+def summed(needs: dict[int, dict[Key, int]], counts: Counts) -> dict[Key, int]:
+    """What these executors take in all, given what one of each component takes."""
+    total: dict[Key, int] = {}
+    for c in sorted(counts.keys() & needs.keys()):
+        for key, amount in needs[c].items():
+            total[key] = total.get(key, 0) + amount * counts[c]
+    return total
 
 
 def executors_of(shapes: list[Shape]) -> Counts:
@@ -214,6 +217,11 @@ def take(counts: Counts, part: Counts, times: int = 1) -> None:
 
 def times_within(counts: Counts, part: Counts) -> int:
     return min([counts.get(c, 0) // n for c, n in part.items()])
+
+
+def without(seats: list[Seat], gone: Iterable[Seat]) -> list[Seat]:
+    gone = set(gone)
+    return [seat for seat in seats if seat not in gone]
 
 
 def standing_order(seat: Seat) -> tuple[int, list[tuple[int, int]], int, int]:
