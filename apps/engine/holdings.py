@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from apps.engine.charges import Charge, charge_workers
+from apps.engine.collecting import grouped
 from apps.engine.pools import Pool
 from apps.engine.snapshot import Snapshot, Worker, milli
 
@@ -95,7 +96,7 @@ def _basis(snapshot: Snapshot, isolated: set[str]) -> tuple[object, ...]:
 
 def _by_topology(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyHolding]:
     found = {}
-    for name, workers, cpu, memory in _grouped(snapshot.workers, charges, attrgetter("topology")):
+    for name, workers, cpu, memory in _charges_by(snapshot.workers, charges, attrgetter("topology")):
         executors = sum([sum(worker.executors.values()) for worker in workers])
         supervisors = {worker.supervisor for worker in workers}
         found[name] = TopologyHolding(sum(cpu), sum(memory), executors, len(workers), len(supervisors))
@@ -112,7 +113,7 @@ def _by_supervisor(
     pool_tenants = {
         topology.id: topology.owner for topology in snapshot.topologies if topology.id in isolated
     }
-    for name, workers, cpu, memory in _grouped(snapshot.workers, charges, attrgetter("supervisor")):
+    for name, workers, cpu, memory in _charges_by(snapshot.workers, charges, attrgetter("supervisor")):
         is_best_effort = [worker.topology in best_effort for worker in workers]
         tenant = pool_tenants.get(workers[0].topology, "")  # an isolated topology is alone there
         found[name] = SupervisorHolding(
@@ -127,14 +128,11 @@ def _by_supervisor(
     return found
 
 
-def _grouped(
+def _charges_by(
     workers: list[Worker], charges: list[Charge], key: Callable[[Worker], str]
 ) -> Iterator[tuple[str, list[Worker], list[int], list[int]]]:
     """For each key: its workers, and the CPU and the memory that each of them is charged."""
-    groups: defaultdict[str, list[int]] = defaultdict(list)
-    for index, worker in enumerate(workers):
-        groups[key(worker)].append(index)
-    for name, group in groups.items():
+    for name, group in grouped(range(len(workers)), lambda i: key(workers[i])).items():
         yield (
             name,
             [workers[i] for i in group],

@@ -12,12 +12,10 @@ from msgspec import Raw, Struct, defstruct, structs
 
 from apps.engine import snapshot as formats
 from apps.engine.decoding import decode, json_text, past_limit, refusing
-from apps.engine.snapshot import MAX_RECORD_BYTES, MEGABYTE, Component, Name, Snapshot, Topology
+from apps.engine.snapshot import MAX_RECORD_BYTES, Name, Snapshot, Supervisor, Tenant, Topology, Worker
 
 ONE_COMPONENT = Raw(b'[{"id":"-","executors":1}]')
-RECORDS = dict(
-    supervisors=formats.Supervisor, tenants=formats.Tenant, topologies=Topology, workers=formats.Worker
-)
+RECORDS = {"supervisors": Supervisor, "tenants": Tenant, "topologies": Topology, "workers": Worker}
 
 
 def outline(source: bytes) -> Snapshot:
@@ -73,7 +71,9 @@ class _Records:
         components: Any = None
         if "components" in fields:
             limit = formats.MAX_COMPONENTS
-            components = _Records(fields["components"], Component, f"{path}.components", limit, "components")
+            components = _Records(
+                fields["components"], formats.Component, f"{path}.components", limit, "components"
+            )
             fields["components"] = ONE_COMPONENT if components else Raw(b"[]")
         return structs.replace(_bounded(msgspec.json.encode(fields), Topology, path), components=components)
 
@@ -103,7 +103,7 @@ def _bounded(text: bytes, shape: Any, path: str) -> Any:
         len(text.translate(None, b" \t\r\n")) > MAX_RECORD_BYTES
         or len(text := msgspec.json.format(text, indent=-1)) > MAX_RECORD_BYTES
     ):
-        raise past_limit(path, MAX_RECORD_BYTES // MEGABYTE, "MB for one record")
+        raise past_limit(path, MAX_RECORD_BYTES // formats.MEGABYTE, "MB for one record")
     return decode(text, shape, path)
 
 

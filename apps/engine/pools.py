@@ -20,5 +20,5 @@ def isolated_topologies(snapshot: Snapshot) -> set[str]:
 
 
 def wanted_slots(topology: Topology, *, isolated: bool) -> int:
-    nodes = (topology.isolated_nodes or 0) if isolated else 0
-    return min(max(topology.workers, nodes), topology.executors)
+    supervisors = (topology.isolated_nodes or 0) if isolated else 0
+    return min(max(topology.workers, supervisors), topology.executors)

@@ -116,7 +116,7 @@ def _check_snapshot(snapshot: Snapshot) -> None:
     unplaced = _checked_topologies(snapshot.topologies)
     for index, worker in enumerate(snapshot.workers):
         try:
-            _seat(worker, ports, unplaced)
+            _take_slot(worker, ports, unplaced)
         except InputError as error:
             raise error.below(f"workers[{index}]") from None
 
@@ -163,7 +163,7 @@ def _checked_topologies(topologies: Iterable[Topology]) -> dict[str, dict[str, i
     return found
 
 
-def _seat(worker: Worker, slots: dict[str, Ports], unplaced: dict[str, dict[str, int]]) -> None:
+def _take_slot(worker: Worker, slots: dict[str, Ports], unplaced: dict[str, dict[str, int]]) -> None:
     """Takes the worker's slot and executors, which must exist and be free."""
     if (left := unplaced.get(worker.topology)) is None:
         raise _no_such("topology", "topology", worker.topology)

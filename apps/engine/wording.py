@@ -84,15 +84,15 @@ def no_slots(wanted: int, causes: list[Cause]) -> str:
     return f"It wants {counted(wanted, 'slot')}, and the default and free pools have none: {detail}"
 
 
-def no_nodes(needed: int, available: int, causes: list[Cause]) -> str:
+def no_supervisors(needed: int, available: int, causes: list[Cause]) -> str:
     return f"{_to_itself(needed)}, and can get {available:,}: {_ruled_out(causes, 'free')}"
 
 
-def too_few_nodes(needed: int, total: int) -> str:
+def too_few_supervisors(needed: int, total: int) -> str:
     return f"{_to_itself(needed)}, and the whole cluster has {total:,}"
 
 
-def over_node_limit(needed: int, tenant: str, held: int, limit: int) -> str:
+def over_pool_limit(needed: int, tenant: str, held: int, limit: int) -> str:
     return f"{_to_itself(needed)}, and {tenant} holds {held:,} of the {limit:,} that its pool may have"
 
 

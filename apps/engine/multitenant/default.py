@@ -3,9 +3,9 @@
 from collections import deque
 
 from apps.engine import wording
-from apps.engine.multitenant.dealing import most_new_workers, occupy, spread
 from apps.engine.multitenant.isolated import IsolatedPools
-from apps.engine.multitenant.slots import Slot, Slots, Spare
+from apps.engine.multitenant.slots import AvailableSupervisors, Slot, Slots
+from apps.engine.multitenant.spreading import assign_executors, most_new_workers, spread
 from apps.engine.plans import NEVER_FITS, Obstacle, Outcome
 from apps.engine.pools import wanted_slots
 from apps.engine.snapshot import Topology
@@ -16,7 +16,9 @@ class DefaultPool:
         self.slots, self.free, self.reserve = slots, isolated.free, isolated.unclaimed()
         self.with_slots = isolated.with_slots
         self.ports: dict[str, list[int]] = {}
-        self.turns: deque[str] = deque()  # the pool's supervisors with a free port, least recently used first
+        self.rotation: deque[str] = (
+            deque()
+        )  # the pool's supervisors with a free port, least recently used first
         self.vacant = 0
         suspects = []
         for name, workers in slots.on.items():
@@ -25,7 +27,7 @@ class DefaultPool:
                 suspects.append(slots.supervisors[name])
             elif shared and slots.is_open(name):
                 self._join(name)
-        self.suspect = Spare(() if slots.hold else suspects)
+        self.suspect = AvailableSupervisors(() if slots.hold else suspects)
 
     def available(self) -> int:
         return self.vacant + self.free.slots
@@ -36,13 +38,13 @@ class DefaultPool:
         if len(slots.of[topology.id]) >= wanted or not (self.available() or self.suspect.count):
             slots.release_own(topology)
         count = min(wanted - len(slots.of[topology.id]), most_new_workers(slots, topology))
-        needy = slots.missing(topology) > 0 and not slots.changeable(topology)
-        if needy and count > 0 and not self.available() and self.suspect.count:
+        has_no_slot = slots.needs_new_worker(topology)
+        if has_no_slot and count > 0 and not self.available() and self.suspect.count:
             name = self.suspect.take(count).id
             slots.suspect.discard(name)
             self._join(name)
-        new = self._take(topology, min(count, max(self.available() - leave, needy)))
-        if occupy(slots, topology, new, wanted):
+        new = self._take(topology, min(count, max(self.available() - leave, has_no_slot)))
+        if assign_executors(slots, topology, new, wanted):
             return None
         return self._waiting(topology, wanted, has_all_slots=count < 1)
 
@@ -57,25 +59,25 @@ class DefaultPool:
     def _join(self, name: str) -> None:
         if ports := self.slots.free_ports(name):
             self.ports[name] = ports
-            self.turns.append(name)
+            self.rotation.append(name)
             self.vacant += len(ports)
 
     def _take(self, topology: Topology, count: int) -> list[Slot]:
         if count < 1:
             return []
         own = set(self.slots.held(topology))
-        others = len(self.turns) - sum(bool(self.ports.get(name)) for name in own)
+        others = len(self.rotation) - sum(bool(self.ports.get(name)) for name in own)
         # A host for each worker if possible, but not at the cost of those that isolated pools may claim.
         while self.free.count and (
             self.vacant < count or (others < count and self.free.count > self.reserve)
         ):
             self._join(self.free.take(count - self.vacant).id)
             others += 1
-        names = [self.turns.popleft() for _ in range(min(len(self.turns), 2 * count + len(own)))]
+        names = [self.rotation.popleft() for _ in range(min(len(self.rotation), 2 * count + len(own)))]
         chosen = spread(self.slots, topology, {name: self.ports[name] for name in names}, count)
         used = {name for name, _ in chosen}
-        self.turns.extendleft(name for name in reversed(names) if name not in used)
-        self.turns.extend(name for name in names if name in used and self.ports[name])
+        self.rotation.extendleft(name for name in reversed(names) if name not in used)
+        self.rotation.extend(name for name in names if name in used and self.ports[name])
         self.vacant -= len(chosen)
         return chosen
 

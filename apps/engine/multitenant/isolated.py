@@ -3,27 +3,25 @@
 from collections import Counter
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from apps.engine import wording
-from apps.engine.multitenant.dealing import most_new_workers, occupy, spread
-from apps.engine.multitenant.slots import Slots, Spare
+from apps.engine.multitenant.slots import AvailableSupervisors, Slots
+from apps.engine.multitenant.spreading import assign_executors, most_new_workers, spread
 from apps.engine.plans import NEVER_FITS, Obstacle, Outcome
 from apps.engine.pools import wanted_slots
 from apps.engine.snapshot import Topology
 
 
-def _lendable(slots: Slots, topologies: list[Topology]) -> dict[str, dict[str, None]]:
+def _takeable(slots: Slots, topologies: list[Topology]) -> dict[str, dict[str, None]]:
     """By tenant: the supervisors that an earlier topology which asks for some may take, from the end.
 
     They are those of topologies that asked for none. Each keeps one for as long as possible.
     """
-    lendable: dict[str, dict[str, None]] = {topology.owner: {} for topology in topologies}
-    lenders = [topology for topology in topologies if not topology.isolated_nodes and not slots.hold]
+    takeable: dict[str, dict[str, None]] = {topology.owner: {} for topology in topologies}
+    flexible = [topology for topology in topologies if not topology.isolated_nodes and not slots.hold]
     for part in slice(1), slice(1, None):
-        for topology in lenders:
-            lendable[topology.owner] |= dict.fromkeys(list(filter(slots.is_open, slots.held(topology)))[part])
-    return lendable
+        for topology in flexible:
+            takeable[topology.owner] |= dict.fromkeys(list(filter(slots.is_open, slots.held(topology)))[part])
+    return takeable
 
 
 class IsolatedPools:
@@ -34,14 +32,14 @@ class IsolatedPools:
         self.members = {topology.id for topology in topologies}
         for topology in topologies:
             self.held[topology.owner] += len(slots.held(topology))
-        self.lendable = _lendable(slots, topologies)
+        self.takeable = _takeable(slots, topologies)
         empty = [s for s in slots.supervisors.values() if not slots.on[s.id]]
-        self.free = Spare(s for s in empty if slots.is_open(s.id))
-        self.suspect = Spare(s for s in empty if s.id in slots.suspect and not slots.hold)
+        self.free = AvailableSupervisors(s for s in empty if slots.is_open(s.id))
+        self.suspect = AvailableSupervisors(s for s in empty if s.id in slots.suspect and not slots.hold)
         self.with_slots = sum(bool(s.ports) for s in slots.supervisors.values())
 
     @cached_property
-    def shared(self) -> Spare:
+    def shared(self) -> AvailableSupervisors:
         """The default pool's supervisors, those with the fewest workers first."""
         slots = self.slots
         names = [
@@ -50,7 +48,7 @@ class IsolatedPools:
             if workers and slots.is_open(name) and next(iter(workers.values())).topology not in self.members
         ]
         names.sort(key=lambda name: len(slots.on[name]))
-        return Spare(() if slots.hold else map(slots.supervisors.__getitem__, names))
+        return AvailableSupervisors(() if slots.hold else map(slots.supervisors.__getitem__, names))
 
     def headroom(self, tenant: str) -> int:
         return max(0, self.limits[tenant] - self.held[tenant])
@@ -60,10 +58,14 @@ class IsolatedPools:
         return sum(map(self.headroom, self.limits))
 
     def place(self, topology: Topology) -> Outcome | None:
-        """Starts, repairs or spreads the topology. Gives an outcome only if it does not run."""
+        """Starts, repairs or spreads the topology. Gives an outcome only if it does not run.
+
+        Counts the workers that it lacks, and uses the free ports of its own supervisors. It then takes as
+        many supervisors as it asked for or, if it asked for none, the fewest that hold those workers.
+        """
         slots = self.slots
         for name in slots.held(topology):
-            self.lendable[topology.owner].pop(name, None)
+            self.takeable[topology.owner].pop(name, None)
         if slots.is_settled(topology, isolated=True):
             return None
         held, wanted = slots.held(topology), wanted_slots(topology, isolated=True)
@@ -72,60 +74,59 @@ class IsolatedPools:
             return refusal
         if len(slots.of[topology.id]) >= wanted or not (self.free.count and self.headroom(topology.owner)):
             slots.release_own(topology)
-        most = most_new_workers(slots, topology)
-        count = min(wanted - len(slots.of[topology.id]), most)
-        if count < 1 and slots.missing(topology) and not slots.changeable(topology):
+        count = min(wanted - len(slots.of[topology.id]), most_new_workers(slots, topology))
+        if count < 1 and slots.needs_new_worker(topology):
             return self._waiting(topology, 1)
         ports = {name: slots.free_ports(name) for name in held if slots.is_open(name) and count > 0}
         lacking = count - sum(map(len, ports.values()))
-        needy = slots.missing(topology) > 0 and not slots.changeable(topology) and not any(ports.values())
+        has_no_slot = slots.needs_new_worker(topology) and not any(ports.values())
         if asked:
-            spares = sum(n - 1 for n in Counter(w.supervisor for w in slots.changeable(topology)).values())
-            taken = self._take_nodes(topology, min(asked - len(held), max(count, 0) + spares), lacking, needy)
+            movable = sum(n - 1 for n in Counter(w.supervisor for w in slots.changeable(topology)).values())
+            more = min(asked - len(held), max(count, 0) + movable)
+            taken = self._take_supervisors(topology, more, lacking, has_no_slot)
             self._give_up_slots(topology, len(taken) - max(count, 0))
         else:
-            taken = self._take_slots(topology, lacking, needy)
+            taken = self._take_slots(topology, lacking, has_no_slot)
         ports = {name: slots.free_ports(name) for name in taken} | ports
-        if occupy(slots, topology, spread(slots, topology, ports, max(count, len(taken))), wanted):
+        if assign_executors(slots, topology, spread(slots, topology, ports, max(count, len(taken))), wanted):
             return None
         return self._waiting(topology, 1)
 
     def _refusal(self, topology: Topology, asked: int) -> Outcome | None:
         """A topology that names its number of supervisors starts on all of them or not at all."""
-        lent = len(self.lendable[topology.owner])
+        takeable = len(self.takeable[topology.owner])
         available = self.free.count + self.suspect.count + self.shared.count
-        if asked <= lent + min(self.headroom(topology.owner), available):
+        if asked <= takeable + min(self.headroom(topology.owner), available):
             return None
-        return self._waiting(topology, asked, lent)
+        return self._waiting(topology, asked, takeable)
 
-    def _take_nodes(self, topology: Topology, count: int, lacking: int, needy: bool) -> list[str]:
+    def _take_supervisors(self, topology: Topology, count: int, lacking: int, has_no_slot: bool) -> list[str]:
         taken: list[str] = []
-        lendable = self.lendable[topology.owner]
+        takeable = self.takeable[topology.owner]
         while len(taken) < count:
-            name = self._take(topology, -(-lacking // (count - len(taken))), needy)
-            if name is None and not lendable:
+            name = self._take(topology, -(-lacking // (count - len(taken))), has_no_slot)
+            if name is None and not takeable:
                 break
-            name = name or lendable.popitem()[0]
+            name = name or takeable.popitem()[0]
             self.slots.clear(name, topology)
             lacking -= len(self.slots.supervisors[name].ports)
             taken.append(name)
         return taken
 
-    def _take_slots(self, topology: Topology, lacking: int, needy: bool) -> list[str]:
+    def _take_slots(self, topology: Topology, lacking: int, has_no_slot: bool) -> list[str]:
         taken: list[str] = []
-        while lacking > 0 and (name := self._take(topology, lacking, needy and not taken)):
+        while lacking > 0 and (name := self._take(topology, lacking, has_no_slot and not taken)):
             self.slots.clear(name, topology)
             lacking -= len(self.slots.supervisors[name].ports)
             taken.append(name)
         return taken
 
-    def _take(self, topology: Topology, slots: int, needy: bool) -> str | None:
+    def _take(self, topology: Topology, slots: int, has_no_slot: bool) -> str | None:
         """A suspect host is released only for a topology with no slot to run on."""
         if not self.headroom(topology.owner):
             return None
-        source = (
-            self.free if self.free.count else self.suspect if needy and self.suspect.count else self.shared
-        )
+        sources = [self.free, self.suspect] if has_no_slot else [self.free]
+        source = next((source for source in sources if source.count), None) or self.shared
         if not source.count:
             return None
         self.held[topology.owner] += 1
@@ -140,28 +141,26 @@ class IsolatedPools:
                 count -= 1
             seen.add(worker.supervisor)
 
-    def _waiting(self, topology: Topology, needed: int, lent: int = 0) -> Outcome:
+    def _waiting(self, topology: Topology, needed: int, takeable: int = 0) -> Outcome:
         slots, tenant = self.slots, topology.owner
         before = len(slots.held(topology))
         slots.evict_if_displaced(topology)
         self.held[tenant] -= before - len(slots.held(topology))
-        headroom = self.headroom(tenant) + lent
-        available = self.free.count + self.suspect.count + self.shared.count + lent
+        headroom = self.headroom(tenant) + takeable
+        available = self.free.count + self.suspect.count + self.shared.count + takeable
         short = {"supervisors": float(needed - min(headroom, available))}
-        obstacle = Obstacle(unplaced=slots.missing(topology), shortfall=short)
+        causes = []
         if needed > self.with_slots:
-            return Outcome(
-                "pending", NEVER_FITS, wording.too_few_nodes(needed, self.with_slots), None, obstacle
-            )
-        if needed > headroom:
-            reason = wording.over_node_limit(needed, tenant, self.held[tenant], self.limits[tenant])
-            return Outcome("pending", "node_limit", reason, None, obstacle)
-        if needed <= available:
+            code, reason = NEVER_FITS, wording.too_few_supervisors(needed, self.with_slots)
+        elif needed > headroom:
+            code = "node_limit"
+            reason = wording.over_pool_limit(needed, tenant, self.held[tenant], self.limits[tenant])
+        elif needed <= available:
             return Outcome("pending", "held" if slots.hold else "full", wording.NO_WORKER_TO_CHANGE)
-        obstacle = replace(obstacle, causes=slots.causes("taken", available=available))
-        return Outcome(
-            "pending", "full", wording.no_nodes(needed, available, obstacle.causes), None, obstacle
-        )
+        else:
+            causes = slots.causes("taken", available=available)
+            code, reason = "full", wording.no_supervisors(needed, available, causes)
+        return Outcome("pending", code, reason, None, Obstacle(None, slots.missing(topology), causes, short))
 
     def could_drain(self, topology: Topology, supervisor: str, batch: int) -> bool:
         """Whether a fresh batch would move any worker off this supervisor."""

@@ -19,7 +19,7 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     state = snapshot
     drains_left = 0 if snapshot.settings.hold else snapshot.settings.drain_batch or len(snapshot.workers)
     displaced: dict[str, tuple[Topology, str]] = {}
-    # A sweep can free supervisors and change who is isolated, so repeat until the next round would rest.
+    # A sweep can free supervisors and change who is isolated, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
         sweep = _Sweep(state, order)
         drains_left -= sweep.run(drains_left)
@@ -33,7 +33,7 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     return Plan(
         seconds=0,
         order=[entry.topology.id for entry in order],
-        topologies=_blaming_hold(outcomes, snapshot, order) if snapshot.settings.hold else outcomes,
+        topologies=_mark_held(outcomes, snapshot, order) if snapshot.settings.hold else outcomes,
         workers=state.workers,
         evictions=[
             Eviction(name, taker.id, "isolated", wording.taken_for_pool(taker, host))
@@ -45,9 +45,7 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     )
 
 
-def _blaming_hold(
-    outcomes: dict[str, Outcome], snapshot: Snapshot, order: list[Ranked]
-) -> dict[str, Outcome]:
+def _mark_held(outcomes: dict[str, Outcome], snapshot: Snapshot, order: list[Ranked]) -> dict[str, Outcome]:
     """Marks the waiting topologies that would run if the hold were lifted."""
     waiting = [name for name, o in outcomes.items() if o.state == "pending" and o.code != "held"]
     if not waiting:
@@ -113,10 +111,10 @@ class _Sweep:
             slots.evict_if_displaced(topology)
         default = DefaultPool(slots, self.pools)
         valid = [t for t in self.shared if t.id not in self.invalid and slots.missing(t)]
-        homeless = {t.id for t in valid if t.id in slots.displaced and not slots.changeable(t)}
+        without_slot = {t.id for t in valid if t.id in slots.displaced and not slots.changeable(t)}
         for topology in sorted(valid, key=lambda topology: topology.id not in slots.displaced):
-            homeless.discard(topology.id)
-            self.waiting[topology.id] = default.place(topology, leave=len(homeless))
+            without_slot.discard(topology.id)
+            self.waiting[topology.id] = default.place(topology, leave=len(without_slot))
         return default
 
     def outcome(self, entry: Ranked) -> Outcome:
@@ -124,7 +122,7 @@ class _Sweep:
             return Outcome("invalid", *entry.invalid)
         return replace(self.waiting.get(entry.topology.id) or Outcome("running"), score=entry.score)
 
-    def _has_way_out(self, worker: Worker, batch: int) -> bool:
+    def _could_drain(self, worker: Worker, batch: int) -> bool:
         if topology := self.isolated_by_id.get(worker.topology):
             return self.pools.could_drain(topology, worker.supervisor, batch)
         return self.shared_slots > 0
@@ -133,7 +131,7 @@ class _Sweep:
         settings = self.slots.snapshot.settings
         if settings.hold:
             code, reason = "held", wording.STUCK_ON_HOLD
-        elif not drains_left and self._has_way_out(worker, settings.drain_batch or 0):
+        elif not drains_left and self._could_drain(worker, settings.drain_batch or 0):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
         elif worker.topology in self.pools.members:
             workers, free = len(self.slots.on[worker.supervisor]), self.pools.free.count

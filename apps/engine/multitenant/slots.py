@@ -17,8 +17,8 @@ class Slots:
         # Pools take supervisors in this sequence, so a topology's are in few racks whatever their names.
         self.supervisors = {s.id: s for s in sorted(snapshot.supervisors, key=attrgetter("rack", "id"))}
         self.draining = self._on_hosts(snapshot.draining)
-        self.barred = self.draining | self._on_hosts(snapshot.blacklist)
-        self.suspect = self._on_hosts(snapshot.suspect) - self.barred  # until released
+        self.always_closed = self.draining | self._on_hosts(snapshot.blacklist)
+        self.suspect = self._on_hosts(snapshot.suspect) - self.always_closed  # until released
         self.on: dict[str, dict[int, Worker]] = {name: {} for name in self.supervisors}
         self.of: dict[str, dict[Slot, Worker]] = {topology.id: {} for topology in snapshot.topologies}
         for worker in sorted(snapshot.workers, key=lambda w: (w.supervisor, w.port)):
@@ -55,11 +55,11 @@ class Slots:
                 self.remove(worker)
 
     def is_open(self, supervisor: str) -> bool:
-        return supervisor not in self.barred and supervisor not in self.suspect
+        return supervisor not in self.always_closed and supervisor not in self.suspect
 
     def release_own(self, topology: Topology) -> None:
         """Opens one of its suspect supervisors, if it is degraded and has no other worker to restart."""
-        if not self.hold and self.missing(topology) and not self.changeable(topology):
+        if not self.hold and self.needs_new_worker(topology):
             self.suspect.difference_update([name for name in self.held(topology) if name in self.suspect][:1])
 
     def free_ports(self, supervisor: str) -> list[int]:
@@ -77,6 +77,10 @@ class Slots:
     def missing(self, topology: Topology) -> int:
         return topology.executors - sum(sum(w.executors.values()) for w in self.of[topology.id].values())
 
+    def needs_new_worker(self, topology: Topology) -> bool:
+        """Whether it has missing executors, and no worker that could restart to take them."""
+        return self.missing(topology) > 0 and not self.changeable(topology)
+
     def is_settled(self, topology: Topology, *, isolated: bool) -> bool:
         """Whether it runs, on all the slots and supervisors that it wants."""
         if len(self.of[topology.id]) < wanted_slots(topology, isolated=isolated) or self.missing(topology):
@@ -90,7 +94,7 @@ class Slots:
     def causes(self, otherwise: str, available: int = 0) -> list[Cause]:
         """The closed supervisors by cause, and all the rest under one."""
         counts = Counter(
-            blacklisted=len(self.barred) - len(self.draining),
+            blacklisted=len(self.always_closed) - len(self.draining),
             draining=len(self.draining),
             suspect=len(self.suspect),
         )
@@ -98,7 +102,7 @@ class Slots:
         return [Cause(cause, count) for cause, count in counts.most_common() if count > 0]
 
 
-class Spare:
+class AvailableSupervisors:
     """Supervisors to be taken whole, by their number of slots. Of equals, the first given goes first."""
 
     def __init__(self, supervisors: Iterable[Supervisor]) -> None:

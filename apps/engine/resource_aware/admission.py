@@ -1,31 +1,36 @@
 """One pass through the order. Each topology gets its turn, and what it then holds is final.
 
-A later topology's worker is *lifted* when it no longer fits its node. At its own turn it goes back
-if it fits beside the earlier topologies after all. Otherwise it needs another place, or its topology
-is evicted. Revocation is the same step: best-effort workers are lifted from nodes that shrank.
+At its turn a topology may use all that the earlier ones leave. A later topology's worker that then no
+longer fits its supervisor is *displaced*. At its own turn it goes back if it fits after all. Otherwise it
+needs another place, or its topology is evicted. Revocation is the same step: best-effort workers are
+displaced from supervisors that shrank. Once a pass has shown who is evicted, it runs again with their
+room free from the start, and the result that runs the most and moves the least is kept.
 """
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
-from apps.engine.resource_aware.occupancy import Occupancy, charges
+from apps.engine.collecting import grouped
+from apps.engine.resource_aware.placement import Placement, load_of
 from apps.engine.resource_aware.repair import restart_some
-from apps.engine.resource_aware.search import Later, Search
-from apps.engine.resource_aware.workload import Seat, Workload, without
+from apps.engine.resource_aware.search import LaterTopologies, RoomSearch
+from apps.engine.resource_aware.topology import PlacedWorker, PlannedTopology, Workers, without
+from apps.engine.resource_aware.turn import Turn
 
-# Passes that learn who will be evicted, so that their room is used before anybody else is moved.
 REPLANS = 2
 
 
-def admit(cluster: Occupancy) -> Occupancy:
+def admit(cluster: Placement) -> Placement:
     if not cluster.waiting() and not cluster.overcommitted:
         return cluster
     best = result = _Pass(cluster).run(())
-    known: list[set[Workload]] = []
+    known: list[set[PlannedTopology]] = []
     for _ in range(REPLANS):
-        victims = {work for work in result.incomplete if cluster.seats[work] and not result.seats[work]}
+        victims = {t for t in result.incomplete if cluster.workers[t] and not result.workers[t]}
         if not victims or victims in known or cluster.settings.hold:
             break
         known.append(victims)
@@ -35,139 +40,133 @@ def admit(cluster: Occupancy) -> Occupancy:
     return best
 
 
-def _cost(before: Occupancy, after: Occupancy) -> tuple[int, int, int]:
+def _cost(before: Placement, after: Placement) -> tuple[int, int, int]:
     return len(after.incomplete), len(after.incomplete - before.incomplete), _moved(before, after)
 
 
-def _moved(before: Occupancy, after: Occupancy) -> int:
+def _moved(before: Placement, after: Placement) -> int:
     return sum(
-        len(set(before.seats[work]).difference(seats))
-        for work, seats in after.seats.items()
-        if seats and seats is not before.seats[work]
+        len(set(before.workers[topology]).difference(workers))
+        for topology, workers in after.workers.items()
+        if workers and workers is not before.workers[topology]
     )
 
 
 class _Pass:
-    def __init__(self, cluster: Occupancy) -> None:
-        self.before, self.cluster, self.grid = cluster, cluster.copy(), cluster.grid
-        self.firm = self.grid.capacity.copy()  # what the topologies that have had their turn leave free
-        self.turn = 0
-        self.later = Later(cluster)
-        self.hopeless: set[bytes] = set()  # signatures that failed since the firm room last changed
-        self.lifted: dict[Workload, list[Seat]] = {}
-        self.away: set[Seat] = set()  # all of those
-        self.revoked: set[Seat] = set()  # the seats that had to go before anybody needed their room
+    def __init__(self, cluster: Placement) -> None:
+        self.before, self.cluster, self.table = cluster, cluster.copy(), cluster.table
+        self.left_by_earlier = self.table.capacity.copy()
+        self.turns_taken = 0
+        self.later = LaterTopologies(cluster)
+        self.failed: set[bytes] = set()  # signatures that failed since a topology last took room
+        self.displaced: dict[PlannedTopology, Workers] = {}
+        self.all_displaced: set[PlacedWorker] = set()  # those workers, as one set
+        self.revoked: set[PlacedWorker] = set()  # the workers that had to go before anybody needed their room
 
-    def run(self, victims: Collection[Workload]) -> Occupancy:
+    def run(self, victims: Collection[PlannedTopology]) -> Placement:
         cluster = self.cluster
-        overdrawn = self.grid.overdrawn(cluster.free)
-        for work in victims:
-            self._lift(work, [seat for seat in cluster.seats[work] if not overdrawn[seat.node]])
+        overdrawn = self.table.overdrawn(cluster.free)
+        for topology in victims:
+            self._displace(topology, [w for w in cluster.workers[topology] if not overdrawn[w.supervisor]])
         if cluster.overcommitted:
-            self.revoked = set(self._settle(range(self.grid.size)))
-        for work in cluster.order:
-            self.later.discard(work)
-            lost = self._put_back(work) if work in self.lifted else []
-            new = self._complete(work, lost) if work in cluster.incomplete else []
-            if cluster.seats[work]:
-                np.subtract.at(self.firm, *cluster.loads[work])
-                self.hopeless.clear()
-            self.turn += 1
+            self.revoked = set(self._displace_excess(range(self.table.size)))
+        for topology in cluster.order:
+            self.later.discard(topology)
+            lost = self._put_back(topology) if topology in self.displaced else []
+            new = self._complete(topology, lost) if topology in cluster.incomplete else []
+            if cluster.workers[topology]:
+                np.subtract.at(self.left_by_earlier, *cluster.loads[topology])
+                self.failed.clear()
+            self.turns_taken += 1
             if new:
                 cluster.release(new)
-                self._settle({seat.node for seat in new})
+                self._displace_excess({worker.supervisor for worker in new})
         return cluster
 
-    def _complete(self, work: Workload, lost: list[Seat]) -> list[Seat]:
+    def _complete(self, topology: PlannedTopology, lost: Workers) -> Workers:
         """Places what is missing and returns it, or evicts the topology if it lost a worker."""
-        cluster = self.cluster
-        held = cluster.seats[work]
-        if not work.entry.invalid and (held or work.signature not in self.hopeless):
-            if new := Search(cluster, self.later, self.firm, work, held).run():
-                cluster.start(work, held, new)
+        cluster, existing = self.cluster, self.cluster.workers[topology]
+        turn = Turn(cluster, topology, self.left_by_earlier)
+        if not topology.entry.invalid and (existing or topology.signature not in self.failed):
+            if new := RoomSearch(turn, self.later, existing).run():
+                cluster.start(topology, existing, new)
                 return new
-            if not cluster.settings.hold and (repaired := restart_some(cluster, self.later, self.firm, work)):
-                cluster.start(work, *repaired)
+            if not cluster.settings.hold and (repaired := restart_some(turn, self.later)):
+                cluster.start(topology, *repaired)
                 return repaired[1]
-            if not held:
-                self.hopeless.add(work.signature)
+            if not existing:
+                self.failed.add(topology.signature)
         if lost:
-            self._stop(work, lost)
+            self._stop(topology, lost)
         return []
 
-    def _stop(self, work: Workload, lost: list[Seat]) -> None:
-        cluster, found = self.cluster, self.cluster.found[work]
-        if found and set(found) <= set(cluster.seats[work]):
-            cluster.assign(work, found, complete=False)  # it lost only this round's repair
+    def _stop(self, topology: PlannedTopology, lost: Workers) -> None:
+        cluster, found = self.cluster, self.cluster.found[topology]
+        if found and set(found) <= set(cluster.workers[topology]):
+            cluster.assign(topology, found, complete=False)  # it lost only this round's repair
             return
-        revoked = [seat for seat in lost if seat in self.revoked]
-        node = min(seat.node for seat in revoked or lost)
-        cluster.evicted[work] = node, None if revoked else cluster.claimed.get(node)
-        cluster.assign(work, [], complete=False)
+        revoked = [worker for worker in lost if worker in self.revoked]
+        supervisor = min(worker.supervisor for worker in revoked or lost)
+        cluster.evicted[topology] = supervisor, None if revoked else cluster.claimed.get(supervisor)
+        cluster.assign(topology, [], complete=False)
 
-    def _put_back(self, work: Workload) -> list[Seat]:
-        """Returns the lifted workers to their nodes, and gives those that still do not fit."""
-        cluster, seats = self.cluster, self.lifted.pop(work)
-        self.away.difference_update(seats)
-        complete = work not in self.before.incomplete
-        cluster.assign(work, cluster.seats[work] + seats, complete=complete)
-        self._settle({seat.node for seat in seats}, returning=seats)
-        return self.lifted.pop(work, [])
+    def _put_back(self, topology: PlannedTopology) -> Workers:
+        """Returns the displaced workers to their supervisors, and gives those that still do not fit."""
+        cluster, workers = self.cluster, self.displaced.pop(topology)
+        self.all_displaced.difference_update(workers)
+        complete = topology not in self.before.incomplete
+        cluster.assign(topology, cluster.workers[topology] + workers, complete=complete)
+        self._displace_excess({worker.supervisor for worker in workers}, returning=workers)
+        return self.displaced.pop(topology, [])
 
-    def _lift(self, work: Workload, seats: list[Seat]) -> None:
-        self.away.update(seats)
-        self.lifted[work] = self.lifted.get(work, []) + seats
-        self.cluster.assign(work, without(self.cluster.seats[work], seats), complete=False)
-        if not self.cluster.seats[work]:
-            self.later.discard(work)
+    def _displace(self, topology: PlannedTopology, workers: Workers) -> None:
+        self.all_displaced.update(workers)
+        self.displaced[topology] = self.displaced.get(topology, []) + workers
+        self.cluster.assign(topology, without(self.cluster.workers[topology], workers), complete=False)
+        if not self.cluster.workers[topology]:
+            self.later.discard(topology)
 
-    def _settle(self, nodes: Iterable[int], returning: Iterable[Seat] = ()) -> list[Seat]:
-        """Lifts the workers that no longer fit these nodes, and gives them."""
-        overdrawn = self.grid.overdrawn(self.cluster.free)
-        if not (crowded := [node for node in nodes if overdrawn[node]]):
+    def _displace_excess(self, supervisors: Iterable[int], returning: Iterable[PlacedWorker] = ()) -> Workers:
+        """Displaces the workers that no longer fit these supervisors, and gives them."""
+        overdrawn = self.table.overdrawn(self.cluster.free)
+        if not (crowded := [supervisor for supervisor in supervisors if overdrawn[supervisor]]):
             return []
-        overfull = self.grid.overdrawn(self.firm) if self.cluster.overcommitted else None
-        back = set(returning)
-        lifts: dict[Workload, list[Seat]] = {}
-        for node in crowded:
-            found = self._residents.get(node, ())
-            present = [
-                (work, seat) for work, seat in found if work.rank >= self.turn and seat not in self.away
-            ]
-            present.sort(key=lambda pair: (pair[0].rank, pair[1] in back))
-            for work, seat in self._excess(node, present, overfull is not None and overfull[node]):
-                lifts.setdefault(work, []).append(seat)
-        for work, seats in lifts.items():
-            self._lift(work, seats)
-        return [seat for seats in lifts.values() for seat in seats]
+        overfull = self.table.overdrawn(self.left_by_earlier) if self.cluster.overcommitted else None
+        back, excess = set(returning), []
+        for supervisor in crowded:
+            found = (
+                w for w in self._workers_by_supervisor.get(supervisor, ()) if w not in self.all_displaced
+            )
+            present = [worker for worker in found if worker.contents.topology.rank >= self.turns_taken]
+            present.sort(key=lambda worker: (worker.contents.topology.rank, worker in back))
+            excess += self._excess(supervisor, present, overfull is not None and overfull[supervisor])
+        for topology, workers in grouped(excess, attrgetter("contents.topology")).items():
+            self._displace(topology, workers)
+        return excess
 
-    def _excess(
-        self, node: int, present: list[tuple[Workload, Seat]], overfull: bool
-    ) -> list[tuple[Workload, Seat]]:
-        """Keeps each worker that fits beside those before it."""
-        # A node that was found over capacity keeps its ordinary work until somebody needs the room.
-        lenient = node not in self.cluster.claimed
-        if lenient:
-            present.sort(key=lambda pair: pair[0].best_effort)
+    def _excess(self, supervisor: int, present: Workers, overfull: bool) -> Workers:
+        """Keeps each worker that fits beside those before it, and gives the rest."""
+        # A supervisor that was found over capacity keeps its ordinary work until somebody needs the room.
+        claimed = supervisor in self.cluster.claimed
+        if not claimed:
+            present.sort(key=lambda worker: worker.contents.topology.best_effort)
         left: dict[int, int] = {}
-        paid: dict[Workload, set[str]] = {}
+        paid: dict[PlannedTopology, set[str]] = {}
         excess = []
-        for work, seat in present:
-            needs = charges(self.grid, work, seat, paid.setdefault(work, set()))
-            after = {cell: left.get(cell, self.firm.item(cell)) - amount for cell, amount in needs}
+        for worker in present:
+            topology = worker.contents.topology
+            cells, amounts = load_of(self.table, [worker], paid.setdefault(topology, set()))
+            needs = zip(cells.tolist(), amounts.tolist(), strict=True)
+            after = {cell: left.get(cell, self.left_by_earlier.item(cell)) - amount for cell, amount in needs}
             overdraws = overfull or min(after.values()) < 0
-            if overdraws and (work.best_effort or not lenient):
-                excess.append((work, seat))
+            if overdraws and (topology.best_effort or claimed):
+                excess.append(worker)
             else:
                 overfull = overdraws
                 left |= after
-                paid[work] |= seat.shape.regions
+                paid[topology] |= worker.contents.regions
         return excess
 
     @cached_property
-    def _residents(self) -> dict[int, list[tuple[Workload, Seat]]]:
-        residents: dict[int, list[tuple[Workload, Seat]]] = {}
-        for work, seats in self.before.seats.items():
-            for seat in seats:
-                residents.setdefault(seat.node, []).append((work, seat))
-        return residents
+    def _workers_by_supervisor(self) -> dict[int, Workers]:
+        return grouped(chain.from_iterable(self.before.workers.values()), attrgetter("supervisor"))

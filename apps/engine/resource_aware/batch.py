@@ -1,48 +1,51 @@
 """Packs the waiting topologies into free room together, in whichever sequence lets the most start.
 
-This displaces nobody, and keeps only the topologies ahead of the first that failed. What is left
-goes through admission one by one.
+The first attempt places topologies with large executors first. Each retry starts with the one that failed,
+and spreads CPU-heavy or memory-heavy work so that the other kind can share its supervisors. The attempt
+that gets furthest through the order wins. It displaces nobody, and keeps only the topologies ahead of the
+first that failed. The rest go through admission one by one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from apps.engine.resource_aware.grid import CPU, MEMORY, ORDINARY, SLOTS, Grid, Ints
-from apps.engine.resource_aware.grouping import BULKY
-from apps.engine.resource_aware.occupancy import Occupancy
+from apps.engine.resource_aware.grouping import LARGE
 from apps.engine.resource_aware.packing import place, place_some
-from apps.engine.resource_aware.workload import Counts, Seat, Workload
+from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.supervisors import CPU, MEMORY, ORDINARY, SLOTS, Ints, SupervisorTable
+from apps.engine.resource_aware.topology import Counts, PlannedTopology, Workers
+from apps.engine.resource_aware.turn import Turn
 
 # Beyond this share of the free room, another try is unlikely to pay for its time.
 WORTH_RETRYING = 0.95
-# For each retry: how much more than their even share of a node the lopsided topologies may take.
+# For each retry: how much more than their even share of a supervisor the unbalanced topologies may take.
 LEEWAYS = (1.2, 1.35, 1.05)
-# Lopsided topologies are spread if, packed densely, they would strand this share of the other resource.
+# Unbalanced topologies are spread if, packed densely, they would strand this share of the other resource.
 STRANDING = 0.1
 
 
-class _Lopsided(NamedTuple):
+class _Unbalanced(NamedTuple):
     """Topologies that ask for much of one resource and little of the other."""
 
-    works: list[Workload]
+    topologies: list[PlannedTopology]
     row: int
     share: float
 
 
-def pack_together(cluster: Occupancy) -> Occupancy:
+def pack_together(cluster: Placement) -> Placement:
     waiting = cluster.waiting()
-    if len(waiting) < 2 or not cluster.grid.size:
+    if len(waiting) < 2 or not cluster.table.size:
         return cluster
     batch = _Batch(cluster, waiting)
-    hard = batch.bulky()
-    best, stopped = batch.attempt(hard)
+    first = batch.large()
+    best, stopped = batch.attempt(first)
     failed = stopped
     for leeway in LEEWAYS:
         if failed is None or stopped is None or not batch.worth_retrying(stopped):
             break
-        hard = [failed, *hard]
-        trial, failed = batch.attempt(hard, leeway)
+        first = [failed, *first]
+        trial, failed = batch.attempt(first, leeway)
         if failed is None or failed.rank > stopped.rank:
             best, stopped = trial, failed
     return best
@@ -51,91 +54,97 @@ def pack_together(cluster: Occupancy) -> Occupancy:
 class _Batch:
     """The first waiting topologies whose sum the free room could hold."""
 
-    def __init__(self, cluster: Occupancy, waiting: list[Workload]) -> None:
-        self.cluster, self.grid = cluster, cluster.grid
-        self.missing: dict[Workload, Counts] = {}
-        self.shares: dict[Workload, list[float]] = {}  # of the free CPU, memory and slots
-        self.fullness: dict[Workload, float] = {}  # the share of the free room asked for up to each
-        rows = (self.grid.row(cluster.free, row) for row in (CPU, MEMORY, SLOTS))
+    def __init__(self, cluster: Placement, waiting: list[PlannedTopology]) -> None:
+        self.cluster, self.table = cluster, cluster.table
+        self.missing: dict[PlannedTopology, Counts] = {}
+        self.shares: dict[PlannedTopology, list[float]] = {}  # of the free CPU, memory and slots
+        self.fullness: dict[PlannedTopology, float] = {}  # the share of the free room asked for up to each
+        rows = (self.table.row(cluster.free, row) for row in (CPU, MEMORY, SLOTS))
         free = [max(1, int(np.maximum(row, 0) @ ~cluster.closed)) for row in rows]
         asked = [0.0, 0.0, 0.0]
-        for work in waiting:
-            missing = work.missing(cluster.seats[work])
-            shares = [needs / has for needs, has in zip(work.least_charge(missing), free, strict=True)]
+        for topology in waiting:
+            missing = topology.missing(cluster.workers[topology])
+            shares = [needs / has for needs, has in zip(topology.least_charge(missing), free, strict=True)]
             asked = [a + b for a, b in zip(asked, shares, strict=True)]
             if max(asked) > 1 + 1e-9:
                 break
-            self.missing[work], self.shares[work], self.fullness[work] = missing, shares, max(asked)
+            self.missing[topology], self.shares[topology] = missing, shares
+            self.fullness[topology] = max(asked)
 
-    def bulky(self) -> list[Workload]:
-        """Those with executors so large that they need the nodes before others break them up."""
-        cpu, memory = (self.grid.row(self.grid.capacity, row).mean() + 1 for row in (CPU, MEMORY))
-        sizes = {work: max(max(work.cpu) / cpu, max(work.memory) / memory) for work in self.missing}
-        for work in self.missing:
-            for name, amount in (pair for needs in work.generic.values() for pair in needs.items()):
-                sizes[work] = max(sizes[work], amount / self.grid.largest_offer.get(name, amount))
-        return sorted((work for work in self.missing if sizes[work] > BULKY), key=lambda work: -sizes[work])
+    def large(self) -> list[PlannedTopology]:
+        """Those with executors so large that they need the supervisors before others fill them in part."""
+        cpu, memory = (self.table.row(self.table.capacity, row).mean() + 1 for row in (CPU, MEMORY))
+        sizes = {t: max(max(t.cpu) / cpu, max(t.memory) / memory) for t in self.missing}
+        for topology in self.missing:
+            for name, amount in (pair for needs in topology.generic.values() for pair in needs.items()):
+                sizes[topology] = max(sizes[topology], amount / self.table.largest_offer.get(name, amount))
+        return sorted((t for t in sizes if sizes[t] > LARGE), key=lambda t: -sizes[t])
 
-    def worth_retrying(self, work: Workload) -> bool:
-        if self.fullness[work] > WORTH_RETRYING or work is next(iter(self.missing)):
+    def worth_retrying(self, topology: PlannedTopology) -> bool:
+        if self.fullness[topology] > WORTH_RETRYING or topology is next(iter(self.missing)):
             return False
-        return self.cluster.free_room(work).might_hold(self.missing[work])
+        return self.cluster.free_room(topology).might_hold(self.missing[topology])
 
-    def attempt(self, first: list[Workload], leeway: float = 0) -> tuple[Occupancy, Workload | None]:
+    def attempt(
+        self, first: list[PlannedTopology], leeway: float = 0
+    ) -> tuple[Placement, PlannedTopology | None]:
         """The cluster with the batch placed up to the earliest topology that failed, and that topology."""
         trial = self.cluster.copy()
-        failed: Workload | None = None
+        failed: PlannedTopology | None = None
         placed = {}
-        lopsided = self._lopsided() if leeway else None
-        thin = dict.fromkeys(lopsided.works if lopsided else ())
-        reserve = _reserve(self.grid, trial.free, lopsided, leeway) if lopsided else None
-        if thin:  # the small and hard still go first, but the large must fit around what is spread
-            small = [w for w in first if w not in thin and max(self.shares[w]) < STRANDING]
-            first = [*small, *thin, *first]
-        for work in dict.fromkeys([*first, *self.missing]):
-            if failed and work.rank > failed.rank:
+        unbalanced = self._unbalanced() if leeway else None
+        spread = dict.fromkeys(unbalanced.topologies if unbalanced else ())
+        reserve = _reserve(self.table, trial.free, unbalanced, leeway) if unbalanced else None
+        if spread:  # small ones that were to go first still do, and the large fit around the spread
+            small = [t for t in first if t not in spread and max(self.shares[t]) < STRANDING]
+            first = [*small, *spread, *first]
+        for topology in dict.fromkeys([*first, *self.missing]):
+            if failed and topology.rank > failed.rank:
                 continue
-            missing = self.missing[work]
-            seats = _thinly(trial, work, missing, reserve) if reserve is not None and work in thin else None
-            if seats := seats or place(trial.free_room(work), missing):
-                trial.start(work, trial.seats[work], seats)
-                placed[work] = seats
-            elif trial.room(work, self.grid.capacity, [], self.grid.barred).might_hold(work.missing([])):
-                failed = work
-        if failed and any(work.rank > failed.rank for work in placed):
+            missing, workers = self.missing[topology], None
+            if reserve is not None and topology in spread:
+                workers = _place_spread(trial, topology, missing, reserve)
+            if workers := workers or place(trial.free_room(topology), missing):
+                trial.start(topology, trial.workers[topology], workers)
+                placed[topology] = workers
+            elif Turn(trial, topology, self.table.capacity).room([]).might_hold(topology.missing([])):
+                failed = topology
+        if failed and any(topology.rank > failed.rank for topology in placed):
             trial = self.cluster.copy()
-            for work in (work for work in placed if work.rank < failed.rank):
-                trial.start(work, trial.seats[work], placed[work])
+            for topology in (topology for topology in placed if topology.rank < failed.rank):
+                trial.start(topology, trial.workers[topology], placed[topology])
         return trial, failed
 
-    def _lopsided(self) -> _Lopsided | None:
+    def _unbalanced(self) -> _Unbalanced | None:
         """The CPU-heavy topologies or the memory-heavy ones, whichever would strand more."""
         best, most = None, STRANDING
         for row, other in (CPU, MEMORY), (MEMORY, CPU):
             shares = {
-                work: share
-                for work, share in self.shares.items()
-                if share[row] > 2 * share[other] and share[row] * self.grid.size > 2
+                topology: share
+                for topology, share in self.shares.items()
+                if share[row] > 2 * share[other] and share[row] * self.table.size > 2
             }
             stranded = sum(share[row] - share[other] for share in shares.values())
             if stranded > most:
-                best, most = _Lopsided(list(shares), row, sum(s[row] for s in shares.values())), stranded
+                best, most = _Unbalanced(list(shares), row, sum(s[row] for s in shares.values())), stranded
         return best
 
 
-def _reserve(grid: Grid, free: Ints, lopsided: _Lopsided, leeway: float) -> Ints:
-    """What the lopsided topologies leave on every node, for work that is heavy on the other resource."""
-    reserve = np.zeros_like(free)
-    for row in lopsided.row, ORDINARY + lopsided.row:
-        grid.row(reserve, row)[:] = np.maximum(grid.row(free, row), 0) * max(0, 1 - lopsided.share * leeway)
+def _reserve(table: SupervisorTable, free: Ints, unbalanced: _Unbalanced, leeway: float) -> Ints:
+    """What the unbalanced leave on every supervisor, for work that is heavy on the other resource."""
+    reserve, share = np.zeros_like(free), max(0, 1 - unbalanced.share * leeway)
+    for row in unbalanced.row, ORDINARY + unbalanced.row:
+        table.row(reserve, row)[:] = np.maximum(table.row(free, row), 0) * share
     return reserve
 
 
-def _thinly(cluster: Occupancy, work: Workload, missing: Counts, reserve: Ints) -> list[Seat] | None:
-    free, held = cluster.free_without([work]), cluster.seats[work]
+def _place_spread(
+    cluster: Placement, topology: PlannedTopology, missing: Counts, reserve: Ints
+) -> Workers | None:
+    free, existing = cluster.free_without([topology]), cluster.workers[topology]
     allowed = cluster.free - np.clip(cluster.free, 0, reserve)
-    seats, left = place_some(cluster.free_room(work, allowed), missing)
+    workers, left = place_some(cluster.free_room(topology, allowed), missing)
     if not left:
-        return seats
-    rest = place(cluster.room(work, free, held + seats, cluster.closed), left)
-    return seats + rest if rest else None
+        return workers
+    rest = place(cluster.room(topology, free, existing + workers, cluster.closed), left)
+    return workers + rest if rest else None

@@ -13,11 +13,13 @@ import numpy as np
 from msgspec import Struct
 
 from apps.engine.plans import Cause
-from apps.engine.resource_aware.grid import Ints, Mask
+from apps.engine.resource_aware.supervisors import Ints, Mask
 
 if TYPE_CHECKING:
     from apps.engine.resource_aware.room import Room
-    from apps.engine.resource_aware.workload import Shape, Workload
+    from apps.engine.resource_aware.topology import PlannedTopology, WorkerContents
+
+UNBOUNDED = 2**62
 
 
 class Constraint(Struct, frozen=True):
@@ -27,33 +29,34 @@ class Constraint(Struct, frozen=True):
         """What each supervisor has left."""
         raise NotImplementedError
 
-    def needed(self, room: Room, shape: Shape) -> int | Ints:
+    def needed(self, room: Room, contents: WorkerContents) -> int | Ints:
         """What one worker takes of that."""
         return 1
 
-    def admits(self, room: Room, shape: Shape) -> Mask:
-        return self.left(room) >= self.needed(room, shape)
+    def admits(self, room: Room, contents: WorkerContents) -> Mask:
+        return self.left(room) >= self.needed(room, contents)
 
     def places(self, room: Room, c: int) -> Ints:
         """An upper bound on the executors of a component that each supervisor could take."""
         raise NotImplementedError
 
-    def explain(self, room: Room, shape: Shape, refused: Mask) -> list[Cause]:
+    def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
         """The figures for some supervisors that it does not admit."""
-        needed, most = np.max(self.needed(room, shape)), self.left(room).max(where=refused, initial=0)
+        needed, most = np.max(self.needed(room, contents)), self.left(room).max(where=refused, initial=0)
         return [Cause(self.cause, int(refused.sum()), int(needed) / 1000, int(most) / 1000)]
 
 
 class OpenHost(Constraint, frozen=True):
     def left(self, room: Room) -> Ints:
-        return (~room.shut).astype(np.int64)
+        return (~room.excluded).astype(np.int64)
 
     def places(self, room: Room, c: int) -> Ints:
-        return ~room.shut * room.work.executors[c]
+        return ~room.excluded * UNBOUNDED
 
-    def explain(self, room: Room, shape: Shape, refused: Mask) -> list[Cause]:
-        causes = []
-        for cause, listed in [*room.grid.closed_by_cause.items(), (self.cause, refused)]:
+    def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
+        table, causes = room.table, []
+        states = {"blacklisted": table.blacklisted, "draining": table.draining, "suspect": table.suspect}
+        for cause, listed in [*states.items(), (self.cause, refused)]:
             causes.append(Cause(cause, int((refused & listed).sum())))
             refused = refused & ~listed
         return causes
@@ -63,30 +66,31 @@ class Cpu(Constraint, frozen=True):
     def left(self, room: Room) -> Ints:
         return room.cpu
 
-    def needed(self, room: Room, shape: Shape) -> int:
-        return shape.cpu
+    def needed(self, room: Room, contents: WorkerContents) -> int:
+        return contents.cpu
 
     def places(self, room: Room, c: int) -> Ints:
-        return _times(room.cpu, room.work.cpu[c], room.work.executors[c])
+        return _times(room.cpu, room.topology.cpu[c])
 
 
 class Memory(Constraint, frozen=True):
     def left(self, room: Room) -> Ints:
         return room.memory
 
-    def needed(self, room: Room, shape: Shape) -> int | Ints:
+    def needed(self, room: Room, contents: WorkerContents) -> int | Ints:
         """Shared memory that a supervisor holds once is needed only where it does not hold it yet."""
-        if not shape.regions:
-            return shape.memory
-        needed = np.full(room.grid.size, shape.memory + room.work.unpaid_memory(shape, set()))
-        for node in room.neighbours:
-            needed[node] = shape.memory + room.work.unpaid_memory(shape, room.regions_on(node))
+        if not contents.regions:
+            return contents.memory
+        needed = np.full(room.table.size, contents.memory + contents.unpaid_memory())
+        for supervisor in room.own_workers:
+            needed[supervisor] = contents.memory + contents.unpaid_memory(room.regions_on(supervisor))
         return needed
 
     def places(self, room: Room, c: int) -> Ints:
-        work = room.work
-        shared = self.needed(room, work.shape({c: 1})) - work.memory[c] if c in work.shares else 0
-        return _times(room.memory - shared, work.memory[c], work.executors[c])
+        topology, left = room.topology, room.memory
+        if c in topology.shared_regions:  # only the first executor needs those
+            left = left - self.needed(room, topology.contents({c: 1})) + topology.memory[c]
+        return _times(left, topology.memory[c])
 
 
 class FreeSlot(Constraint, frozen=True):
@@ -94,9 +98,9 @@ class FreeSlot(Constraint, frozen=True):
         return room.slots
 
     def places(self, room: Room, c: int) -> Ints:
-        return room.slots * room.usable * min(room.work.per_worker(c), room.work.executors[c])
+        return room.slots * min(room.topology.per_worker(c), room.topology.executors[c]) * room.usable
 
-    def explain(self, room: Room, shape: Shape, refused: Mask) -> list[Cause]:
+    def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
         return [Cause(self.cause, int(refused.sum()))]
 
 
@@ -104,34 +108,34 @@ class Limit(Constraint, frozen=True):
     """A constraint that only some components have. Each of their executors uses up a fixed amount."""
 
     @classmethod
-    def find(cls, work: Workload) -> Iterator[tuple[int, Limit, int]]:
+    def find(cls, topology: PlannedTopology) -> Iterator[tuple[int, Limit, int]]:
         """Each component that is under such a limit, the limit, and what one executor takes of it."""
         raise NotImplementedError
 
-    def left_on(self, room: Room, node: int) -> int | None:
+    def left_on(self, room: Room, supervisor: int) -> int | None:
         """`left` for one supervisor, or None if it has no such thing."""
         raise NotImplementedError
 
-    def needed(self, room: Room, shape: Shape) -> int:
-        return shape.limits[self]
+    def needed(self, room: Room, contents: WorkerContents) -> int:
+        return contents.limits[self]
 
     def places(self, room: Room, c: int) -> Ints:
-        return self.left(room) // room.work.limits[c][self]
+        return self.left(room) // room.topology.limits[c][self]
 
 
 class GenericResource(Limit, frozen=True):
     """Its cause is the resource's name."""
 
     @classmethod
-    def find(cls, work: Workload) -> Iterator[tuple[int, Limit, int]]:
-        return ((c, cls(name), n) for c, needs in work.generic.items() for name, n in needs.items())
+    def find(cls, topology: PlannedTopology) -> Iterator[tuple[int, Limit, int]]:
+        return ((c, cls(name), n) for c, needs in topology.generic.items() for name, n in needs.items())
 
     def left(self, room: Room) -> Ints:
-        return room.grid.generic(room.free, self.cause)
+        return room.table.generic(room.free, self.cause)
 
-    def left_on(self, room: Room, node: int) -> int | None:
-        offered = self.cause in room.grid.supervisors[node].resources
-        return room.free.item(room.grid.generic_cell(self.cause, node)) if offered else None
+    def left_on(self, room: Room, supervisor: int) -> int | None:
+        offered = self.cause in room.table.specs[supervisor].resources
+        return room.free.item(room.table.generic_cell(self.cause, supervisor)) if offered else None
 
 
 class MaxPerNode(Limit, frozen=True):
@@ -139,20 +143,21 @@ class MaxPerNode(Limit, frozen=True):
     most: int
 
     @classmethod
-    def find(cls, work: Workload) -> Iterator[tuple[int, Limit, int]]:
-        for c, component in enumerate(work.components):
+    def find(cls, topology: PlannedTopology) -> Iterator[tuple[int, Limit, int]]:
+        for c, component in enumerate(topology.components):
             if component.max_per_node:
                 yield c, cls("max_per_node", c, component.max_per_node), 1
 
     def left(self, room: Room) -> Ints:
-        left = np.full(room.grid.size, self.most)
-        left[list(room.neighbours)] = [self.left_on(room, node) for node in room.neighbours]
+        left = np.full(room.table.size, self.most)
+        left[list(room.own_workers)] = [self.left_on(room, supervisor) for supervisor in room.own_workers]
         return left
 
-    def left_on(self, room: Room, node: int) -> int:
-        return self.most - sum(w.shape.counts.get(self.component, 0) for w in room.neighbours.get(node, ()))
+    def left_on(self, room: Room, supervisor: int) -> int:
+        workers = room.own_workers.get(supervisor, ())
+        return self.most - sum(worker.contents.counts.get(self.component, 0) for worker in workers)
 
-    def explain(self, room: Room, shape: Shape, refused: Mask) -> list[Cause]:
+    def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
         return [Cause(self.cause, int(refused.sum()), float(self.most))]
 
 
@@ -166,5 +171,5 @@ def constraints(limits: dict[Limit, int]) -> list[Constraint]:
     return [*_FIRST, *sorted(limits, key=lambda limit: LIMITS.index(type(limit))), _LAST]
 
 
-def _times(left: Ints, each: int, most: int) -> Ints:
-    return left // each if each else (left >= 0) * most
+def _times(left: Ints, each: int) -> Ints:
+    return left // each if each else (left >= 0) * UNBOUNDED

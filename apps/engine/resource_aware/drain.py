@@ -1,87 +1,86 @@
 """Moves workers off draining hosts, whole and into free room only."""
 
+from collections import deque
+from itertools import groupby
+
 import numpy as np
 
-from apps.engine.resource_aware.grid import Ints, ints
-from apps.engine.resource_aware.occupancy import Occupancy
 from apps.engine.resource_aware.packing import place
+from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.preference import tiers
 from apps.engine.resource_aware.room import Room
-from apps.engine.resource_aware.site import Site
-from apps.engine.resource_aware.siting import tiers
-from apps.engine.resource_aware.workload import Seat, Shape, Workload, standing_order, without
+from apps.engine.resource_aware.supervisor_room import SupervisorRoom
+from apps.engine.resource_aware.supervisors import Ints, ints
+from apps.engine.resource_aware.topology import PlacedWorker, PlannedTopology, Workers, stable_order, without
 
 
-def drain(cluster: Occupancy, allowed: int) -> int:
+def drain(cluster: Placement, allowed: int) -> int:
     """Moves up to `allowed` workers, in order, and says how many it moved."""
     moved = 0
-    if not cluster.settings.hold and cluster.grid.draining.any():
-        for work in cluster.order:
-            if moved < allowed and (seats := leaving(cluster, work)):
-                moved += _move_whole(cluster, work, seats, allowed - moved)
-                moved += _regroup(cluster, work, seats, allowed - moved)
+    if not cluster.settings.hold and cluster.table.draining.any():
+        for topology in cluster.order:
+            if moved < allowed and (workers := leaving(cluster, topology)):
+                moved += _move_whole(cluster, topology, workers, allowed - moved)
+                moved += _regroup(cluster, topology, workers, allowed - moved)
     return moved
 
 
-def leaving(cluster: Occupancy, work: Workload) -> list[Seat]:
+def leaving(cluster: Placement, topology: PlannedTopology) -> Workers:
     """The topology's workers on draining hosts, largest first."""
-    seats = [seat for seat in cluster.seats[work] if cluster.grid.draining[seat.node]]
-    return sorted(seats, key=lambda seat: (-seat.shape.cpu, -seat.shape.memory, standing_order(seat)))
+    workers = [worker for worker in cluster.workers[topology] if cluster.table.draining[worker.supervisor]]
+    return sorted(workers, key=lambda w: (-w.contents.cpu, -w.contents.memory, stable_order(w)))
 
 
-def trusted_room(cluster: Occupancy, work: Workload) -> Room:
+def trusted_room(cluster: Placement, topology: PlannedTopology) -> Room:
     """A drain is planned work, so it never releases a suspect host."""
-    grid = cluster.grid
-    return cluster.room(work, cluster.free_without([work]), cluster.seats[work], grid.barred | grid.suspect)
+    closed = cluster.table.always_closed | cluster.table.suspect
+    return cluster.room(topology, cluster.free_without([topology]), cluster.workers[topology], closed)
 
 
-def _move_whole(cluster: Occupancy, work: Workload, seats: list[Seat], allowed: int) -> int:
-    room = trusted_room(cluster, work)
-    nodes = _nearest_and_tightest(room)
-    sites: dict[int, Site] = {}
-    moves: dict[Seat, Seat] = {}
-    shape: Shape | None = None
-    candidates: list[int] = []
-    for seat in seats:
-        if len(moves) == allowed:
-            break
-        if seat.shape is not shape:
-            shape = seat.shape
-            fits = nodes[(room.cpu[nodes] >= shape.cpu) & (room.memory[nodes] >= shape.memory)]
-            candidates = fits[::-1].tolist() if work.allows(shape.counts) else []
-        while candidates:
-            node = candidates[-1]
-            site = sites.get(node) or sites.setdefault(node, room.site(node))
-            if site.copies(shape, 1):
-                site.add(shape)
-                moves[seat] = Seat(node, shape)
-                break
-            candidates.pop()
+def _move_whole(cluster: Placement, topology: PlannedTopology, workers: Workers, allowed: int) -> int:
+    room = trusted_room(cluster, topology)
+    supervisors = _nearest_and_tightest(room)
+    rooms: dict[int, SupervisorRoom] = {}
+    moves: dict[PlacedWorker, PlacedWorker] = {}
+    for contents, alike in groupby(workers, lambda worker: worker.contents):
+        fits = (room.cpu[supervisors] >= contents.cpu) & (room.memory[supervisors] >= contents.memory)
+        candidates = supervisors[fits][::-1].tolist() if topology.allows(contents.counts) else []
+        unmoved = deque(alike)
+        while unmoved and candidates and len(moves) < allowed:
+            supervisor = candidates[-1]
+            its_room = rooms.get(supervisor) or rooms.setdefault(supervisor, room.on(supervisor))
+            if its_room.copies(contents, 1):
+                its_room.add(contents)
+                moves[unmoved.popleft()] = PlacedWorker(supervisor, contents)
+            else:
+                candidates.pop()
     if moves:
-        _replace(cluster, work, list(moves), list(moves.values()))
+        _replace(cluster, topology, list(moves), list(moves.values()))
     return len(moves)
 
 
-def _regroup(cluster: Occupancy, work: Workload, seats: list[Seat], allowed: int) -> int:
+def _regroup(cluster: Placement, topology: PlannedTopology, workers: Workers, allowed: int) -> int:
     """A worker that breaks its topology's rules, as after a lower `max_heap`, cannot move as it is."""
     moved = 0
-    for seat in seats:
-        if moved < allowed and not work.entry.invalid and not work.allows(seat.shape.counts):
-            new = place(trusted_room(cluster, work), dict(sorted(seat.shape.counts.items())))
+    for worker in workers:
+        if moved < allowed and not topology.entry.invalid and not topology.allows(worker.contents.counts):
+            new = place(trusted_room(cluster, topology), dict(sorted(worker.contents.counts.items())))
             if new:
-                _replace(cluster, work, [seat], new)
+                _replace(cluster, topology, [worker], new)
                 moved += 1
     return moved
 
 
-def _replace(cluster: Occupancy, work: Workload, gone: list[Seat], new: list[Seat]) -> None:
-    cluster.assign(work, without(cluster.seats[work], gone) + new, complete=work not in cluster.incomplete)
-    cluster.claimed.update({seat.node: work for seat in new})
+def _replace(cluster: Placement, topology: PlannedTopology, gone: Workers, new: Workers) -> None:
+    kept = without(cluster.workers[topology], gone)
+    cluster.assign(topology, kept + new, complete=topology not in cluster.incomplete)
+    cluster.claimed.update({worker.supervisor: topology for worker in new})
 
 
 def _nearest_and_tightest(room: Room) -> Ints:
-    grid = room.grid
-    staying = ints(seat.node for seat in room.held if not grid.draining[seat.node])
-    company = np.bincount(grid.rack[staying], minlength=len(grid.rack_starts))[grid.rack]
+    table = room.table
+    staying = ints(worker.supervisor for worker in room.existing if not table.draining[worker.supervisor])
+    own_in_rack = np.bincount(table.rack[staying], minlength=len(table.rack_starts))[table.rack]
     tier = tiers(room, None)
-    nodes = np.lexsort((room.cpu, -company, np.zeros_like(company) if tier is None else tier))
-    return nodes[(room.slots[nodes] > 0) & ~room.shut[nodes]]
+    supervisors = np.lexsort((room.cpu, -own_in_rack, np.zeros_like(own_in_rack) if tier is None else tier))
+    return supervisors[(room.slots[supervisors] > 0) & ~room.excluded[supervisors]]

@@ -1,141 +1,143 @@
-"""Two ways to fill one node with workers. Both take what they place out of `missing`."""
+"""Two ways to fill one supervisor with workers. Both take what they place out of `missing`."""
 
 from collections.abc import Callable
 from itertools import islice
+from operator import le
 
-from apps.engine.resource_aware.grouping import WINDOW, gather
-from apps.engine.resource_aware.site import Draft, Site
-from apps.engine.resource_aware.workload import Counts, Shape, executors_of, take, times_within
+from apps.engine.resource_aware.grouping import WINDOW, choose_executors
+from apps.engine.resource_aware.supervisor_room import NewWorker, SupervisorRoom
+from apps.engine.resource_aware.topology import Counts, WorkerContents, executors_of, take, times_within
 
-Filler = Callable[[Site, Counts], list[Shape]]
+Filler = Callable[[SupervisorRoom, Counts], list[WorkerContents]]
 
-# A topology that has had this many nodes worked out weighs only a few components for each further one.
-CAREFUL_NODES = 500
+# After this many supervisors, weighing every component gains almost no pairs, so only a few are weighed.
+MANY_SUPERVISORS = 500
 FEW_COMPONENTS = 6
 
 
 class CloseFiller:
-    """Fills nodes closely. Over thousands of nodes, care gains almost no pairs, so it takes less."""
+    """`fill_closely` for one topology, with less effort once it has filled many supervisors."""
 
     def __init__(self) -> None:
-        self.nodes = 0
+        self.supervisors = 0
 
-    def __call__(self, site: Site, missing: Counts) -> list[Shape]:
-        self.nodes += 1
-        if self.nodes <= CAREFUL_NODES or len(missing) <= WINDOW:
-            return fill_closely(site, missing)
-        shapes = fill_closely(site, dict(islice(missing.items(), FEW_COMPONENTS)))
-        take(missing, executors_of(shapes))
-        return shapes
+    def __call__(self, room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
+        self.supervisors += 1
+        if self.supervisors <= MANY_SUPERVISORS or len(missing) <= WINDOW:
+            return fill_closely(room, missing)
+        workers = fill_closely(room, dict(islice(missing.items(), FEW_COMPONENTS)))
+        take(missing, executors_of(workers))
+        return workers
 
 
-def fill_closely(site: Site, missing: Counts) -> list[Shape]:
-    """Chooses the node's executors, then splits them into workers, keeping neighbours together."""
-    shapes: list[Shape] = []
-    while missing and site.is_open():
-        wish = _Wish(site)
-        gather(site.work, wish, missing, whole_node=True)
-        wish.close_gap(missing)
-        workers = split(site, wish.counts)
-        for shape in workers:
-            take(missing, shape.counts)
-        shapes += workers
-        if not workers or not wish.counts:
+def fill_closely(room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
+    """Chooses the supervisor's executors, then splits them into workers, keeping neighbours together."""
+    workers: list[WorkerContents] = []
+    while missing and room.is_open():
+        choice = _ExecutorChoice(room)
+        choose_executors(choice, missing, whole_supervisor=True)
+        choice.use_last_cpu(missing)
+        new = split(room, choice.counts)
+        for contents in new:
+            take(missing, contents.counts)
+        workers += new
+        if not new or not choice.counts:
             break
-    return shapes
+    return workers
 
 
-def split(site: Site, counts: Counts) -> list[Shape]:
-    work = site.work
-    shapes: list[Shape] = []
-    while counts and site.is_open():
-        draft = Draft(site)
-        if work.unmixed:
+def split(room: SupervisorRoom, counts: Counts) -> list[WorkerContents]:
+    """Groups executors into workers, and repeats each worker while its executors and the room last."""
+    topology = room.topology
+    workers: list[WorkerContents] = []
+    while counts and room.is_open():
+        worker = NewWorker(room)
+        if topology.one_component:
             c = next(iter(counts))
-            if not (count := draft.fit(c, counts[c])):
+            if not (count := worker.fit(c, counts[c])):
                 del counts[c]
                 continue
-            draft.add(c, count)
-        elif work.plain and all(a <= b for a, b in zip(work.totals(counts), draft.budget(), strict=True)):
-            shapes.append(work.shape(counts.copy()))
-            site.add(shapes[-1])
+            worker.add(c, count)
+        elif topology.unconstrained and all(map(le, topology.totals(counts), worker.budget())):
+            workers.append(topology.contents(counts.copy()))
+            room.add(workers[-1])
             counts.clear()
             break
         else:
-            gather(work, draft, counts)
-        if not draft.counts:
+            choose_executors(worker, counts)
+        if not worker.counts:
             break
-        shape = work.shape(draft.counts)
-        copies = site.copies(shape, times_within(counts, shape.counts) - 1)
+        contents = topology.contents(worker.counts)
+        copies = room.copies(contents, times_within(counts, contents.counts) - 1)
         if copies:
-            site.add(shape, copies)
-        take(counts, shape.counts, copies + 1)
-        shapes += [shape] * (copies + 1)
-    return shapes
+            room.add(contents, copies)
+        take(counts, contents.counts, copies + 1)
+        workers += [contents] * (copies + 1)
+    return workers
 
 
-def fill_largest_first(site: Site, missing: Counts) -> list[Shape]:
+def fill_largest_first(room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
     """Plain first fit, given `missing` with its largest component first."""
-    work = site.work
-    drafts: list[Draft] = []
-    roomy: list[Draft] = []
-    least_heap = min(map(work.heap.__getitem__, missing))
-    for c in [c for c in missing if work.memory[c] <= site.memory and work.cpu[c] <= site.cpu]:
+    topology = room.topology
+    workers: list[NewWorker] = []
+    roomy: list[NewWorker] = []
+    least_heap = min(map(topology.heap.__getitem__, missing))
+    for c in [c for c in missing if topology.memory[c] <= room.memory and topology.cpu[c] <= room.cpu]:
         left = missing[c]
-        for draft in roomy:
-            if left and (count := draft.fit(c, left)):
-                draft.add(c, count)
+        for worker in roomy:
+            if left and (count := worker.fit(c, left)):
+                worker.add(c, count)
                 left -= count
-        while left and site.is_open() and (count := (draft := Draft(site)).fit(c, left)):
-            draft.add(c, count)
+        while left and room.is_open() and (count := (worker := NewWorker(room)).fit(c, left)):
+            worker.add(c, count)
             left -= count
-            drafts.append(draft)
-            if draft.heap >= least_heap and not work.unmixed:
-                roomy.append(draft)
+            workers.append(worker)
+            if worker.heap >= least_heap and not topology.one_component:
+                roomy.append(worker)
         take(missing, {c: missing[c] - left})
-    return [work.shape(draft.counts) for draft in drafts]
+    return [topology.contents(worker.counts) for worker in workers]
 
 
-class _Wish:
-    """The executors that a node should get. Its budget is an estimate: `split` has the last word."""
+class _ExecutorChoice:
+    """The executors that a supervisor should get. Its budget is an estimate, which `split` checks."""
 
-    def __init__(self, site: Site) -> None:
-        work = self.work = site.work
-        self.site = site
+    def __init__(self, room: SupervisorRoom) -> None:
+        topology = self.topology = room.topology
+        self.room = room
         self.counts: Counts = {}
-        self.workers = min(site.slots, site.cpu // work.min_cpu) if work.min_cpu else site.slots
-        self.cpu, self.memory, self.heap = site.cpu, site.memory, self.workers * work.max_heap
+        self.workers = min(room.slots, room.cpu // topology.min_cpu) if topology.min_cpu else room.slots
+        self.cpu, self.memory, self.heap = room.cpu, room.memory, self.workers * topology.max_heap
 
     def budget(self) -> tuple[int, int, int]:
         return self.cpu, self.memory, self.heap
 
     def fit(self, c: int, wanted: int) -> int:
-        work = self.work
-        if not work.plain:
+        topology = self.topology
+        if not topology.unconstrained:
             taken = self.counts.get(c, 0)
-            most = self.site.within_limits(work.limits.get(c, {}), self.workers * work.per_worker(c))
+            most = self.room.within_limits(topology.limits.get(c, {}), self.workers * topology.per_worker(c))
             wanted = max(0, min(wanted, most - taken))
-        if work.cpu[c] * wanted > self.cpu:
-            wanted = self.cpu // work.cpu[c]
-        if work.memory[c] * wanted > self.memory:
-            wanted = self.memory // work.memory[c]
-        if work.heap[c] * wanted > self.heap:
-            wanted = self.heap // work.heap[c]
+        if topology.cpu[c] * wanted > self.cpu:
+            wanted = self.cpu // topology.cpu[c]
+        if topology.memory[c] * wanted > self.memory:
+            wanted = self.memory // topology.memory[c]
+        if topology.heap[c] * wanted > self.heap:
+            wanted = self.heap // topology.heap[c]
         return wanted
 
     def add(self, c: int, count: int) -> None:
         self.counts[c] = self.counts.get(c, 0) + count
-        self.cpu -= self.work.cpu[c] * count
-        self.memory -= self.work.memory[c] * count
-        self.heap -= self.work.heap[c] * count
+        self.cpu -= self.topology.cpu[c] * count
+        self.memory -= self.topology.memory[c] * count
+        self.heap -= self.topology.heap[c] * count
 
-    def close_gap(self, pool: Counts) -> None:
+    def use_last_cpu(self, unplaced: Counts) -> None:
         """Trades one executor for a larger one, if the CPU left would be too little for any worker."""
-        work, counts = self.work, self.counts
-        if not 0 < self.cpu < work.min_cpu:
+        topology, counts = self.topology, self.counts
+        if not 0 < self.cpu < topology.min_cpu:
             return
-        spare = {work.cpu[c]: c for c in islice(pool, WINDOW) if pool[c] > counts.get(c, 0)}
-        given = {work.cpu[c]: c for c in sorted(counts, key=counts.__getitem__)}
+        spare = {topology.cpu[c]: c for c in islice(unplaced, WINDOW) if unplaced[c] > counts.get(c, 0)}
+        given = {topology.cpu[c]: c for c in sorted(counts, key=counts.__getitem__)}
         trades = [
             (more - less, less, more) for less in given for more in spare if 0 < more - less <= self.cpu
         ]

@@ -5,30 +5,43 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from apps.engine.resource_aware.filling import CloseFiller, Filler, fill_largest_first, split
-from apps.engine.resource_aware.grid import Ints, Mask
+from apps.engine.resource_aware.preference import SUSPECT, nearest_first, tiers
 from apps.engine.resource_aware.room import Room
-from apps.engine.resource_aware.site import Site
-from apps.engine.resource_aware.siting import SUSPECT, nearest_first, tiers
-from apps.engine.resource_aware.workload import CEILING, Counts, Seat, Shape, executors_of, take, times_within
+from apps.engine.resource_aware.supervisor_room import SupervisorRoom
+from apps.engine.resource_aware.supervisors import Ints, Mask
+from apps.engine.resource_aware.topology import (
+    CEILING,
+    Counts,
+    PlacedWorker,
+    WorkerContents,
+    Workers,
+    executors_of,
+    take,
+    times_within,
+)
 
-Packed = tuple[list[Seat], Counts]  # the new workers, and the executors that found no place
-# A topology of more workers than this is not worth trying on a single node first.
+Packed = tuple[Workers, Counts]  # the new workers, and the executors that found no place
+# A topology of more workers than this is not worth trying on a single supervisor first.
 FEW_WORKERS = 16
-BLOCK = 4096  # nodes
+BLOCK = 4096  # supervisors
 
 
-def place(room: Room, missing: Counts, trusted: Mask | None = None) -> list[Seat] | None:
-    """All of the executors or none. Nodes outside `trusted` are tried last."""
-    if room.work.outgrows(room.grid.largest, missing):
+def place(room: Room, missing: Counts, trusted: Mask | None = None) -> Workers | None:
+    """All of the executors or none. Supervisors outside `trusted` are tried last.
+
+    Try a single supervisor, and give up if the bound rules the room out. Then fill supervisors rack by
+    rack with connected executors together. If that leaves some over, try plain first fit.
+    """
+    if room.topology.exceeds(room.table.largest, missing):
         return None
     tier = tiers(room, trusted)
-    if seats := _on_one_node(room, missing, tier):
-        return seats
+    if workers := _on_one_supervisor(room, missing, tier):
+        return workers
     if not room.might_hold(missing):
         return None
-    for seats, left in _packings(room, missing, tier):
+    for workers, left in _packings(room, missing, tier):
         if not left:
-            return seats
+            return workers
     return None
 
 
@@ -37,11 +50,12 @@ def place_some(room: Room, missing: Counts, trusted: Mask | None = None) -> Pack
 
 
 def first_fit(room: Room, missing: Counts, tier: Ints | None = None) -> Packed:
-    """Supervisors by id, largest component first: the floor that packing must never fall below."""
-    nodes = room.grid.by_id[room.usable[room.grid.by_id]]
+    """Supervisors by id, largest component first: packing must never do worse than this."""
+    supervisors = room.table.by_id[room.usable[room.table.by_id]]
     if tier is not None:
-        nodes = nodes[np.argsort(tier[nodes], kind="stable")]
-    return _pour(room, {c: missing[c] for c in room.work.largest_first(missing)}, [nodes], fill_largest_first)
+        supervisors = supervisors[np.argsort(tier[supervisors], kind="stable")]
+    largest_first = {c: missing[c] for c in room.topology.largest_first(missing)}
+    return _fill_in_turn(room, largest_first, [supervisors], fill_largest_first)
 
 
 def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed]:
@@ -54,89 +68,91 @@ def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed
 def _closely(room: Room, missing: Counts, tier: Ints | None) -> Packed:
     if not room.usable.any():
         return [], missing
-    return _pour(room, room.work.along_streams(missing), nearest_first(room, missing, tier), CloseFiller())
+    runs = nearest_first(room, missing, tier)
+    return _fill_in_turn(room, room.topology.along_streams(missing), runs, CloseFiller())
 
 
-def _on_one_node(room: Room, missing: Counts, tier: Ints | None) -> list[Seat] | None:
-    """The tightest node that holds it all, which leaves the large holes to those who need them."""
-    work = room.work
-    if room.held or work.has_node_rules:
+def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Workers | None:
+    """The tightest supervisor that holds it all, which leaves the emptier ones to large topologies."""
+    topology = room.topology
+    if room.existing or topology.has_supervisor_rules:
         return None
-    cpu, memory, slots = work.least_charge(missing)
+    cpu, memory, slots = topology.least_charge(missing)
     if slots > FEW_WORKERS or max(cpu, memory) >= CEILING:
         return None
     best_tier = None if tier is None else tier.min(where=room.usable, initial=SUSPECT)
-    shapes: list[Shape] = []
+    workers: list[WorkerContents] = []
     for block in _blocks(room):
         cpus = room.cpu[block]
-        fits = (cpus >= cpu) & (room.memory[block] >= memory) & ~room.shut[block]
+        fits = (cpus >= cpu) & (room.memory[block] >= memory) & ~room.excluded[block]
         if tier is not None:
             fits &= tier[block] == best_tier
-        if not shapes and fits.any():
-            left = missing.copy() if slots == 1 else work.along_streams(missing)
-            shapes = split(Site(work, CEILING, CEILING, 2 * FEW_WORKERS), left)
+        if not workers and fits.any():
+            left = missing.copy() if slots == 1 else topology.along_streams(missing)
+            workers = split(SupervisorRoom(topology, CEILING, CEILING, 2 * FEW_WORKERS), left)
             if left:
                 return None
-            cpu = sum(shape.cpu for shape in shapes)
-        nodes = (fits & (cpus >= cpu) & (room.slots[block] >= len(shapes))).nonzero()[0]
-        if nodes.size:
-            node = block.start + int(nodes[cpus[nodes].argmin()])
-            return [Seat(node, shape) for shape in shapes]
+            cpu = sum(contents.cpu for contents in workers)
+        supervisors = (fits & (cpus >= cpu) & (room.slots[block] >= len(workers))).nonzero()[0]
+        if supervisors.size:
+            supervisor = block.start + int(supervisors[cpus[supervisors].argmin()])
+            return [PlacedWorker(supervisor, contents) for contents in workers]
     return None
 
 
 def _blocks(room: Room) -> Iterator[slice]:
     """A small topology searches a huge cluster a part at a time, each from another part onwards."""
-    count = -(-room.grid.size // BLOCK)
+    count = -(-room.table.size // BLOCK)
     for turn in range(count):
-        start = (room.work.rank + turn) % count * BLOCK
+        start = (room.topology.rank + turn) % count * BLOCK
         yield slice(start, start + BLOCK)
 
 
-def _pour(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Packed:
-    """Fills node after node. A node like an earlier one gets the same workers, while executors last."""
-    seats: list[Seat] = []
-    patterns: dict[object, tuple[list[Shape], Counts]] = {}
-    for node in _worth_trying(room, missing, runs, seats):
-        site = room.site(node)
-        key = site.key()
-        shapes, counts = patterns.get(key, (None, {}))
-        if shapes is None or (counts and not times_within(missing, counts)):
-            shapes = fill(site, missing)
-            patterns[key] = shapes, executors_of(shapes)
+def _fill_in_turn(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Packed:
+    """Fills each supervisor. One like an earlier one gets the same workers, while executors last."""
+    workers: Workers = []
+    patterns: dict[object, tuple[list[WorkerContents], Counts]] = {}
+    for supervisor in _worth_trying(room, missing, runs, workers):
+        its_room = room.on(supervisor)
+        key = its_room.key()
+        pattern, counts = patterns.get(key, (None, {}))
+        if pattern is None or (counts and not times_within(missing, counts)):
+            pattern = fill(its_room, missing)
+            patterns[key] = pattern, executors_of(pattern)
         else:
             take(missing, counts)
-        seats += [Seat(node, shape) for shape in shapes]
+        workers += [PlacedWorker(supervisor, contents) for contents in pattern]
         if not missing:
             break
-    return seats, missing
+    return workers, missing
 
 
-def _worth_trying(room: Room, missing: Counts, runs: Iterable[Ints], seats: list[Seat]) -> Iterator[int]:
-    """The nodes of the runs. After some that took nothing, those too small for what is left are dropped."""
-    hopeful: Mask | None = None
-    misses, patience = 0, 8
+def _worth_trying(room: Room, missing: Counts, runs: Iterable[Ints], workers: Workers) -> Iterator[int]:
+    """The runs' supervisors. After some took nothing, those too small for what is left are dropped."""
+    large_enough: Mask | None = None
+    misses, miss_limit = 0, 8
     for run in runs:
-        nodes = run if hopeful is None else run[hopeful[run]]
-        while nodes.size:
-            batch, nodes = nodes[:32].tolist(), nodes[32:]
-            for node in batch:
-                if hopeful is None or hopeful[node]:
-                    placed = len(seats)
-                    yield node
-                    misses += placed == len(seats)
-                if misses >= patience:
-                    hopeful = _holds_any(room, missing)
-                    misses, patience, nodes = 0, patience * 2, nodes[hopeful[nodes]]
+        supervisors = run if large_enough is None else run[large_enough[run]]
+        while supervisors.size:
+            batch, supervisors = supervisors[:32].tolist(), supervisors[32:]
+            for supervisor in batch:
+                if large_enough is None or large_enough[supervisor]:
+                    placed = len(workers)
+                    yield supervisor
+                    misses += placed == len(workers)
+                if misses >= miss_limit:
+                    large_enough = _holds_any(room, missing)
+                    supervisors = supervisors[large_enough[supervisors]]
+                    misses, miss_limit = 0, miss_limit * 2
 
 
 def _holds_any(room: Room, missing: Counts) -> Mask:
-    work = room.work
-    if work.has_node_rules and len(missing) <= 8:
+    topology = room.topology
+    if topology.has_supervisor_rules and len(missing) <= 8:
         return np.array(sum(map(room.places, missing)), dtype=bool)
-    holds = np.zeros(room.grid.size, dtype=bool)
+    holds = np.zeros(room.table.size, dtype=bool)
     least_memory = CEILING
-    for cpu, memory in sorted({(work.cpu[c], work.memory[c]) for c in missing}):
+    for cpu, memory in sorted({(topology.cpu[c], topology.memory[c]) for c in missing}):
         if memory < least_memory:
             least_memory = memory
             holds |= (room.cpu >= cpu) & (room.memory >= memory)

@@ -1,61 +1,55 @@
-"""Turns seats into the plan's workers."""
+"""Gives each new worker a port, and lists the plan's workers."""
 
-from msgspec.structs import replace
-
-from apps.engine.resource_aware.occupancy import Occupancy
-from apps.engine.resource_aware.workload import Seat, Workload, without
+from apps.engine.collecting import grouped
+from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.topology import PlacedWorker, Workers, without
 from apps.engine.snapshot import Worker
 
 
-def hand_out_ports(cluster: Occupancy) -> tuple[list[Worker], set[int]]:
-    """Every worker, and the nodes that got a new one."""
-    workers: list[Worker] = []
-    new: list[tuple[Workload, list[Seat]]] = []
-    for work, seats in cluster.seats.items():
-        workers += [seat.origin for seat in seats if seat.origin]
-        if seats is not cluster.found[work]:
-            new.append((work, _not_as_before(cluster, work, workers)))
-    receivers = {seat.node for _, seats in new for seat in seats}
-    ports = _free_ports(cluster, receivers, workers) if receivers else {}
-    for work, seats in new:
-        names = {shape: work.named(shape.counts) for shape in {seat.shape for seat in seats}}
-        for seat in seats:
-            slot = cluster.grid.supervisors[seat.node].id, ports[seat.node].pop()
-            workers.append(Worker(work.topology.id, *slot, names[seat.shape], *seat.shape.reported))
-    workers.sort(key=lambda worker: (worker.supervisor, worker.port))
-    return workers, receivers
+def assign_ports(cluster: Placement) -> tuple[list[Worker], set[int]]:
+    """Every worker, and the supervisors that got a new one."""
+    planned: list[Worker] = []
+    new: Workers = []
+    for topology, workers in cluster.workers.items():
+        planned += [worker.origin for worker in workers if worker.origin]
+        if workers is not cluster.found[topology]:
+            new += _not_as_before(cluster.found[topology], workers, planned)
+    receivers = {worker.supervisor for worker in new}
+    ports = _free_ports(cluster, receivers, planned) if receivers else {}
+    names = {contents: contents.named() for contents in {worker.contents for worker in new}}
+    for worker in new:
+        contents = worker.contents
+        slot = cluster.table.specs[worker.supervisor].id, ports[worker.supervisor].pop()
+        planned.append(Worker(contents.topology.spec.id, *slot, names[contents], *contents.reported))
+    planned.sort(key=lambda worker: (worker.supervisor, worker.port))
+    return planned, receivers
 
 
-def _not_as_before(cluster: Occupancy, work: Workload, workers: list[Worker]) -> list[Seat]:
-    """The new seats. One that is just like a worker lifted from its node is that worker, not a restart."""
-    seats = cluster.seats[work]
-    lifted: dict[object, list[Worker]] = {}
-    for seat in without(cluster.found[work], seats):
-        if seat.origin:
-            lifted.setdefault((seat.node, frozenset(seat.shape.counts.items())), []).append(seat.origin)
+def _not_as_before(found: Workers, workers: Workers, planned: list[Worker]) -> Workers:
+    """The new workers. One just like a worker that left its supervisor is that worker, so it is `planned`."""
+
+    def key(worker: PlacedWorker) -> object:
+        return worker.supervisor, frozenset(worker.contents.counts.items())
+
+    left = grouped(without(found, workers), key) if found else {}  # lowest port first, as they were found
     new = []
-    for seat in (seat for seat in seats if not seat.origin):
-        if lifted and (twins := lifted.get((seat.node, frozenset(seat.shape.counts.items())))):
-            twin = min(twins, key=lambda worker: worker.port)
-            twins.remove(twin)
-            cpu, memory = seat.shape.reported
-            workers.append(replace(twin, cpu=cpu, memory=memory))
+    for worker in (worker for worker in workers if not worker.origin):
+        if left and (alike := left.get(key(worker))) and (old := alike.pop(0).origin):
+            cpu, memory = worker.contents.reported
+            planned.append(Worker(old.topology, old.supervisor, old.port, old.executors, cpu, memory))
         else:
-            new.append(seat)
+            new.append(worker)
     return new
 
 
-def _free_ports(cluster: Occupancy, nodes: set[int], staying: list[Worker]) -> dict[int, list[int]]:
-    """Each node's free ports, to be taken from the end. One whose worker is only now stopping goes last."""
-    supervisors = cluster.grid.supervisors
-    ports = {node: sorted(supervisors[node].ports, reverse=True) for node in nodes}
+def _free_ports(cluster: Placement, supervisors: set[int], staying: list[Worker]) -> dict[int, list[int]]:
+    """Free ports, to be taken from the end. One whose worker is only now stopping is taken last."""
+    specs = cluster.table.specs
+    ports = {supervisor: sorted(specs[supervisor].ports, reverse=True) for supervisor in supervisors}
     taken = {(worker.supervisor, worker.port) for worker in staying}
-    used: dict[int, set[int]] = {}
-    for seats in cluster.found.values():
-        for seat in seats:
-            if seat.origin and seat.node in nodes:
-                used.setdefault(seat.node, set()).add(seat.origin.port)
-    for node, were_used in used.items():
-        stopping = [port for port in sorted(were_used) if (supervisors[node].id, port) not in taken]
-        ports[node] = stopping + [port for port in ports[node] if port not in were_used]
+    found = (w for workers in cluster.found.values() for w in workers if w.supervisor in supervisors)
+    for supervisor, workers in grouped(found, lambda worker: worker.supervisor).items():
+        used = {worker.origin.port for worker in workers if worker.origin}
+        stopping = [port for port in sorted(used) if (specs[supervisor].id, port) not in taken]
+        ports[supervisor] = stopping + [port for port in ports[supervisor] if port not in used]
     return ports

@@ -5,8 +5,8 @@ from apps.engine.plans import Plan
 from apps.engine.resource_aware.admission import admit
 from apps.engine.resource_aware.batch import pack_together
 from apps.engine.resource_aware.drain import drain
-from apps.engine.resource_aware.occupancy import Occupancy
-from apps.engine.resource_aware.ports import hand_out_ports
+from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.ports import assign_ports
 from apps.engine.resource_aware.reasons import evictions, outcomes, stuck
 from apps.engine.snapshot import Snapshot
 
@@ -15,9 +15,9 @@ MAX_SWEEPS = 12
 
 
 def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
-    cluster = Occupancy(snapshot, order)
+    cluster = Placement(snapshot, order)
     drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
-    # A sweep can open a way for a topology that it passed over, so repeat until the next round would rest.
+    # A sweep can make room for a topology that it passed over, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
         before = cluster
         cluster.close_suspects()
@@ -30,15 +30,15 @@ def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     return _to_plan(cluster, batch_used=not drains_left)
 
 
-def _to_plan(cluster: Occupancy, *, batch_used: bool) -> Plan:
-    grid = cluster.grid
-    workers, receivers = hand_out_ports(cluster)
+def _to_plan(cluster: Placement, *, batch_used: bool) -> Plan:
+    table = cluster.table
+    workers, receivers = assign_ports(cluster)
     return Plan(
         seconds=0,
-        order=[work.topology.id for work in cluster.order],
+        order=[topology.spec.id for topology in cluster.order],
         topologies=outcomes(cluster),
         workers=workers,
         evictions=evictions(cluster),
-        released=sorted({grid.supervisors[node].host for node in receivers if grid.suspect[node]}),
+        released=sorted({table.specs[s].host for s in receivers if table.suspect[s]}),
         stuck=stuck(cluster, batch_used=batch_used),
     )

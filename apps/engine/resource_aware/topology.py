@@ -1,7 +1,7 @@
 """A topology as numbers. A component is its index among the sorted ids."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 from typing import TypeVar
 
@@ -21,54 +21,66 @@ Counts = dict[int, int]  # executors by component, with no zeros
 CEILING = 10**12
 
 
-class Shape(Struct, gc=False, eq=False):
+class WorkerContents(Struct, gc=False, eq=False):
     """What a worker holds and is charged, wherever it runs."""
 
+    topology: "PlannedTopology"
     counts: Counts
     cpu: int
     memory: int
-    limits: dict[Limit, int]  # what it takes of each
+    limits: dict[Limit, int] = {}  # what it takes of each
     regions: frozenset[str] = frozenset()  # shared memory that its supervisor holds once for all workers
     reported: tuple[float | None, float | None] = (None, None)  # the CPU and memory that the cluster reports
 
+    def unpaid_memory(self, paid: Set[str] = frozenset()) -> int:
+        """The shared memory that it adds to a supervisor that already holds the `paid` regions."""
+        return min(sum(self.topology.regions[name].per_supervisor for name in self.regions - paid), CEILING)
 
-class Seat(Struct, gc=False, eq=False):
-    """A worker on a node. Ports are handed out when the round ends."""
+    def named(self) -> dict[str, int]:
+        return {self.topology.components[c].id: n for c, n in sorted(self.counts.items())}
 
-    node: int
-    shape: Shape
+
+class PlacedWorker(Struct, gc=False, eq=False):
+    """A worker on a supervisor, equal only to itself. It gets its port when the round ends."""
+
+    supervisor: int
+    contents: WorkerContents
     origin: Worker | None = None  # the snapshot's worker, if this is one
+
+
+Workers = list[PlacedWorker]
 
 
 class Region(Struct, gc=False):
     heap: int
     per_worker: int  # on-heap and off-heap
-    per_node: int
+    per_supervisor: int
 
 
-class Workload:
+class PlannedTopology:
     def __init__(self, entry: Ranked, rank: int, min_cpu: int) -> None:
-        topology = self.topology = entry.topology
+        spec = self.spec = entry.topology
         self.entry, self.rank, self.min_cpu = entry, rank, min_cpu
-        self.best_effort = topology.best_effort
-        components = self.components = sorted(topology.components, key=lambda c: c.id)
+        self.best_effort = spec.best_effort
+        components = self.components = sorted(spec.components, key=lambda c: c.id)
         self.index = {component.id: c for c, component in enumerate(components)}
         self.executors = [c.executors for c in components]
         self.cpu = [round(c.cpu * 1000) for c in components]
         self.heap = [round(c.on_heap * 1000) for c in components]
         self.memory = [heap + round(c.off_heap * 1000) for heap, c in zip(self.heap, components, strict=True)]
-        self.max_heap = milli(topology.max_heap)
-        self.generic = {
-            c: {name: milli(n) for name, n in sorted(component.resources.items()) if n}
-            for c, component in enumerate(components)
-            if component.resources and any(component.resources.values())
-        }
-        self.shares = {c: frozenset(x.shared_memory) for c, x in enumerate(components) if x.shared_memory}
+        self.max_heap = milli(spec.max_heap)
+        self.generic: dict[int, dict[str, int]] = {}
+        self.shared_regions: dict[int, frozenset[str]] = {}
+        for c, component in enumerate(components):
+            if component.resources and any(component.resources.values()):
+                self.generic[c] = {name: milli(n) for name, n in sorted(component.resources.items()) if n}
+            if component.shared_memory:
+                self.shared_regions[c] = frozenset(component.shared_memory)
         self.regions = {
             name: Region(
                 milli(r.on_heap), milli(r.on_heap) + milli(r.off_heap_worker), milli(r.off_heap_node)
             )
-            for name, r in topology.shared_memory.items()
+            for name, r in spec.shared_memory.items()
         }
         self.limits: dict[int, dict[Limit, int]] = {}  # by component: what one executor takes of each
         for kind in LIMITS:
@@ -76,15 +88,14 @@ class Workload:
                 self.limits.setdefault(c, {})[limit] = amount
         self.worker_constraints = worker_constraints(self)
         # These let packing skip the checks that cannot fail.
-        self.unmixed = topology.one_executor_per_worker or topology.one_component_per_worker
-        self.has_node_rules = bool(self.limits or self.shares)
-        self.plain = not self.has_node_rules and len(self.worker_constraints) == 1
+        self.one_component = spec.one_executor_per_worker or spec.one_component_per_worker
+        self.has_supervisor_rules = bool(self.limits or self.shared_regions)
+        self.unconstrained = not self.has_supervisor_rules and len(self.worker_constraints) == 1
 
     @cached_property
     def signature(self) -> bytes:
-        """Equal for topologies that fit exactly the same places, so that one failure speaks for all."""
-        anonymous = replace(self.topology, id="-", name="-", owner="-", priority=0, uptime=0, workers=1)
-        return encode(anonymous)
+        """Equal for topologies that fit exactly the same places, so that only one of them need be tried."""
+        return encode(replace(self.spec, id="-", name="-", owner="-", priority=0, uptime=0, workers=1))
 
     @cached_property
     def links(self) -> list[Counts]:
@@ -98,14 +109,11 @@ class Workload:
         return links
 
     @cached_property
-    def riders(self) -> list[int]:
+    def too_light_alone(self) -> list[int]:
         """Unconnected components, as ackers are, that would fill many workers too light for their charge."""
-        return [
-            c
-            for c, links in enumerate(self.links)
-            if not links and not self.unmixed and self.cpu[c] * self.per_worker(c) < self.min_cpu
-            if self.executors[c] > 2 * self.per_worker(c)
-        ]
+        unconnected = [] if self.one_component else [c for c, links in enumerate(self.links) if not links]
+        most = {c: self.per_worker(c) for c in unconnected}
+        return [c for c, n in most.items() if self.cpu[c] * n < self.min_cpu and self.executors[c] > 2 * n]
 
     def along_streams(self, counts: Counts) -> Counts:
         """The same counts, with neighbours near each other and unconnected components last."""
@@ -122,10 +130,10 @@ class Workload:
     def largest_first(self, counts: Counts) -> list[int]:
         return sorted(counts, key=lambda c: (-self.cpu[c], -self.memory[c], c))
 
-    def missing(self, seats: list[Seat]) -> Counts:
+    def missing(self, workers: Workers) -> Counts:
         counts = self.executors.copy()
-        for seat in seats:
-            for c, n in seat.shape.counts.items():
+        for worker in workers:
+            for c, n in worker.contents.counts.items():
                 counts[c] -= n
         return {c: n for c, n in enumerate(counts) if n}
 
@@ -140,54 +148,59 @@ class Workload:
 
     def per_worker(self, c: int) -> int:
         """The most executors of a component that one worker holds."""
-        bounds = [n for constraint in self.worker_constraints if (n := constraint.most(self, c))]
-        return min(bounds) if bounds else self.executors[c]
+        most = CEILING if self.heap[c] else self.executors[c]
+        for constraint in self.worker_constraints:
+            most = constraint.most(c, most)
+        return most
 
-    def outgrows(self, largest: tuple[int, int], counts: Counts) -> bool:
-        """Whether one of these executors needs more CPU or memory than the largest node has."""
+    def exceeds(self, largest: tuple[int, int], counts: Counts) -> bool:
+        """Whether one of these executors needs more CPU or memory than the largest supervisor has."""
         return any(self.cpu[c] > largest[0] or self.memory[c] > largest[1] for c in counts)
 
     def least_charge(self, counts: Counts) -> tuple[int, int, int]:
         """CPU, memory and slots that no placement of these executors can go below."""
         cpu, memory, heap = self.totals(counts)
-        if self.unmixed:
+        if self.one_component:
             slots = sum(-(-n // self.per_worker(c)) for c, n in counts.items())
         else:
             slots = max(1, -(-heap // max(self.max_heap, 1)))
         return max(cpu, slots * self.min_cpu), memory, slots
 
     def regions_of(self, counts: Counts) -> frozenset[str]:
-        return frozenset(name for c in counts for name in self.shares.get(c, ()))
+        return frozenset(name for c in counts for name in self.shared_regions.get(c, ()))
 
-    def unpaid_memory(self, shape: Shape, paid: set[str]) -> int:
-        """The shared memory that a worker adds to a supervisor that already holds the `paid` regions."""
-        return min(sum(self.regions[name].per_node for name in shape.regions - paid), CEILING)
-
-    def shape(self, counts: Counts) -> Shape:
+    def contents(self, counts: Counts) -> WorkerContents:
         cpu, memory, _ = self.totals(counts)
-        shape = Shape(counts, min(max(cpu, self.min_cpu), CEILING), min(memory, CEILING), {})
+        contents = WorkerContents(self, counts, min(max(cpu, self.min_cpu), CEILING), min(memory, CEILING))
         if self.limits:
-            shape.limits = {limit: min(n, CEILING) for limit, n in summed(self.limits, counts).items()}
-        if self.shares:
-            shape.regions = self.regions_of(counts)
-            shape.memory = min(memory + sum(self.regions[r].per_worker for r in shape.regions), CEILING)
-        return shape
+            contents.limits = {limit: min(n, CEILING) for limit, n in summed(self.limits, counts).items()}
+        if self.shared_regions:
+            contents.regions = self.regions_of(counts)
+            contents.memory = min(memory + sum(self.regions[r].per_worker for r in contents.regions), CEILING)
+        return contents
 
-    def shape_of(self, worker: Worker) -> Shape:
-        shape = self.shape({self.index[name]: n for name, n in worker.executors.items()})
+    def placed(self, workers: list[Worker], supervisors: dict[str, int]) -> Workers:
+        """Its workers in the snapshot. Those that are alike share their contents."""
+        known: dict[object, WorkerContents] = {}
+        placed = []
+        for worker in workers:
+            key = (worker.cpu, worker.memory, *worker.executors.items())
+            contents = known.get(key) or known.setdefault(key, self._contents_of(worker))
+            placed.append(PlacedWorker(supervisors[worker.supervisor], contents, worker))
+        return placed
+
+    def _contents_of(self, worker: Worker) -> WorkerContents:
+        contents = self.contents({self.index[name]: n for name, n in worker.executors.items()})
         if worker.cpu is not None:
-            shape.cpu = milli(worker.cpu)
+            contents.cpu = milli(worker.cpu)
         if worker.memory is not None:
-            shape.memory, shape.regions = milli(worker.memory), frozenset()
-        shape.reported = worker.cpu, worker.memory
-        return shape
-
-    def named(self, counts: Counts) -> dict[str, int]:
-        return {self.components[c].id: n for c, n in sorted(counts.items())}
+            contents.memory, contents.regions = milli(worker.memory), frozenset()
+        contents.reported = worker.cpu, worker.memory
+        return contents
 
     def allows(self, counts: Counts) -> bool:
         """Whether one worker may hold these executors."""
-        return all(constraint.allows(self, counts) for constraint in self.worker_constraints)
+        return all(constraint.allows(counts) for constraint in self.worker_constraints)
 
 
 def summed(needs: dict[int, dict[Key, int]], counts: Counts) -> dict[Key, int]:
@@ -199,10 +212,10 @@ def summed(needs: dict[int, dict[Key, int]], counts: Counts) -> dict[Key, int]:
     return total
 
 
-def executors_of(shapes: list[Shape]) -> Counts:
+def executors_of(workers: list[WorkerContents]) -> Counts:
     total: Counts = {}
-    for shape in shapes:
-        for c, n in shape.counts.items():
+    for contents in workers:
+        for c, n in contents.counts.items():
             total[c] = total.get(c, 0) + n
     return total
 
@@ -219,11 +232,12 @@ def times_within(counts: Counts, part: Counts) -> int:
     return min([counts.get(c, 0) // n for c, n in part.items()])
 
 
-def without(seats: list[Seat], gone: Iterable[Seat]) -> list[Seat]:
+def without(workers: Workers, gone: Iterable[PlacedWorker]) -> Workers:
     gone = set(gone)
-    return [seat for seat in seats if seat not in gone]
+    return [worker for worker in workers if worker not in gone]
 
 
-def standing_order(seat: Seat) -> tuple[int, list[tuple[int, int]], int, int]:
-    """Sorts seats by what they are, so that no decision depends on how they came to be listed."""
-    return seat.node, sorted(seat.shape.counts.items()), seat.shape.cpu, seat.shape.memory
+def stable_order(worker: PlacedWorker) -> tuple[int, list[tuple[int, int]], int, int]:
+    """Sorts workers by what they are, so that no decision depends on how they came to be listed."""
+    contents = worker.contents
+    return worker.supervisor, sorted(contents.counts.items()), contents.cpu, contents.memory

@@ -41,7 +41,7 @@ def most_new_workers(slots: Slots, topology: Topology) -> int:
     return slots.missing(topology) + sum(sum(w.executors.values()) - 1 for w in slots.changeable(topology))
 
 
-def occupy(slots: Slots, topology: Topology, new: list[Slot], wanted: int) -> bool:
+def assign_executors(slots: Slots, topology: Topology, new: list[Slot], wanted: int) -> bool:
     """Makes the topology run on its slots and these new ones, if it can."""
     counts = Counter({component.id: component.executors for component in topology.components})
     for worker in slots.of[topology.id].values():
@@ -55,21 +55,29 @@ def occupy(slots: Slots, topology: Topology, new: list[Slot], wanted: int) -> bo
             counts.update(worker.executors)
             slots.remove(worker)
         new = [(worker.supervisor, worker.port) for worker in changeable] + new
-    for slot, executors in zip(new, deal(+counts, len(new)) if new else [], strict=True):
+    for slot, executors in zip(new, round_robin(+counts, len(new)) if new else [], strict=True):
         slots.add(Worker(topology.id, *slot, executors))
     return bool(new)
 
 
-def deal(counts: Mapping[str, int], hands: int) -> list[dict[str, int]]:
-    """Round robin, by arithmetic: the hands between two components' ends are all alike."""
+def round_robin(counts: Mapping[str, int], workers: int) -> list[dict[str, int]]:
+    """Each worker's executors, as if they were handed out one at a time, component after component.
+
+    Every worker gets count // workers of a component. The remainder goes to a run of workers that starts
+    where the last component's ended. Workers between two such ends are alike, so each run is built once.
+    """
     names = sorted(counts)
-    ends = [position % hands for position in accumulate((counts[name] for name in names), initial=0)]
-    cuts = sorted({*ends, hands})
-    everywhere = {name: counts[name] // hands for name in names if counts[name] >= hands}
+    ends = [position % workers for position in accumulate((counts[name] for name in names), initial=0)]
+    cuts = sorted({*ends, workers})
+    everywhere = {name: counts[name] // workers for name in names if counts[name] >= workers}
     runs = [everywhere.copy() for _ in cuts[1:]]
     for name, (start, end) in zip(names, pairwise(ends), strict=True):
         run = bisect_left(cuts, start)
         while cuts[run] != end:
             runs[run][name] = runs[run].get(name, 0) + 1
             run = (run + 1) % len(runs)
-    return [hand for hand, (first, end) in zip(runs, pairwise(cuts), strict=True) for _ in range(first, end)]
+    return [
+        executors
+        for executors, (first, end) in zip(runs, pairwise(cuts), strict=True)
+        for _ in range(first, end)
+    ]
