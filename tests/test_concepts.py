@@ -21,7 +21,7 @@ def table_in(step):
 
 
 def check_order(cluster, step):
-    plan = forecaster_for(cluster=cluster).baseline
+    plan = forecaster_for(cluster=cluster).baseline.plan
     rows = table_in(step)
     assert [(key, f"{plan.topologies[key].score:g}") for key in plan.order] == [(r[1], r[3]) for r in rows]
     for *_, working, score in rows:

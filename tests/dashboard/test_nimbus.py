@@ -6,6 +6,7 @@ from apps.accounts.tokens import authenticate_token
 from apps.clusters.models import Mode
 from apps.clusters.services.edits import edit
 from apps.engine.changes import SetGuarantee
+from apps.scheduling.models import Brake
 from tests.support.builders import contended
 from tests.support.nimbus import FakeNimbus
 
@@ -35,6 +36,7 @@ def test_a_token_is_shown_once_and_belongs_to_the_cluster(signed_in, shadow):
 
 def test_a_takeover_evicts_only_what_was_shown(signed_in, shadow):
     edit(cluster=shadow.cluster, changes=[SetGuarantee("bo", cpu=400, memory=4096)], actor="ada")
+    Brake.objects.create(cluster=shadow.cluster, chosen_share=1)
     client = signed_in()
     assert 'name="evicted" value="second"' in client.get(PAGE + "take-over/").text
 
