@@ -117,10 +117,9 @@ class Ledger(Struct, frozen=True, gc=False):
     totals: Totals
 
 
-def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
-    """`earlier` is from any other ledger. It saves time if the workers still hold the same."""
+def account(snapshot: Snapshot) -> Ledger:
     isolated = isolated_topologies(snapshot)
-    holdings = count_holdings(snapshot, isolated, earlier)
+    holdings = count_holdings(snapshot, isolated)
     guarantees = Guarantees(snapshot.tenants)
     classes = _classes(snapshot, holdings, isolated, guarantees)
     topologies = {

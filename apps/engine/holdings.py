@@ -1,7 +1,4 @@
-"""What the workers hold, by topology and by supervisor. Amounts are in thousandths.
-
-This is most of the cost of accounting, and most edits leave it as it was.
-"""
+"""What the workers hold, by topology and by supervisor. Amounts are in thousandths."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -48,7 +45,6 @@ class Stock(Struct, frozen=True, gc=False):
 
 
 class Holdings(Struct, frozen=True, gc=False):
-    basis: tuple[object, ...]  # all that the rest was worked out from
     charges: list[Charge]  # one for each of the snapshot's workers
     topologies: dict[str, TopologyHolding]  # those that have workers
     supervisors: dict[str, SupervisorHolding]
@@ -60,16 +56,11 @@ class Holdings(Struct, frozen=True, gc=False):
     racks: int
 
 
-def count_holdings(snapshot: Snapshot, isolated: set[str], earlier: Holdings | None) -> Holdings:
-    """Returns `earlier` itself if nothing that it depends on has changed."""
-    basis = _basis(snapshot, isolated)
-    if earlier and earlier.basis == basis:
-        return earlier
+def count_holdings(snapshot: Snapshot, isolated: set[str]) -> Holdings:
     closed = {*snapshot.blacklist, *snapshot.draining, *snapshot.suspect}
     charges = charge_workers(snapshot.topologies, snapshot.workers, snapshot.settings.min_worker_cpu)
     supervisors = _by_supervisor(snapshot, charges, isolated)
     return Holdings(
-        basis=basis,
         charges=charges,
         topologies=_by_topology(snapshot, charges),
         supervisors=supervisors,
@@ -80,18 +71,6 @@ def count_holdings(snapshot: Snapshot, isolated: set[str], earlier: Holdings | N
         hosts=len({s.host for s in snapshot.supervisors}),
         racks=len({s.rack for s in snapshot.supervisors}),
     )
-
-
-def _basis(snapshot: Snapshot, isolated: set[str]) -> tuple[object, ...]:
-    placed = {worker.topology for worker in snapshot.workers}
-    topologies = {
-        t.id: (t.owner, t.best_effort, t.id in isolated, t.components, t.shared_memory)
-        for t in snapshot.topologies
-        if t.id in placed
-    }
-    rules = (snapshot.scheduler, snapshot.settings.min_worker_cpu)
-    closed = (tuple(snapshot.blacklist), tuple(snapshot.draining), tuple(snapshot.suspect))
-    return rules, closed, topologies, tuple(snapshot.supervisors), tuple(snapshot.workers)
 
 
 def _by_topology(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyHolding]:

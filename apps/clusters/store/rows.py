@@ -1,7 +1,6 @@
 """A cluster's rows as tuples: far cheaper than model instances to read and compare by the ten thousand."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from apps.engine import snapshot as formats
-from apps.engine.holdings import Holdings
 
 
 class SupervisorRow(NamedTuple):
@@ -90,23 +88,17 @@ class TenantRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The two large tables by primary key, and the same as facts. Most edits leave it as it was."""
+class Rows:
+    """Each table by primary key. Shared between threads, so never changed."""
 
     supervisors: dict[int, SupervisorRow]
+    topologies: dict[int, TopologyRow]
     workers: dict[int, WorkerRow]
-    supervisor_facts: tuple[formats.Supervisor, ...]
-    worker_facts: tuple[formats.Worker, ...]
-    holdings: Holdings | None = field(default=None, compare=False)  # known once this process has written
+    tenants: dict[int, TenantRow]
 
-    @classmethod
-    def of(
-        cls,
-        supervisors: dict[int, SupervisorRow],
-        workers: dict[int, WorkerRow],
-        topologies: dict[int, TopologyRow],
-    ) -> "Layout":
-        supervisor_facts = (
+    @cached_property
+    def supervisor_facts(self) -> tuple[formats.Supervisor, ...]:
+        return tuple(
             formats.Supervisor(
                 id=row.key,
                 host=row.host,
@@ -117,29 +109,23 @@ class Layout:
                 resources=row.resources,
                 revocable=row.source_revocable,
             )
-            for row in supervisors.values()
+            for row in sorted(self.supervisors.values(), key=attrgetter("key"))
         )
-        placed = (
+
+    @cached_property
+    def worker_facts(self) -> tuple[formats.Worker, ...]:
+        workers = (
             formats.Worker(
-                topology=topologies[row.topology_id].key,
-                supervisor=supervisors[row.supervisor_id].key,
+                topology=self.topologies[row.topology_id].key,
+                supervisor=self.supervisors[row.supervisor_id].key,
                 port=row.port,
                 executors=row.executors,
                 cpu=row.reported_cpu,
                 memory=row.reported_memory,
             )
-            for row in workers.values()
+            for row in self.workers.values()
         )
-        return cls(supervisors, workers, by_id(supervisor_facts), by_slot(placed))
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Each table by primary key. Shared between threads, so never changed."""
-
-    layout: Layout
-    topologies: dict[int, TopologyRow]
-    tenants: dict[int, TenantRow]
+        return tuple(sorted(workers, key=attrgetter("supervisor", "port")))
 
     @cached_property
     def _topology_facts(self) -> list[tuple[formats.Topology, datetime]]:
@@ -152,14 +138,6 @@ class Rows:
             msgspec.structs.replace(topology, uptime=max(0.0, (now - submitted_at).total_seconds()))
             for topology, submitted_at in self._topology_facts
         ]
-
-
-def by_id(supervisors: Iterable[formats.Supervisor]) -> tuple[formats.Supervisor, ...]:
-    return tuple(sorted(supervisors, key=attrgetter("id")))
-
-
-def by_slot(workers: Iterable[formats.Worker]) -> tuple[formats.Worker, ...]:
-    return tuple(sorted(workers, key=attrgetter("supervisor", "port")))
 
 
 def whole_milliseconds(moment: datetime) -> datetime:
