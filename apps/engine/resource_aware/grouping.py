@@ -8,7 +8,7 @@ from itertools import islice
 from math import ceil
 from typing import Protocol
 
-from apps.engine.resource_aware.topology import Counts, PlannedTopology, take
+from apps.engine.resource_aware.topology import Counts, PlannedTopology
 
 # Components weighed at once. Choosing is quadratic in this, and a topology may have a thousand.
 WINDOW = 64
@@ -77,7 +77,9 @@ def _sizes(target: Target, unplaced: Counts) -> dict[int, float]:
 def _move(target: Target, left: Counts, c: int, wanted: int) -> None:
     if count := target.fit(c, wanted):
         target.add(c, count)
-        take(left, {c: count})
+        left[c] -= count
+        if not left[c]:
+            del left[c]
 
 
 def _most_connected(topology: PlannedTopology, counts: Counts, sizes: dict[int, float]) -> Counts:

@@ -1,5 +1,7 @@
 """Gives each new worker a port, and lists the plan's workers."""
 
+from operator import attrgetter
+
 from apps.engine.collecting import grouped
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.topology import PlacedWorker, Workers, without
@@ -18,10 +20,10 @@ def assign_ports(cluster: Placement) -> tuple[list[Worker], set[int]]:
     ports = _free_ports(cluster, receivers, planned) if receivers else {}
     names = {contents: contents.named() for contents in {worker.contents for worker in new}}
     for worker in new:
-        contents = worker.contents
-        slot = cluster.table.specs[worker.supervisor].id, ports[worker.supervisor].pop()
-        planned.append(Worker(contents.topology.spec.id, *slot, names[contents], *contents.reported))
-    planned.sort(key=lambda worker: (worker.supervisor, worker.port))
+        contents, supervisor = worker.contents, cluster.table.specs[worker.supervisor].id
+        port, (cpu, memory) = ports[worker.supervisor].pop(), contents.reported
+        planned.append(Worker(contents.topology.spec.id, supervisor, port, names[contents], cpu, memory))
+    planned.sort(key=attrgetter("supervisor", "port"))
     return planned, receivers
 
 

@@ -42,7 +42,7 @@ class SupervisorRoom:
         wanted = min(wanted, self.slots, self.cpu // contents.cpu if contents.cpu else wanted)
         if contents.memory:
             wanted = min(wanted, memory // contents.memory)
-        return self.within_limits(contents.limits, wanted)
+        return self.within_limits(contents.limits, wanted) if contents.limits else max(wanted, 0)
 
     def add(self, contents: WorkerContents, times: int = 1) -> None:
         self.cpu -= contents.cpu * times
@@ -76,10 +76,14 @@ class NewWorker:
         if not topology.unconstrained:
             region_memory, region_heap = self._new_regions(c)
             memory, heap = memory - region_memory, heap - region_heap
-            has = self.counts.get(c, 0)
-            if memory < 0 or not topology.allows(self.counts | {c: has + 1}):
+            if memory < 0 or heap < 0:
                 return 0
-            wanted = room.within_limits(topology.limits.get(c, {}), min(wanted, topology.per_worker(c) - has))
+            if topology.restricts_sharing:
+                has = self.counts.get(c, 0)
+                joins = topology.allows(self.counts | {c: has + 1})
+                wanted = min(wanted, topology.per_worker(c) - has) if joins else 0
+            if c in topology.limits:
+                wanted = room.within_limits(topology.limits[c], wanted)
         if topology.heap[c] * wanted > heap:
             wanted = heap // topology.heap[c]
         if topology.cpu[c] * wanted > cpu:

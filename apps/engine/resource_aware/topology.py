@@ -90,7 +90,9 @@ class PlannedTopology:
         # These let packing skip the checks that cannot fail.
         self.one_component = spec.one_executor_per_worker or spec.one_component_per_worker
         self.has_supervisor_rules = bool(self.limits or self.shared_regions)
-        self.unconstrained = not self.has_supervisor_rules and len(self.worker_constraints) == 1
+        self.restricts_sharing = len(self.worker_constraints) > 1  # by more than `max_heap`
+        self.unconstrained = not (self.has_supervisor_rules or self.restricts_sharing)
+        self._per_worker: Counts = {}
 
     @cached_property
     def signature(self) -> bytes:
@@ -148,10 +150,12 @@ class PlannedTopology:
 
     def per_worker(self, c: int) -> int:
         """The most executors of a component that one worker holds."""
-        most = CEILING if self.heap[c] else self.executors[c]
-        for constraint in self.worker_constraints:
-            most = constraint.most(c, most)
-        return most
+        if c not in self._per_worker:
+            most = CEILING if self.heap[c] else self.executors[c]
+            for constraint in self.worker_constraints:
+                most = constraint.most(c, most)
+            self._per_worker[c] = most
+        return self._per_worker[c]
 
     def exceeds(self, largest: tuple[int, int], counts: Counts) -> bool:
         """Whether one of these executors needs more CPU or memory than the largest supervisor has."""
