@@ -214,7 +214,7 @@ def _totals(
 ) -> Totals:
     cpu, memory = _by_class("cpu", holdings.cpu, tenants), _by_class("memory", holdings.memory, tenants)
     amounts = {name: Amounts.of(cpu[name], memory[name]) for name in cpu}
-    slots, workers = holdings.slots, len(snapshot.workers)
+    slots, workers = sum(len(s.ports) for s in snapshot.supervisors), len(snapshot.workers)
     states = [use.state for use in topologies.values()]
     return Totals(
         capacity=amounts["capacity"],
@@ -226,8 +226,8 @@ def _totals(
         used=Amounts.total(tenant.used for tenant in tenants.values()),
         slots=Slots(slots, workers, slots - workers, holdings.assignable_slots),
         supervisors=len(snapshot.supervisors),
-        hosts=holdings.hosts,
-        racks=holdings.racks,
+        hosts=len({s.host for s in snapshot.supervisors}),
+        racks=len({s.rack for s in snapshot.supervisors}),
         executors=sum(topology.executors for topology in snapshot.topologies),
         running=states.count("running"),
         pending=states.count("pending"),

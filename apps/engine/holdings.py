@@ -50,10 +50,7 @@ class Holdings(Struct, frozen=True, gc=False):
     supervisors: dict[str, SupervisorHolding]
     cpu: Stock
     memory: Stock
-    slots: int
     assignable_slots: int
-    hosts: int
-    racks: int
 
 
 def count_holdings(snapshot: Snapshot, isolated: set[str]) -> Holdings:
@@ -66,10 +63,7 @@ def count_holdings(snapshot: Snapshot, isolated: set[str]) -> Holdings:
         supervisors=supervisors,
         cpu=_stock("cpu", snapshot, closed, supervisors),
         memory=_stock("memory", snapshot, closed, supervisors),
-        slots=sum(len(s.ports) for s in snapshot.supervisors),
         assignable_slots=sum(len(s.ports) for s in snapshot.supervisors if s.host not in closed),
-        hosts=len({s.host for s in snapshot.supervisors}),
-        racks=len({s.rack for s in snapshot.supervisors}),
     )
 
 

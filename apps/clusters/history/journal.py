@@ -80,8 +80,7 @@ class Journal:
     def _newest(self, tenants: Collection[str]) -> NewestSteps:
         newest: NewestSteps = {}
         for names in batches(tenants):
-            live = f"s.cluster_id = %s AND s.ended_at IS NULL AND s.tenant IN ({_placeholders(names)})"
-            newest |= newest_steps(live, [self.cluster.pk, *names])
+            newest |= newest_steps(self.cluster.series.filter(ended_at=None, tenant__in=names))
         return newest
 
     def _begin(self, keys: Sequence[Key]) -> NewestSteps:
@@ -95,7 +94,7 @@ class Journal:
         )
         newest = {key: (one.pk, NOTHING) for key, one in zip(keys, series, strict=True)}
         for pks in batches(one.pk for one in series):
-            newest |= newest_steps(f"s.id IN ({_placeholders(pks)})", pks)
+            newest |= newest_steps(Series.objects.filter(pk__in=pks))
         return newest
 
     def _append(self, steps: list[Step]) -> None:
@@ -109,7 +108,3 @@ class Journal:
         if steps and steps[0].at > self.history.last_at:
             self.history.last_at = steps[0].at
             self.history.save(update_fields=["last_at"])
-
-
-def _placeholders(values: Sequence[object]) -> str:
-    return ",".join(["%s"] * len(values))

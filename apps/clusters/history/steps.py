@@ -12,23 +12,17 @@ does not report, so unknown time adds to no total. The clock is itself a series,
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from django.db import connection
+from django.db.models import OuterRef, QuerySet, Subquery
 
-from apps.clusters.models import Cluster, History, Step
+from apps.clusters.models import Cluster, History, Series, Step
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 GRACE_SECONDS = 20  # for the poll itself
 _NUMBERS = msgspec.json.Decoder(list[int])
-
-_NEWEST_STEPS = """
-    SELECT s.id, s.kind, s.tenant, s.topology, step.at, step.clock, step.levels, step.totals
-    FROM clusters_series s JOIN clusters_step step ON step.id = (
-        SELECT id FROM clusters_step WHERE series_id = s.id ORDER BY at DESC LIMIT 1
-    ) WHERE """
 
 
 class Key(NamedTuple):
@@ -85,15 +79,17 @@ def new_step(series_id: int, last: Point, at: int, clock: int, levels: Sequence[
     return Step(series_id=series_id, at=at, clock=clock, levels=trimmed(levels), totals=totals)
 
 
-def newest_steps(condition: str, values: Sequence[Any]) -> NewestSteps:
-    """Of each series `s` that meets the SQL condition. The ORM takes longer to build this than to run it."""
-    with connection.cursor() as cursor:
-        cursor.execute(_NEWEST_STEPS + condition, list(values))
-        return {Key(*row[1:4]): (row[0], Point.of(*row[4:])) for row in cursor.fetchall()}
+def newest_steps(series: QuerySet[Series]) -> NewestSteps:
+    newest = Subquery(Step.objects.filter(series=OuterRef("pk")).order_by("-at").values("pk")[:1])
+    found = {}
+    for step in Step.objects.filter(pk__in=series.values(newest=newest)).select_related("series"):
+        key = Key(step.series.kind, step.series.tenant, step.series.topology)
+        found[key] = (step.series_id, Point(step.at, step.clock, step.levels, step.totals))
+    return found
 
 
 def live_tenants(cluster: Cluster) -> dict[str, Point]:
-    found = newest_steps("s.cluster_id = %s AND s.kind = 'tenant' AND s.ended_at IS NULL", [cluster.pk])
+    found = newest_steps(cluster.series.filter(kind=Series.Kind.TENANT, ended_at=None))
     return {key.tenant: point for key, (_, point) in found.items()}
 
 
