@@ -54,3 +54,11 @@ def test_only_an_admin_publishes(signed_in, observed, role):
 
 def test_a_sandbox_has_no_such_page(signed_in, cluster):
     assert signed_in().get(URL).status_code == 404
+
+
+def test_a_generic_resource_is_never_called_confirmed(signed_in, observed):
+    admin = signed_in()
+    confirm(admin)
+    edit(cluster=observed, changes=[SetGuarantee("ana", resources={"gpu.count": 2})], actor="test")
+    assert "Storm cannot confirm gpu.count" in admin.get(URL).text
+    assert "cannot be confirmed" in admin.get("/clusters/east/tenants/ana/").text

@@ -23,6 +23,9 @@ class PublishedTenantSerializer(serializers.Serializer[Row]):
     storm = format_field(Tenant | None)
     since = serializers.DateTimeField(allow_null=True, help_text="When the wait began.")
     overdue = serializers.BooleanField()
+    unconfirmed = serializers.ListField(
+        child=serializers.CharField(), help_text="Generic resources, which Storm cannot confirm."
+    )
 
 
 class PublicationSerializer(serializers.Serializer[Status]):

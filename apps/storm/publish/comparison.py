@@ -20,6 +20,8 @@ Reading = tuple[float, ...]  # the part of a guarantee that Storm's UI reports
 class Wait(Struct):
     since: datetime
     earlier: list[Reading]  # what Storm may still show without anyone else having changed it
+    # Generic resources that were taken out of the file, with nothing to show that Storm has read it since.
+    dropped: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Row:
     storm: Tenant | None
     since: datetime | None = None
     overdue: bool = False
+    unconfirmed: tuple[str, ...] = ()  # generic resources that were set or dropped, and that Storm leaves out
 
     @property
     def generic_resources(self) -> list[tuple[str, float]]:
@@ -52,6 +55,11 @@ class Readings:
         tenant = self.tenants.get(name) or Tenant(name)
         return (tenant.isolated_nodes,) if self.scheduler == "multitenant" else (tenant.cpu, tenant.memory)
 
+    def generic_resources(self, name: str) -> dict[str, float]:
+        """Those that the scheduler acts on. The UI reports none of them."""
+        tenant = self.tenants.get(name)
+        return tenant.resources if tenant and self.scheduler != "multitenant" else {}
+
     def is_unreported(self, name: str) -> bool:
         """Whether the guarantee has only amounts that the UI leaves out, so that it reads as none."""
         return not any(self[name]) and self.tenants.get(name, Tenant(name)) != Tenant(name)
@@ -64,24 +72,30 @@ def start_waits(
     started = dict(waits)
     for name in before.tenants.keys() | after.tenants.keys() | storm.tenants.keys():
         edited = before[name] != after[name]
+        old = waits.get(name) or Wait(now, [])
+        since, earlier = old.since, old.earlier
         if edited or storm[name] != after[name]:
-            old = waits.get(name) or Wait(now, [])
+            since = now if edited or not old.earlier else old.since
             earlier = list(dict.fromkeys([storm[name], before[name], *old.earlier]))[:EARLIER_KEPT]
             if not edited:
                 earlier = [reading for reading in earlier if reading != after[name]]
-            started[name] = Wait(now if edited else old.since, earlier)
-    return started
+        # When Storm reports an edited figure, it has also read what the file no longer holds.
+        had = set() if edited else {*old.dropped, *before.generic_resources(name)}
+        started[name] = Wait(since, earlier, sorted(had - after.generic_resources(name).keys()))
+    return {name: wait for name, wait in started.items() if wait.earlier or wait.dropped}
 
 
 def end_waits(
     waits: dict[str, Wait], *, published: Readings, storm: Readings, now: datetime
 ) -> dict[str, Wait]:
     """After an edit and its undo, Storm agrees but may yet pass through the edit, so that wait lingers."""
-    return {
-        name: wait
-        for name, wait in waits.items()
-        if storm[name] != published[name] or (published[name] in wait.earlier and not _is_overdue(wait, now))
-    }
+    left = {}
+    for name, wait in waits.items():
+        if storm[name] != published[name] or (published[name] in wait.earlier and not _is_overdue(wait, now)):
+            left[name] = wait
+        elif wait.dropped:
+            left[name] = Wait(wait.since, [], wait.dropped)
+    return left
 
 
 def compare(
@@ -92,8 +106,11 @@ def compare(
         sides = (ours.tenants.get(name), storm.tenants.get(name))
         wait = waits.get(name)
         if ours[name] == storm[name]:
+            generic = {*ours.generic_resources(name), *(wait.dropped if wait else [])}
+            generic.update(published.generic_resources(name) if published else [])
             unseen: State = "unpublished" if published is None else "unreported"
-            rows.append(Row(name, unseen if ours.is_unreported(name) else "confirmed", *sides))
+            state = unseen if generic or ours.is_unreported(name) else "confirmed"
+            rows.append(Row(name, state, *sides, unconfirmed=tuple(sorted(generic))))
         elif published is None:
             rows.append(Row(name, "unpublished", *sides))
         elif ours[name] != published[name]:  # edited a moment ago

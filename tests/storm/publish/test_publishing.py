@@ -233,3 +233,20 @@ def test_guarantees_that_the_ui_does_not_list_are_not_replaced(settings, tmp_pat
     with pytest.raises(Conflict, match="owner-resources"):
         enable(east)
     assert not guarantee_path(cluster=east).exists()
+
+
+def test_storm_cannot_confirm_a_change_to_a_generic_resource(cluster):
+    def set_gpus(resources):
+        edit(cluster=cluster, changes=[SetGuarantee("ana", resources=resources)], actor="test")
+        publish_due()
+        row = publication_status(cluster=cluster).rows[0]
+        return row.state, row.unconfirmed
+
+    enable(cluster)
+    assert set_gpus({"gpu.count": 2}) == ("unreported", ("gpu.count",))
+    assert set_gpus({}) == ("unreported", ("gpu.count",))
+    storm_reports(cluster, ana=1, bo=200)
+    assert states(cluster) == {"ana": "drift", "bo": "confirmed"}
+    guarantee(cluster, "ana", 800)
+    storm_reports(cluster, ana=800, bo=200)
+    assert states(cluster)["ana"] == "confirmed"
