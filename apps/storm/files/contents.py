@@ -4,11 +4,20 @@ import re
 from dataclasses import dataclass, field
 
 from apps.engine.snapshot import Snapshot
+from apps.engine.submission import submission_refusal
 from apps.engine.validation import InputError, parse_snapshot
 from apps.storm.files.guarantee_table import read_guarantee_table
 from apps.storm.files.placeholders import Properties
 from apps.storm.files.pools import Guarantees, read_pools
-from apps.storm.files.source import MAX_FILES, MAX_TEXT_BYTES, MAX_TOTAL_BYTES, BadFileError, Source, Warnings
+from apps.storm.files.source import (
+    MAX_FILES,
+    MAX_TEXT_BYTES,
+    MAX_TOTAL_BYTES,
+    BadFileError,
+    Source,
+    Warnings,
+    quoted,
+)
 from apps.storm.files.yaml_files import IncludeFinder, YamlFiles, sort_yaml
 
 _KINDS = {".json": "snapshot", ".properties": "properties", ".csv": "table", ".tsv": "table", ".txt": "table"}
@@ -39,6 +48,9 @@ def read_contents(sources: list[Source], *, find_include: IncludeFinder | None =
             contents.snapshot = parse_snapshot(source.content)
         except InputError as error:
             raise BadFileError(source.name, str(error)) from None
+        for topology in contents.snapshot.topologies:
+            if cause := submission_refusal(topology):
+                warnings.add(source.name, f"Nimbus would refuse to submit {quoted(topology.name)}: {cause}")
     if kinds["properties"] and not kinds["yaml"]:
         raise BadFileError(
             kinds["properties"][0].name, "holds values for a Flux file; import the two together"

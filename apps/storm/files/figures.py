@@ -21,18 +21,29 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def read_figure(cell: str, mark: str | None) -> tuple[float, str]:
-    """The number and its unit. Raises ValueError with the cause."""
+def read_figure(cell: str, *, table_mark: str | None, column_mark: str | None) -> tuple[float, str]:
+    """The number and its unit, given the decimal marks that are known. Raises ValueError with the cause.
+
+    Another column can show that 8,192 has a thousands separator, but not that it has three decimals:
+    people type 1,5 cores beside a pasted 8,192 MB.
+    """
     figure = _match(cell)
     readings = _readings(figure) if figure else {}
     if not figure or not readings:
         raise ValueError("is negative" if re.match(r"[-−(]\d", cell) else "is not a number")
-    if len(set(readings.values())) == 1:
-        return next(iter(readings.values())), figure["unit"]
-    if mark is None:
-        low, high = sorted(readings.values())
-        raise ValueError(f"could be {low:g} or {high:g}; write it without a thousands separator")
-    return readings[mark], figure["unit"]
+    low, high = min(readings.values()), max(readings.values())
+    if low == high or (table_mark and readings[table_mark] == high):
+        return high, figure["unit"]
+    if column_mark:
+        return readings[column_mark], figure["unit"]
+    raise ValueError(
+        f"could be {low:g} or {high:g}, so it is ambiguous;"
+        " write it without a thousands separator, or with a fourth decimal"
+    )
+
+
+def is_figure(cell: str) -> bool:
+    return _match(cell) is not None
 
 
 def _match(cell: str) -> re.Match[str] | None:

@@ -9,6 +9,8 @@ from apps.storm.files.source import BadFileError, Warnings, quoted
 from apps.storm.files.yaml_tree import Node
 
 FLUX_KEYS = {"spouts", "bolts", "streams", "includes", "topologySource", "config", "components"}
+# Nimbus adds this to every topology, as the source of tick tuples. It has no executors to place.
+_SYSTEM = "__system"
 
 
 @dataclass
@@ -98,7 +100,7 @@ def read_topology(
 
 
 def _name(definition: Definition, warnings: Warnings) -> str:
-    if definition.name and "${" not in definition.name.name():
+    if definition.name and "${" not in str(definition.name.value):
         return definition.name.name()
     stem = replace(definition.name, value=PureWindowsPath(definition.file).stem, key="the file's name").name()
     cause = f"no .properties file fills {definition.name.value}" if definition.name else "it has no name"
@@ -115,10 +117,12 @@ def _inputs(definition: Definition) -> dict[str, dict[str, None]]:
         target = stream["to"].name()
         if target not in definition.bolts:
             stream["to"].fail(f"names {quoted(target)}, which is not a bolt")
-        inputs.setdefault(target, {})[stream["from"].name()] = None
+        sources = inputs.setdefault(target, {})
+        if (source := stream["from"].name()) != _SYSTEM:
+            sources[source] = None
     for stream in definition.streams:
         source = stream["from"].name()
-        if source not in definition.spouts and source not in inputs:
+        if source != _SYSTEM and source not in definition.spouts and source not in inputs:
             cause = "a bolt that no stream enters" if source in definition.bolts else "no spout or bolt"
             stream["from"].fail(f"names {quoted(source)}, which is {cause}")
     return inputs

@@ -5,87 +5,50 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
-from apps.engine import units
 from apps.engine.snapshot import MAX_AMOUNT, rounded
-from apps.engine.wording import some
-from apps.storm.files.figures import decimal_mark, read_figure
+from apps.storm.files.figures import decimal_mark, is_figure, read_figure
 from apps.storm.files.pools import Guarantees
 from apps.storm.files.source import BadFileError, Source, Warnings, quoted
+from apps.storm.files.table_header import UNITS, Column, Header, check_columns, read_header
+from apps.storm.files.unfilled import unfilled_cause
 from apps.storm.files.yaml_tree import is_name
 
 MAX_LINES = 20_000
 MAX_COLUMNS = 200
 
 _HEADER_WITHIN_ROWS = 30
-_TENANT_WORDS = ("tenant", "user", "owner", "username", "team", "name")  # the first found is taken
-_FILLER_WORDS = {"guarantee", "guaranteed", "in", "of", "a"}
-_FIELDS = {
-    "cpu": "cpu",
-    "cores": "cpu",
-    "core": "cpu",
-    "memory": "memory",
-    "mem": "memory",
-    "ram": "memory",
-    "isolated": "isolated_nodes",
-    "nodes": "isolated_nodes",
-}
-_UNITS = {"cpu": units.CPU_UNITS | {"percent": 1}, "memory": units.MEMORY_UNITS}
-_RESOURCE = re.compile(r"[a-zA-Z][\w-]*(\.[\w-]+)+")  # such as gpu.count
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BLANKS = {"", "-", "–", "—", "n/a", "na", "null", "none"}
-_TOTALS = {"total", "totals", "sum", "grand total"}
+_TOTAL = re.compile(r"(sub|grand|sous)?[-_]?(totals?|totale|totaal)|sum|(zwischen|gesamt)?summe|gesamt")
 
 Row = tuple[int, list[str]]  # its line, and its cells
-
-
-@dataclass(frozen=True)
-class Column:
-    index: int
-    title: str
-    field: str  # of a guarantee, or the name of a generic resource
-    unit: str = ""
-
-
-@dataclass(frozen=True)
-class Header:
-    line: int
-    titles: list[str]
-    delimiter: str
-    tenant: int
-    amounts: list[Column]
 
 
 def read_guarantee_table(source: Source, warnings: Warnings) -> Guarantees:
     """A blank cell leaves that amount as it is."""
     text = source.text()
     header = _find_header(source.name, text)
-    _check_columns(source.name, header, warnings)
-    rows = [
-        row
-        for row in _rows(source.name, text, header.delimiter, strict=True)
-        if row[0] > header.line and row[1] != header.titles
-    ]
-    figures = (_cell(cells, column.index) for _, cells in rows for column in header.amounts)
-    # A spreadsheet that separates with commas keeps the point for decimals.
-    mark = decimal_mark(figures) or ("." if header.delimiter == "," else None)
+    check_columns(source.name, header, warnings)
+    rows = list(_tenant_rows(source.name, text, header, warnings))
+    amounts_reader = _AmountsReader(header, rows)
 
     guarantees: Guarantees = {}
     for line, cells in rows:
         try:
-            tenant, amounts = _read_row(cells, header, mark)
+            tenant, amounts = _read_row(cells, header, amounts_reader)
         except ValueError as error:
             raise BadFileError(source.name, str(error), line) from None
         if not amounts:
             warnings.add(source.name, f"{quoted(tenant)} has no amounts, so the row is skipped", line)
-        elif tenant.lower().rstrip(":") in _TOTALS:
-            warnings.add(source.name, f"{quoted(tenant)} is taken for a row of totals, and skipped", line)
-        else:
-            if tenant in guarantees:
-                warnings.add(source.name, f"{quoted(tenant)} has an earlier row; the last one counts", line)
-            guarantees[tenant] = amounts
+            continue
+        if tenant in guarantees:
+            warnings.add(source.name, f"{quoted(tenant)} has an earlier row; the last one counts", line)
+        if unfilled_cause(tenant):
+            warnings.add(source.name, f"{quoted(tenant)} looks like a placeholder that is not filled", line)
+        guarantees[tenant] = amounts
     if not guarantees:
         raise BadFileError(source.name, "has no guarantees below its header", header.line)
     return guarantees
@@ -112,12 +75,10 @@ def _rows(file: str, text: str, delimiter: str, *, strict: bool = False) -> Iter
 def _find_header(file: str, text: str) -> Header:
     """The first row that names a tenant column and an amount, under whichever separator makes it one."""
     found = []
-    for delimiter in ",;\t|":
+    for delimiter in _DELIMITERS:
         for line, titles in islice(_rows(file, text, delimiter), _HEADER_WITHIN_ROWS):
-            tenant = _tenant_column(titles)
-            amounts = [column for pair in enumerate(titles) if (column := _amount_column(*pair))]
-            if tenant is not None and amounts:
-                found.append(Header(line, titles, delimiter, tenant, amounts))
+            if header := read_header(line, titles, delimiter):
+                found.append(header)
                 break
     if not found:
         raise BadFileError(
@@ -126,43 +87,80 @@ def _find_header(file: str, text: str) -> Header:
     return min(found, key=lambda header: header.line)
 
 
-def _words(title: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+|%", title.lower()) if word not in _FILLER_WORDS]
+def _tenant_rows(file: str, text: str, header: Header, warnings: Warnings) -> Iterator[Row]:
+    """The rows below the header, without its repeats and without totals."""
+    for line, cells in _rows(file, text, header.delimiter, strict=True):
+        if line <= header.line or cells == header.titles:
+            continue
+        if other := _other_separator(cells, header):
+            cause = f"has {other} for its separator, but the header has {_DELIMITERS[header.delimiter]}"
+            raise BadFileError(file, cause, line)
+        label = _cell(cells, header.tenant) or next(filter(None, cells))
+        if _is_total(label):
+            warnings.add(file, f"{quoted(label)} is taken for a row of totals, and skipped", line)
+        else:
+            yield line, cells
 
 
-def _tenant_column(titles: list[str]) -> int | None:
-    names = [" ".join(_words(title)).removesuffix(" name").removesuffix("s") for title in titles]
-    return next((names.index(word) for word in _TENANT_WORDS if word in names), None)
+def _is_total(label: str) -> bool:
+    """Subtotal, Total (EU) and ads Total are; total-recall is a tenant."""
+    words = re.findall(r"[\w.@-]+", label.lower())
+    return any(_TOTAL.fullmatch(word.rstrip(".")) for word in words[:1] + words[-1:])
 
 
-def _amount_column(index: int, title: str) -> Column | None:
-    first, *rest = _words(title) or [""]
-    field = _FIELDS.get(first)
-    if field == "isolated_nodes" and rest in ([], ["nodes"]):
-        return Column(index, title, field)
-    if field in _UNITS and all(word in _UNITS[field] for word in rest):
-        return Column(index, title, field, next((w for w in (*rest, first) if w in _UNITS[field]), ""))
-    if _RESOURCE.fullmatch(title) and not title.lower().startswith(("used.", "requested.", "utilization.")):
-        return Column(index, title, title.lower())
+def _other_separator(cells: list[str], header: Header) -> str | None:
+    """The separator that makes a tenant's row of these cells, if the header's does not."""
+    figures = [cell for column in header.amounts if (cell := _cell(cells, column.index))]
+    is_sound = bool(figures) and all(is_figure(cell) or cell.lower() in _BLANKS for cell in figures)
+    if is_sound and len(cells) >= len(header.titles):
+        return None
+    text = header.delimiter.join(cells).rstrip(header.delimiter)
+    for delimiter, name in (_DELIMITERS | {" ": "spaces"}).items():
+        if delimiter == header.delimiter or delimiter not in cells[0]:
+            continue
+        parts = text.split() if delimiter == " " else [part.strip(' "') for part in text.split(delimiter)]
+        has_figure = any(is_figure(_cell(parts, column.index)) for column in header.amounts)
+        # A name such as `team 7`, or a footnote, may hold the separator too, but it seldom fills the columns.
+        if delimiter == " ":
+            fits = not is_sound and len(parts) == len(header.titles) > len(cells)
+        else:
+            fits = len(parts) >= len(header.titles) or " " not in parts[0]
+        if has_figure and fits:
+            return name
     return None
-
-
-def _check_columns(file: str, header: Header, warnings: Warnings) -> None:
-    seen: dict[str, Column] = {}
-    for column in header.amounts:
-        if (first := seen.setdefault(column.field, column)) is not column:
-            cause = f"the columns {quoted(first.title)} and {quoted(column.title)} both give {column.field}"
-            raise BadFileError(file, cause, header.line)
-    read = {header.tenant, *(column.index for column in header.amounts)}
-    if ignored := [quoted(title) for index, title in enumerate(header.titles) if title and index not in read]:
-        warnings.add(file, f"these columns are not read: {some(ignored)}", header.line)
 
 
 def _cell(cells: list[str], index: int) -> str:
     return cells[index] if index < len(cells) else ""
 
 
-def _read_row(cells: list[str], header: Header, mark: str | None) -> tuple[str, dict[str, Any]]:
+class _AmountsReader:
+    """Reads cells with the decimal marks that the whole table, and each column, show."""
+
+    def __init__(self, header: Header, rows: list[Row]) -> None:
+        columns = {column: [_cell(cells, column.index) for _, cells in rows] for column in header.amounts}
+        shown = decimal_mark(chain.from_iterable(columns.values()))
+        # A spreadsheet that separates with commas keeps the point for decimals.
+        implied = "." if header.delimiter == "," and shown != "," else None
+        self.table_mark = shown or implied
+        self.column_marks = {column: decimal_mark(cells) or implied for column, cells in columns.items()}
+
+    def read(self, cell: str, column: Column) -> float:
+        number, unit = read_figure(cell, table_mark=self.table_mark, column_mark=self.column_marks[column])
+        factors = UNITS.get(column.field, {"": 1})
+        if unit not in factors:
+            raise ValueError(f"has the unit {quoted(unit)}; write a plain number, or as in 8 cores or 16 GiB")
+        amount = number * factors[unit or column.unit]
+        if amount > MAX_AMOUNT:
+            raise ValueError(f"is above the limit of {MAX_AMOUNT:,}")
+        if column.field != "isolated_nodes":
+            return rounded(amount)
+        if amount != math.floor(amount):
+            raise ValueError("is not a whole number")
+        return int(amount)
+
+
+def _read_row(cells: list[str], header: Header, reader: _AmountsReader) -> tuple[str, dict[str, Any]]:
     if any(cells[len(header.titles) :]):
         raise ValueError(
             f"has more cells than the header; put quotes around any that hold {header.delimiter!r}"
@@ -171,28 +169,14 @@ def _read_row(cells: list[str], header: Header, mark: str | None) -> tuple[str, 
     for column in header.amounts:
         cell = _cell(cells, column.index)
         if cell.lower() not in _BLANKS:
-            into = amounts if column.field in _FIELDS.values() else amounts.setdefault("resources", {})
+            into = amounts.setdefault("resources", {}) if column.is_generic else amounts
             try:
-                into[column.field] = _amount(cell, column, mark)
+                into[column.field] = reader.read(cell, column)
             except ValueError as error:
-                raise ValueError(f"{column.title} {quoted(cell)} {error}") from None
+                cause = "is a placeholder that is not filled" if unfilled_cause(cell) else error
+                raise ValueError(f"{column.title} {quoted(cell)} {cause}") from None
     tenant = _cell(cells, header.tenant)
     if amounts and not is_name(tenant):
         title = header.titles[header.tenant]
         raise ValueError(f"{title} must be 1 to 255 printable characters, not {quoted(tenant)}")
     return tenant, amounts
-
-
-def _amount(cell: str, column: Column, mark: str | None) -> float:
-    number, unit = read_figure(cell, mark)
-    factors = _UNITS.get(column.field, {"": 1})
-    if unit not in factors:
-        raise ValueError(f"has the unit {quoted(unit)}; write a plain number, or as in 8 cores or 16 GiB")
-    amount = number * factors[unit or column.unit]
-    if amount > MAX_AMOUNT:
-        raise ValueError(f"is above the limit of {MAX_AMOUNT:,}")
-    if column.field != "isolated_nodes":
-        return rounded(amount)
-    if amount != math.floor(amount):
-        raise ValueError("is not a whole number")
-    return int(amount)

@@ -7,6 +7,7 @@ import yaml
 
 from apps.engine.wording import some
 from apps.storm.files.source import Warnings, quoted
+from apps.storm.files.unfilled import unfilled_cause
 from apps.storm.files.yaml_tree import Node
 
 RESOURCE_POOLS = "resource.aware.scheduler.user.pools"
@@ -40,6 +41,8 @@ def _entries(files: list[Node], key: str, warnings: Warnings) -> dict[str, Node]
             entry.check_key("a tenant's name")
             if not entry.key_is_quoted and not _reads_as_text(tenant):
                 entry.warn(warnings, f"Storm needs quotes around the name {tenant}, or Nimbus exits")
+            if unfilled_cause(tenant):  # in quotes, or check_key would have refused it
+                entry.warn(warnings, f"{quoted(tenant)} looks like a placeholder that is not filled")
             entries[tenant] = entry
     return entries
 

@@ -2,7 +2,7 @@
 
 from apps.storm.files.yaml_tree import Node
 
-_FIELDS = {
+STANDARD_FIELDS = {
     "supervisor.cpu.capacity": "cpu",
     "topology.component.cpu.pcore.percent": "cpu",
     "cpu.pcore.percent": "cpu",
@@ -19,8 +19,8 @@ def split_resources(node: Node) -> tuple[dict[str, float], dict[str, float]]:
     """CPU and memory under a snapshot's field names, and then the generic resources."""
     standard, generic = {}, {}
     for name, amount in node.mapping().items():
-        if name in _FIELDS:
-            standard[_FIELDS[name]] = amount.number()
+        if name in STANDARD_FIELDS:
+            standard[STANDARD_FIELDS[name]] = amount.number()
         else:
             amount.check_key("a resource's name")
             generic[name] = amount.number()

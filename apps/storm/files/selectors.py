@@ -83,7 +83,7 @@ def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> I
         current, target = _guarantees_only(cluster, contents)
     else:
         current = _as_edited(cluster) if cluster else Snapshot(format=1, name=name)
-        target = whole_target(current, contents, owner=owner)
+        target = whole_target(current, contents, owner=owner, is_new=cluster is None)
         check_limits(target)
         if cluster:  # an exported snapshot holds the loans of its moment
             target = replace(
@@ -111,7 +111,7 @@ def _guarantees_only(cluster: Cluster, contents: Contents) -> tuple[Snapshot, Sn
             f"Storm reports the supervisors and topologies of {cluster.name}, so it takes only guarantees. "
             "Import snapshots and Flux files into a sandbox copy."
         )
-    for config in contents.yaml.configs:
+    for config in contents.yaml.configs + contents.yaml.topology_settings:
         contents.warnings.add(config.file, "only its guarantees are read, as Storm reports the rest")
     ours = read_policy(cluster).guarantees
     current = Snapshot(format=1, name=cluster.name, tenants=ours, scheduler=cluster.scheduler)  # type: ignore[arg-type]

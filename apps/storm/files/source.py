@@ -20,6 +20,11 @@ def located(file: str, text: str, line: int | None = None) -> str:
     return f"{file}, line {line}: {text}" if line else f"{file}: {text}"
 
 
+def is_storm_yaml(file: str) -> bool:
+    """Whether the file has the name under which Storm's daemons read their configuration."""
+    return PureWindowsPath(file).stem.lower() == "storm"
+
+
 def quoted(text: str) -> str:
     """A user's text, short and printable enough to stand in a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

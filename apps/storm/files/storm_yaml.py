@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from apps.engine.snapshot import Strategy
+from apps.storm.files.hosts import HOSTNAME
+from apps.storm.files.pools import POOL_KEYS
 from apps.storm.files.resources import split_resources
+from apps.storm.files.schedulers import OTHER_SLOT_SCHEDULERS, SCHEDULERS, STRATEGIES, short_name
 from apps.storm.files.source import Warnings, quoted
 from apps.storm.files.yaml_tree import Node
 
@@ -14,27 +16,29 @@ _PORTS = "supervisor.slots.ports"
 _RESOURCES = "supervisor.resources.map"
 _NUMA = "supervisor.numa.meta"
 _DEFAULT_PORTS = [6700, 6701, 6702, 6703]
-
-_SCHEDULERS = {
-    "ResourceAwareScheduler": "resource-aware",
-    "FairweatherScheduler": "resource-aware",
-    "MultitenantScheduler": "multitenant",
-}
-STRATEGIES: dict[str, Strategy] = {
-    "DefaultSchedulingPriorityStrategy": "default",
-    "FIFOSchedulingPriorityStrategy": "fifo",
-    "GenericResourceAwareSchedulingPriorityStrategy": "generic",
-}
+_SCHEDULER = "storm.scheduler"
 
 
 def sets_capacity(config: Node) -> bool:
     return any(key in config.mapping() for key in (_CPU, _MEMORY, _PORTS, _RESOURCES, _NUMA))
 
 
-def read_supervisors(config: Node, *, default_host: str, warnings: Warnings) -> list[dict[str, Any]]:
+def sets_cpu_or_memory(config: Node) -> bool:
+    standard, _ = split_resources(config[_RESOURCES])
+    return bool(config[_CPU] or config[_MEMORY] or standard or config[_NUMA].mapping())
+
+
+def describes_daemon(config: Node) -> bool:
+    """Whether it has a key that we read, and that only Nimbus or a supervisor would set."""
+    return sets_capacity(config) or any(key in config.mapping() for key in (_SCHEDULER, HOSTNAME, *POOL_KEYS))
+
+
+def has_only_pools(config: Node) -> bool:
+    return bool(config.mapping()) and config.mapping().keys() <= set(POOL_KEYS)
+
+
+def read_supervisors(config: Node, *, host: str, warnings: Warnings) -> list[dict[str, Any]]:
     """One supervisor for each NUMA zone, and one for what remains if that has CPU, memory and ports."""
-    hostname = config["storm.local.hostname"]
-    host = hostname.name() if hostname else default_host
     standard, generic = split_resources(config[_RESOURCES])
     whole = {
         "id": host,
@@ -97,7 +101,7 @@ def read_settings(config: Node, warnings: Warnings) -> dict[str, Any]:
     """The fields of a `set_settings` change. What the file leaves out stays as it is."""
     minimum = config["storm.worker.min.cpu.pcore.percent"]
     settings = {
-        "scheduler": _known_class(config["storm.scheduler"], _SCHEDULERS, warnings),
+        "scheduler": _known_class(config[_SCHEDULER], SCHEDULERS, warnings),
         "priority_strategy": _known_class(
             config["resource.aware.scheduler.priority.strategy"], STRATEGIES, warnings
         ),
@@ -109,7 +113,9 @@ def read_settings(config: Node, warnings: Warnings) -> dict[str, Any]:
 def _known_class(node: Node, known: Mapping[str, str], warnings: Warnings) -> str | None:
     if not node:
         return None
-    name = node.name().rpartition(".")[2]
+    name = short_name(node.name())
     if name not in known:
-        node.warn(warnings, f"Fairweather has no model of {name}, so the cluster keeps its setting")
+        node.warn(warnings, f"Fairweather has no model of {name}, so {node.key} is not read")
+    elif name in OTHER_SLOT_SCHEDULERS:
+        node.warn(warnings, f"{name} counts slots only, so it is modelled by the multitenant scheduler")
     return known.get(name)

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from apps.storm.files.resources import split_resources
+from apps.storm.files.schedulers import CONSTRAINT_SOLVER, enforces_constraints
 from apps.storm.files.source import Warnings, quoted
 from apps.storm.files.yaml_tree import Node
 
@@ -92,7 +93,7 @@ def _metrics_consumers(conf: Node) -> list[tuple[str, int, dict[str, Any]]]:
 
 
 def add_constraints(conf: Node, components: list[dict[str, Any]], warnings: Warnings) -> None:
-    """Sets `max_per_node` and `incompatible`, from the map form or the older lists."""
+    """Sets `max_per_node` and `incompatible`, from the map form or the older lists, if Storm would."""
     by_id = {component["id"]: component for component in components}
 
     def known(node: Node, *names: str) -> bool:
@@ -104,6 +105,12 @@ def add_constraints(conf: Node, components: list[dict[str, Any]], warnings: Warn
         return all(name in by_id for name in names)
 
     spread, constraints = conf["topology.spread.components"], conf["topology.ras.constraints"]
+    strategy = conf["topology.scheduler.strategy"]
+    if not enforces_constraints(strategy.name() if strategy else None):
+        for node in (node for node in (constraints, spread) if node.value):
+            text = f"{node.key} is ignored, as by Storm's resource-aware scheduler,"
+            node.warn(warnings, f"{text} since {strategy.key} is not {CONSTRAINT_SOLVER}")
+        return
     limits, pairs = _constraints(constraints)
     for name, limit in (dict.fromkeys(_names(spread), 1) | limits).items():
         if known(constraints or spread, name):

@@ -8,7 +8,8 @@ from pathlib import PureWindowsPath
 from apps.storm.files.flux import FLUX_KEYS, Definition
 from apps.storm.files.placeholders import Properties
 from apps.storm.files.pools import POOL_KEYS
-from apps.storm.files.source import BadFileError, Source, Warnings, quoted
+from apps.storm.files.source import BadFileError, Source, Warnings, is_storm_yaml, quoted
+from apps.storm.files.storm_yaml import describes_daemon, has_only_pools
 from apps.storm.files.yaml_tree import Budget, Node, read_yaml
 
 # Given the including file, the path it names and whether that is a classpath resource.
@@ -24,6 +25,7 @@ _FILLED = ", once its placeholders are filled; quotes in a .properties file are 
 @dataclass
 class YamlFiles:
     configs: list[Node] = field(default_factory=list)
+    topology_settings: list[Node] = field(default_factory=list)
     pools: list[Node] = field(default_factory=list)
     flux: list[Definition] = field(default_factory=list)
 
@@ -48,6 +50,8 @@ def sort_yaml(
             files.flux.append(flux[source])
         elif _is_pools(source, root):
             files.pools.append(root)
+        elif _is_topology_settings(source, root):
+            files.topology_settings.append(root)
         elif _is_config(root):
             files.configs.append(root)
         else:
@@ -69,8 +73,18 @@ def _is_pools(source: Source, root: Node) -> bool:
     """A file of nothing but pools, unless it is called storm.yaml, which a pools file overrules."""
     if not root:
         return bool(_POOLS_FILE.search(source.path.name))
-    only_pools = bool(_keys(root)) and _keys(root) <= set(POOL_KEYS)
-    return only_pools and not source.path.name.lower().startswith("storm")
+    return bool(_keys(root)) and has_only_pools(root) and not is_storm_yaml(source.name)
+
+
+def _is_topology_settings(source: Source, root: Node) -> bool:
+    """A file that a topology is submitted with. It may say where Nimbus is, but describes no daemon."""
+    keys = {key for key in _keys(root) if key in POOL_KEYS or _STORM_KEY.match(key)}
+    if not keys or describes_daemon(root):
+        return False
+    if "topology.name" in keys and root["topology.name"]:
+        return True
+    is_for_workers = all(key.startswith(("topology.", "worker.")) for key in keys)
+    return is_for_workers and not is_storm_yaml(source.name)
 
 
 def _is_config(root: Node) -> bool:

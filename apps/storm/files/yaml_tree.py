@@ -14,14 +14,13 @@ import yaml
 
 from apps.engine.snapshot import MAX_AMOUNT
 from apps.storm.files.source import BadFileError, Warnings, quoted
+from apps.storm.files.unfilled import unfilled_cause
 
 MAX_DEPTH = 50
 MAX_VALUES = 200_000  # in one import, with every alias and include expanded
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_TEMPLATE = re.compile(r"\{\{|\{%|\{#|<%|%\w{1,80}%")
-_TEMPLATE_CAUSE = "this is a template, not YAML; render it and import the result"
 _OCTAL = re.compile(r"0[0-7]+")
 
 
@@ -64,15 +63,15 @@ class Node:
 
     def name(self) -> str:
         text = self._scalar("a name")
-        if _TEMPLATE.search(text):
-            self.fail(f"is {quoted(text)}: {_TEMPLATE_CAUSE}")
+        if cause := unfilled_cause(text):
+            self.fail(f"is {quoted(text)}: {cause}")
         if not is_name(text):
             self.fail(f"must be 1 to 255 printable characters, not {quoted(text)}")
         return text
 
     def check_key(self, what: str) -> None:
-        if not self.key_is_quoted and _TEMPLATE.search(self.key):
-            replace(self, key=what).fail(f"is {quoted(self.key)}: {_TEMPLATE_CAUSE}")
+        if not self.key_is_quoted and (cause := unfilled_cause(self.key)):
+            replace(self, key=what).fail(f"is {quoted(self.key)}: {cause}")
         if not is_name(self.key):
             replace(self, key=what).fail(f"must be 1 to 255 printable characters, not {quoted(self.key)}")
 
@@ -111,7 +110,11 @@ class Node:
     def _described(self) -> str:
         if isinstance(self.value, str):
             return quoted(self.value) + _hint(self.value)
-        return "a list" if isinstance(self.value, list) else "a map"
+        if isinstance(self.value, list):
+            return "a list"
+        entries = list(self.mapping().values())
+        is_braced_word = len(entries) == 1 and not entries[0]  # what YAML makes of {host}
+        return "a map" + (_hint(f"{{{entries[0].key}}}") if is_braced_word else "")
 
 
 def is_name(text: str) -> bool:
@@ -145,10 +148,10 @@ def read_yaml(file: str, text: str, warnings: Warnings, budget: Budget, hint: st
 
 def _not_yaml(file: str, text: str, problem: str, suspects: list[int]) -> BadFileError:
     lines = dict(enumerate(text.split("\n"), start=1))
-    for number in suspects:
-        if _TEMPLATE.search(lines.get(number, "")):
-            return BadFileError(file, _TEMPLATE_CAUSE, number)
     line = lines.get(suspects[0], "")
+    for number in suspects:
+        if not line.lstrip(" ").startswith("\t") and (cause := unfilled_cause(lines.get(number, ""))):
+            return BadFileError(file, cause, number)
     if line.lstrip(" ").startswith("\t"):
         problem = "it is indented with a tab; use spaces"
     elif line.startswith("```"):
@@ -172,9 +175,8 @@ def _parse_number(text: str) -> float | None:
 
 
 def _hint(text: str) -> str:
-    if "${" in text:
-        return "; give its value in a .properties file"
-    return f"; {_TEMPLATE_CAUSE}" if _TEMPLATE.search(text) else ""
+    cause = unfilled_cause(text)
+    return f"; {cause}" if cause else ""
 
 
 class _Composer:

@@ -35,6 +35,10 @@ class NoSuchRoute(UiError):
     """An older Storm, or a proxy that passes on only some routes."""
 
 
+class ServerFault(UiError):
+    """The UI failed on this route, as it does when Nimbus throws an exception."""
+
+
 @dataclass(frozen=True)
 class Access:
     url: str
@@ -125,13 +129,14 @@ class StormUi:
             return UiError(f"Storm's UI refused to show {route} ({status}). Check the credentials.")
         if status == httpx.codes.NOT_FOUND:
             return NoSuchRoute(f"There is no /api/v1/{route} at this address (404). Is it Storm's UI?")
+        failure = ServerFault if status == httpx.codes.INTERNAL_SERVER_ERROR else UiError
         try:
             said = msgspec.json.decode(body, type=_StormError).error_message
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return UiError(f"Storm's UI answered {status} for {route}.")
+            return failure(f"Storm's UI answered {status} for {route}.")
         if "Could not find leader nimbus" in said:
             return UiUnavailable("Storm's UI is up, but cannot reach Nimbus.")
-        return UiError(f"Storm's UI answered {status} for {route}: {self._safe(said)}")
+        return failure(f"Storm's UI answered {status} for {route}: {self._safe(said)}")
 
     def _safe(self, text: str) -> str:
         """The first line of another program's words. A proxy may echo what it was sent."""

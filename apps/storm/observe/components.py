@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from apps.engine.snapshot import Component, Kind
+from apps.storm.files.schedulers import enforces_constraints
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import (
     ComponentRow,
@@ -40,12 +41,15 @@ def read_components(
 ) -> tuple[list[Component], set[Gap]]:
     """`placed` counts the executors in workers, and `earlier` is the last reading of this topology."""
     before = {component.id: component for component in earlier if component.id != UNASSIGNED}
-    listed = {c.id: c for r in page.spouts + page.bolts if (c := _listed(r, page.configuration))}
+    rows = page.spouts + page.bolts
+    listed = {c.id: c for r in rows if (c := _listed(r, page.configuration))}
+    # Some versions of Storm list a component that has no heartbeat, but leave out its requests.
+    without_requests = {r.spout_id or r.bolt_id for r in rows if r.requested_cpu is None} & listed.keys()
     unlisted = {name: before.get(name) or _guess(name, graph, page) for name in placed if name not in listed}
     seen = {
         name: replace(c, executors=placed[name] or c.executors) for name, c in (listed | unlisted).items()
     }
-    components, gaps = _reconcile(row, page, seen, before, placed, unlisted)
+    components, gaps = _reconcile(row, page, seen, before, placed, guessed={*unlisted, *without_requests})
     if not graph and not any(c.inputs for c in before.values()) and _has_bolts(components):
         gaps.add(Gap.STREAMS)
     connected = [
@@ -61,31 +65,57 @@ def _reconcile(
     seen: Components,
     before: Components,
     placed: Counter[str],
-    unlisted: Components,
+    *,
+    guessed: set[str],
 ) -> tuple[Components, set[Gap]]:
-    """The first explanation that adds up to what Storm says the topology requests."""
+    """The first explanation that adds up to what Storm says the topology requests.
+
+    `guessed` are the components whose requests the page does not give.
+    """
     total = Totals(
         row.requested_cpu,
         row.requested_mem_on_heap - page.requested_shared_on_heap_mem,
         row.requested_mem_off_heap - page.requested_shared_off_heap_mem,
     )
     if not any(total):
-        return seen, {Gap.REQUESTS} if unlisted.keys() - before.keys() else set()
+        unlisted = guessed - {r.spout_id or r.bolt_id for r in page.spouts + page.bolts}
+        return seen, {Gap.REQUESTS} if unlisted - before.keys() else set()
     remembered = before | {
         name: replace(c, executors=max(placed[name], before.get(name, c).executors))
         for name, c in seen.items()
     }
     for candidate in (seen, remembered):
-        if all(abs(amount) < TOLERANCE for amount in _left(total, candidate.values())):
+        if _adds_up(total, candidate):
             return candidate, set()
+    with_earlier_requests = remembered | {
+        name: replace(before[name], executors=remembered[name].executors) for name in guessed & before.keys()
+    }
+    if _adds_up(total, with_earlier_requests):
+        return with_earlier_requests, {Gap.REQUESTS}  # they may have been a guess themselves
     if row.workers_total and _partly_assigned(row):
         return seen | _unassigned(_left(total, seen.values()), seen), {Gap.EXECUTORS}
-    if unlisted:
-        left = _left(total, (c for name, c in seen.items() if name not in unlisted))
-        count = sum(seen[name].executors for name in unlisted)
-        each = {name: max(amount, 0) / count for name, amount in left._asdict().items()}
-        return seen | {name: replace(seen[name], **each) for name in unlisted}, {Gap.REQUESTS}
-    return seen, {Gap.EXECUTORS}
+    gaps = {Gap.REQUESTS} if guessed else {Gap.EXECUTORS}
+    components = _share_out(total, seen, guessed, page.configuration) if guessed else seen
+    # A waiting topology must not seem to ask for less than it does, or the plan finds room that is not there.
+    left = _left(total, components.values())
+    rounding = sum(component.executors for component in components.values()) / 1000
+    if not row.workers_total and max(left) > max(rounding, TOLERANCE):
+        return components | _unassigned(left, components), gaps | {Gap.EXECUTORS}
+    return components, gaps
+
+
+def _share_out(total: Totals, seen: Components, guessed: set[str], conf: TopologyConf) -> Components:
+    """Gives each executor of the guessed components an equal part of what the others leave of the total."""
+    left = _left(total, (c for name, c in seen.items() if name not in guessed))
+    count = sum(seen[name].executors for name in guessed)
+    each = {name: max(amount, 0) / count for name, amount in left._asdict().items()}
+    # Nimbus took the topology, so a guess must not make it invalid.
+    each["on_heap"] = min(each["on_heap"], conf.max_heap or 768)
+    return seen | {name: replace(seen[name], **each) for name in guessed}
+
+
+def _adds_up(total: Totals, components: Components) -> bool:
+    return all(abs(amount) < TOLERANCE for amount in _left(total, components.values()))
 
 
 def _left(total: Totals, components: Iterable[Component]) -> Totals:
@@ -170,6 +200,8 @@ def _constraints(
     component: Component, page: TopologyPage, known: Mapping[str, Component]
 ) -> dict[str, object]:
     conf, name = page.configuration, component.id
+    if not enforces_constraints(conf.strategy):
+        return {"max_per_node": None, "incompatible": [], "shared_memory": []}
     limit = 1 if name in (conf.spread or []) else None
     others: list[str] = []
     if isinstance(conf.constraints, list):

@@ -103,6 +103,7 @@ class TopologyConf(Struct):
     one_component: bool | None = field(name="topology.ras.one.component.per.worker", default=None)
     favored: list[str] | None = field(name="topology.scheduler.favored.nodes", default=None)
     unfavored: list[str] | None = field(name="topology.scheduler.unfavored.nodes", default=None)
+    strategy: str | None = field(name="topology.scheduler.strategy", default=None)
     spread: list[str] | None = field(name="topology.spread.components", default=None)
     constraints: dict[str, Constraint] | list[list[str]] | None = field(
         name="topology.ras.constraints", default=None

@@ -6,8 +6,12 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from apps.engine import changes as ops
+from apps.engine.charges import invalid_cause
 from apps.engine.snapshot import Component, Snapshot, Supervisor, Topology
+from apps.engine.submission import submission_refusal
 
 CONF_KEYS = {
     "priority": "topology.priority",
@@ -51,6 +55,12 @@ def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change], mapped: Conta
     return list(dict.fromkeys(steps))
 
 
+def _submit(topology: Topology) -> Step:
+    if cause := submission_refusal(topology):
+        return Step(f"Nimbus would refuse {topology.name}: {cause}.")
+    return Step(f"Submit {topology.name} with storm jar, as {topology.owner}.")
+
+
 def _kill(topology: Topology) -> Step:
     return Step(f"Kill {topology.name}.", shlex.join(["storm", "kill", topology.name]))
 
@@ -67,14 +77,19 @@ def _edit(topology: Topology, given: dict[str, Any]) -> list[Step]:
         conf |= _changed(before.get(ACKER, acker), acker, ACKER_KEYS)
     if conf:
         options += ["-t", json.dumps(conf)]
+    edited = replace(topology, **edits)
     steps = []
     if options:
         text = f"Rebalance {topology.name}, which restarts its workers."
         if any(c.id in before and c.executors > before[c.id].executors for c in after):
             text += " A component gets no more executors than it has tasks."
+        if invalid := invalid_cause(edited):
+            text += f" Nimbus accepts this command, but the topology then stops. {invalid[1]}."
         steps.append(Step(text, shlex.join(["storm", "rebalance", topology.name, *options])))
     if edits.keys() & {"owner", "name", "shared_memory"} or _shape(after) != _shape(topology.components):
         steps.append(Step(f"Change {topology.name}'s code and submit it again: a rebalance cannot do this."))
+    if steps and (cause := submission_refusal(edited)):
+        steps.append(Step(f"Nimbus would refuse the next submission of {topology.name}: {cause}."))
     if "best_effort" in edits:
         steps.append(Step("Storm has no best-effort work. The nearest thing is a higher priority number."))
     return steps
@@ -127,7 +142,7 @@ def _cluster_step(change: ops.Change, mapped: Container[str]) -> Step:
         case ops.SetGuarantee(tenant=tenant) | ops.RemoveGuarantee(tenant=tenant):
             return _guarantee_step(tenant, mapped)
         case ops.Submit(topology=topology):
-            return Step(f"Submit {topology.name} with storm jar, as {topology.owner}.")
+            return _submit(topology)
         case ops.CloseHost(host=host):
             text = f"Storm cannot close a host. Stop the supervisor on {host}, then end its workers there."
             return Step(text, "storm kill_workers")

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from apps.engine.validation import InputError
 from apps.storm.observe import replies
-from apps.storm.observe.client import NoSuchRoute, StormUi, UiError, UiTimeout, UiUnavailable
+from apps.storm.observe.client import NoSuchRoute, ServerFault, StormUi, UiError, UiTimeout, UiUnavailable
 from apps.storm.observe.readings import Reading, fingerprint, make_reading
 from apps.storm.observe.text import plain
 
@@ -35,23 +35,29 @@ class Memory(Struct):
 
     loads: Loads = {}
     unread: dict[str, Failure] = {}
+    owners_failure: str | None = None
 
 
 @dataclass
 class Survey:
-    """What the UI said. `conf` and `owners` are None where it has no such route."""
+    """What the UI said. `conf` and `owners` are None where it has no such route.
+
+    `owners` is also None if that route failed, and `owners_failure` then says how.
+    """
 
     version: str
     conf: replies.ClusterConf | None
     owners: list[replies.OwnerRow] | None
     supervisors: list[replies.SupervisorRow]
     topologies: list[replies.TopologyRow]
+    owners_failure: str | None = None
     readings: dict[str, Reading] = field(default_factory=dict)
     unread: dict[str, Failure] = field(default_factory=dict)
 
     @property
     def memory(self) -> Memory:
-        return Memory({row.id: (row.used_cpu, row.used_mem) for row in self.supervisors}, self.unread)
+        loads = {row.id: (row.used_cpu, row.used_mem) for row in self.supervisors}
+        return Memory(loads, self.unread, self.owners_failure)
 
 
 def take_survey(
@@ -90,13 +96,18 @@ def take_survey(
 def _summaries(ui: StormUi) -> Survey:
     version = _leader_version(ui)
     conf = _optional(ui, replies.ClusterConf, "cluster", "configuration")
-    owners = _optional(ui, replies.Owners, "owner-resources")
+    owners, owners_failure = None, None
+    try:
+        owners = _optional(ui, replies.Owners, "owner-resources")
+    except ServerFault as error:  # one bad pool breaks this route, and no other
+        owners_failure = str(error)
     return Survey(
         version=version,
         conf=conf,
         owners=owners.owners if owners else None,
         supervisors=ui.get(replies.Supervisors, "supervisor", "summary").supervisors,
         topologies=_topologies(ui),
+        owners_failure=owners_failure,
     )
 
 

@@ -6,17 +6,15 @@ from itertools import chain, islice
 import msgspec
 from msgspec.structs import replace
 
-from apps.engine.snapshot import Scheduler, Settings, Snapshot, Supervisor, Tenant, Worker
+from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Worker
 from apps.engine.validation import parse_snapshot
-from apps.storm.files.storm_yaml import STRATEGIES
+from apps.storm.files.schedulers import DEFAULT_SCHEDULER, SCHEDULERS, STRATEGIES, short_name
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import ClusterConf, OwnerRow, SupervisorRow, generic_resources
 from apps.storm.observe.survey import Survey
 from apps.storm.observe.text import plain
 
 FIRST_PORT = 6700
-DEFAULT_SCHEDULER = "DefaultScheduler"
-SLOT_SCHEDULERS = {"MultitenantScheduler", DEFAULT_SCHEDULER, "EvenScheduler", "IsolationScheduler"}
 MODELLED_SCHEDULERS = {"ResourceAwareScheduler", "MultitenantScheduler"}
 
 
@@ -24,11 +22,10 @@ def to_snapshot(survey: Survey, name: str) -> Snapshot:
     """Raises InputError if the cluster is past the limits of a snapshot."""
     conf = survey.conf or ClusterConf()
     workers = _workers(survey)
-    scheduler: Scheduler = "multitenant" if scheduler_name(survey) in SLOT_SCHEDULERS else "resource-aware"
     snapshot = Snapshot(
         format=1,
         name=name,
-        scheduler=scheduler,
+        scheduler=SCHEDULERS.get(scheduler_name(survey), "resource-aware"),
         settings=Settings(
             min_worker_cpu=conf.min_worker_cpu or 0,
             priority_strategy=STRATEGIES.get(_class_name(conf.priority_strategy), "default"),
@@ -61,7 +58,7 @@ def cluster_gaps(survey: Survey) -> list[Gap]:
     found = {
         Gap.CONFIGURATION: survey.conf is None,
         Gap.SCHEDULER: scheduler_name(survey) not in MODELLED_SCHEDULERS,
-        Gap.GUARANTEES: survey.owners is None,
+        Gap.GUARANTEES: survey.owners is None and not survey.owners_failure,
         Gap.GENERIC_GUARANTEES: any(generic_resources(row.total_generic_resources) for row in rows),
         Gap.BLACKLIST: any(row.blacklisted is None for row in rows),
         Gap.SILENT_SUPERVISOR: any(reading.hosts.keys() - reporting for reading in survey.readings.values()),
@@ -70,7 +67,7 @@ def cluster_gaps(survey: Survey) -> list[Gap]:
 
 
 def _class_name(qualified: str | None) -> str:
-    return plain((qualified or "").rpartition(".")[2], 100)
+    return plain(short_name(qualified), 100)
 
 
 def _workers(survey: Survey) -> list[Worker]:

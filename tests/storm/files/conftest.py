@@ -42,12 +42,12 @@ class Imported:
 def _import(sources, into, find_include=None, owner=None):
     """Imports in memory, and checks that importing again would change nothing."""
 
-    def once(cluster):
+    def once(cluster, is_new=False):
         contents = read_contents(sources, find_include=find_include)
-        steps = steps_between(cluster, whole_target(cluster, contents, owner=owner))
+        steps = steps_between(cluster, whole_target(cluster, contents, owner=owner, is_new=is_new))
         return Imported(apply_changes(cluster, [s.change for s in steps]), steps, contents.warnings.as_list())
 
-    imported = once(into or Snapshot(format=1, name="east"))
+    imported = once(into or Snapshot(format=1, name="east"), is_new=into is None)
     assert once(imported.cluster).steps == []
     return imported
 

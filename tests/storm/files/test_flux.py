@@ -2,6 +2,9 @@ import pytest
 import yaml
 
 from tests.support.builders import snapshot, topology
+from tests.support.faults import FAULTS
+
+STRATEGIES = "org.apache.storm.scheduler.resource.strategies.scheduling"
 
 
 def flux(**fields):
@@ -67,8 +70,42 @@ def test_storm_yaml_gives_defaults_and_the_topology_overrules_them(upload):
     ],
 )
 def test_constraints_in_either_form(upload, config):
-    count = upload({"t.yaml": flux(config=config)}).components["count"]
+    solver = {"topology.scheduler.strategy": f"{STRATEGIES}.ConstraintSolverStrategy"}
+    count = upload({"t.yaml": flux(config=config | solver)}).components["count"]
     assert (count.max_per_node, count.incompatible) == (1, ["read"])
+
+
+@pytest.mark.parametrize("strategy", [None, f"{STRATEGIES}.GenericResourceAwareStrategy"])
+def test_constraints_are_ignored_under_any_other_strategy(upload, strategy):
+    config = {"topology.ras.constraints": [["count", "read"]], "topology.spread.components": ["count"]}
+    imported = upload({"t.yaml": flux(config=config | {"topology.scheduler.strategy": strategy})})
+    count = imported.components["count"]
+    assert (count.max_per_node, count.incompatible) == (None, [])
+    assert imported.warned("topology.ras.constraints is ignored")
+    assert imported.warned("topology.scheduler.strategy is not ConstraintSolverStrategy")
+
+
+def test_a_bolt_may_listen_to_the_system_for_ticks(upload):
+    imported = upload({"t.flux": (FAULTS / "tick-stream.flux").read_text()})
+    report = imported.components["report"]
+    assert (report.kind, report.inputs) == ("bolt", [])
+    assert executors(imported) == {"read": 1, "report": 1, "__acker": 1}
+
+
+def test_on_heap_and_off_heap_together_must_fit_the_heap_limit(upload, refusal):
+    spouts = [{"id": "read", "onHeapMemoryLoad": 500, "offHeapMemoryLoad": 500}]
+    message = refusal({"t.yaml": flux(spouts=spouts)})
+    assert "Nimbus would refuse 'clicks': read asks for 500 MB on-heap and 500 MB off-heap" in message
+    assert "set topology.worker.max.heap.size.mb to at least 1000" in message
+    config = {"topology.worker.max.heap.size.mb": 1000, "topology.acker.resources.offheap.memory.mb": 2000}
+    assert upload({"t.yaml": flux(spouts=spouts, config=config)}).topology.max_heap == 1000
+
+
+def test_a_topologys_own_settings_reach_only_its_flux_file(upload):
+    files = {"orders.yaml": "topology.name: orders\ntopology.priority: 3", "a.flux": flux(name="orders")}
+    imported = upload(files | {"b.flux": flux()})
+    assert {t.name: t.priority for t in imported.cluster.topologies} == {"orders": 3, "clicks": 29}
+    assert imported.warned("orders.yaml: holds a topology's own settings, not a host's, so it only gives")
 
 
 @pytest.mark.parametrize(("override", "priority"), [(True, 1), (False, 2)])

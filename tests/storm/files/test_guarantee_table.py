@@ -44,6 +44,18 @@ def test_what_is_not_read_is_named(upload):
         ("ana,1,2", "has no header row"),
         ("tenant,cpu\n", "has no guarantees below its header"),
         ("tenant;memory\nana;8.192", "line 2: memory '8.192' could be 8.192 or 8192"),
+        ("tenant;cpu;memory\nads;1,5;8,192", "line 2: memory '8,192' could be 8.192 or 8192, so it is ambig"),
+        ("tenant\tcpu\tmemory\nads\t1.5\t8.192", "could be 8.192 or 8192"),
+        (
+            "tenant,cpu,memory\nana,1,2\nbo;3;4",
+            "line 3: has semicolons for its separator, but the header has",
+        ),
+        ("tenant,cpu,memory\nana,1,2\nbo;3;4,5", "line 3: has semicolons for its separator"),
+        ("tenant,cpu,memory\nana,1,2\nbo;3;4,,", "line 3: has semicolons for its separator"),
+        ("tenant;cpu;memory\nana;1;2\nbo,3,4", "line 3: has commas for its separator"),
+        ("cpu,memory,tenant\n1,2,ana\n3\t4\tbo", "line 3: has tabs for its separator"),
+        ("tenant,cpu,memory\nana,1,2\nbo  3  4", "line 3: has spaces for its separator"),
+        ("tenant,cpu\nana,${CPU}", "is a placeholder that is not filled"),
         ("tenant,cpu,memory\nana,1,8,192", "line 2: has more cells than the header"),
         ("tenant,cpu\nana,-5", "line 2: cpu '-5' is negative"),
         ("tenant,cpu\nana,lots", "line 2: cpu 'lots' is not a number"),
@@ -61,3 +73,44 @@ def test_a_doubtful_table_is_refused(refusal, text, message):
 
 def test_a_workbook_is_told_apart(refusal):
     assert "save its sheet as CSV" in refusal({"g.xlsx": b"PK\x03\x04"})
+
+
+@pytest.mark.parametrize(
+    ("rows", "memory"), [("ads;1,5;8.192", 8192), ("ads;1;8,192\nbo;1;0,5", 8.192), ("ads;1;8,1920", 8.192)]
+)
+def test_three_digits_after_a_mark_are_read_where_the_table_settles_it(upload, rows, memory):
+    assert upload({"g.csv": f"tenant;cpu;memory\n{rows}"}).tenants["ads"].memory == memory
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *("Subtotal,1,", "Sub-total:,1,", "SUB TOTAL,1,", "Total (EU),1,", "ads Total,1,", "Summe,1,"),
+        *("grand_total,1,", "Total,=SUM(B2:B3),"),
+    ],
+)
+def test_any_row_of_totals_is_skipped(upload, row):
+    imported = upload({"g.csv": f"tenant,cpu,note\ntotal-recall,1,\n{row}\nsummit,2,"})
+    assert imported.guarantees == {"total-recall": (1, 0), "summit": (2, 0)}
+    assert imported.warned("is taken for a row of totals")
+
+
+def test_totals_may_be_labelled_in_another_column(upload):
+    assert upload({"g.csv": "region,tenant,cpu\nEU,ana,1\nEU Total,,1"}).guarantees == {"ana": (1, 0)}
+
+
+def test_a_dot_in_a_title_does_not_make_a_generic_resource(upload):
+    titles = "tenant.name,cpu.pcore.percent,memory.mb,Cost.Center,GPU.Count,onheap.memory.mb"
+    imported = upload({"g.csv": f"{titles}\nana,800,1024,4711,2,512"})
+    ana = imported.tenants["ana"]
+    assert (ana.cpu, ana.memory, ana.resources) == (800, 1024, {"gpu.count": 2})
+    assert imported.warned("not read: 'Cost.Center'")
+
+
+def test_an_unusual_generic_resource_is_pointed_out(upload):
+    assert upload({"g.csv": "tenant,fpga.cards\nana,1"}).warned("'fpga.cards' is read as a generic resource")
+
+
+def test_a_name_or_a_footnote_may_hold_a_separator(upload):
+    imported = upload({"g.csv": "tenant;cpu;memory\nteam 7;1\nops,2;3;4\nAs of Jan 5, 2026"})
+    assert imported.guarantees == {"team 7": (1, 0), "ops,2": (3, 4)}

@@ -142,3 +142,18 @@ def test_an_exported_snapshot_does_not_bring_its_loans_back_as_capacity(load):
     exported = msgspec.json.encode(stored()).decode()
     assert "revocable" in exported
     assert load({"b.json": exported}).endswith("nothing changed.\n")
+
+
+def test_a_new_cluster_counts_slots_unless_its_files_say_otherwise(load):
+    assert "Storm's default is assumed" in load({"storm.yaml": "ui.port: 8080"}, "--cluster", "east")
+    assert stored().scheduler == "multitenant"
+
+
+def test_a_snapshot_that_nimbus_would_refuse_loads_with_a_warning(load):
+    heavy = {
+        "id": "t",
+        "owner": "ana",
+        "components": [{"id": "s", "executors": 1, "on_heap": 500, "off_heap": 500}],
+    }
+    assert "Nimbus would refuse to submit 't'" in load({"a.json": json.dumps(document(topologies=[heavy]))})
+    assert stored().topologies[0].max_heap == 768

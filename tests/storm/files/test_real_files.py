@@ -25,7 +25,7 @@ def test_a_storm_yaml_gives_one_supervisor(real, name, cpu, memory, ports):
     imported = real(f"config/{name}.yaml")
     assert [(s.cpu, s.memory, s.ports) for s in imported.cluster.supervisors] == [(cpu, memory, ports)]
     assert imported.cluster.tenants == []
-    assert len(imported.warnings) == (0 if ports else 1)
+    assert len([text for text in imported.warnings if "is assumed" not in text]) == (0 if ports else 1)
     assert imported.warned("has no slots") == (not ports)
 
 

@@ -132,8 +132,8 @@ def test_nimbuss_storm_yaml_sets_the_scheduler_and_adds_no_supervisor(upload):
 
 
 def test_two_files_for_one_host_are_refused(refusal):
-    files = {"a/storm.yaml": "supervisor.cpu.capacity: 1", "b/storm.yaml": "supervisor.cpu.capacity: 2"}
-    assert "b/storm.yaml: describes the same host as a/storm.yaml" in refusal(files)
+    files = {"a/n1.yaml": "supervisor.cpu.capacity: 1", "b/n1.yaml": "supervisor.cpu.capacity: 2"}
+    assert "b/n1.yaml: describes the same host as a/n1.yaml" in refusal(files)
 
 
 WORDS = [

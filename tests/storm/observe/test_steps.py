@@ -83,3 +83,20 @@ def test_a_change_with_no_command_is_explained(change, words):
     [step] = steps(change)
     assert words in step.text
     assert step.command is None
+
+
+def test_a_submission_that_nimbus_would_refuse_is_not_recommended():
+    heavy = {"id": "t", "owner": "a", "components": [READ | {"on_heap": 500, "off_heap": 500}]}
+    [step] = steps({"op": "submit", "topology": heavy})
+    assert step.text.startswith("Nimbus would refuse t: read asks for 500 MB on-heap and 500 MB off-heap")
+    [step] = steps({"op": "submit", "topology": heavy | {"max_heap": 1000}})
+    assert step.text.startswith("Submit t")
+
+
+@pytest.mark.parametrize(("on_heap", "off_heap", "stops"), [(500, 500, False), (1000, 0, True)])
+def test_a_rebalance_past_the_heap_limit_says_what_follows(on_heap, off_heap, stops):
+    components = [READ | {"on_heap": on_heap, "off_heap": off_heap}, COUNT, ACKER]
+    rebalance, note = steps({"op": "edit_topology", "id": "t-1", "components": components})
+    assert ("the topology then stops" in rebalance.text) == stops
+    assert note.text.startswith("Nimbus would refuse the next submission")
+    assert note.text.endswith("set topology.worker.max.heap.size.mb to at least 1000.")

@@ -11,6 +11,7 @@ from apps.engine.validation import parse_snapshot
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import generic_resources
 from apps.storm.observe.translation import cluster_gaps
+from tests.support.faults import FAULTS
 from tests.support.needs import shared
 from tests.support.storm_replies import replies_for
 from tests.support.storm_ui import Raw
@@ -211,6 +212,7 @@ def test_constraints_come_from_the_configuration(ui, watcher, constraints):
         "topology.ras.constraints": constraints,
         "topology.spread.components": ["count"],
         "topology.scheduler.favored.nodes": ["n1"],
+        "topology.scheduler.strategy": "org.apache.storm.scheduler.ConstraintSolverStrategy",
     }
     watcher.poll()
     assert watcher.components("clicks")["read"].incompatible == ["count"]
@@ -258,3 +260,41 @@ def test_a_production_cluster_comes_back_as_it_was(ui, watcher):
 
     assert layout(seen) == layout(cluster)
     assert components(seen) == components(cluster)
+
+
+def test_constraints_are_ignored_unless_storm_solves_them(ui, watcher):
+    ui.page("clicks")["configuration"] |= {
+        "topology.ras.constraints": [["read", "count"]],
+        "topology.spread.components": ["read"],
+    }
+    watcher.poll()
+    read = watcher.components("clicks")["read"]
+    assert (read.incompatible, read.max_per_node) == ([], None)
+
+
+@pytest.fixture
+def unscheduled(ui):
+    ui.replies = json.loads((FAULTS / "ui-unscheduled-without-requests.json").read_text())
+
+
+def test_a_waiting_topology_whose_page_has_no_requests_asks_for_storms_total(unscheduled, watcher):
+    for after in (1, 60):  # the second reading knows the first
+        snapshot = watcher.poll(after)
+        assert requested(watcher.topology("t")) == (600_000, 768_000)
+        assert Gap.REQUESTS in watcher.gaps("t")
+    assert plan(snapshot).topologies["t-1"].state == "pending"
+
+
+def test_a_waiting_topology_never_asks_for_less_than_storms_total(unscheduled, ui, watcher):
+    for row in ui.page("t")["spouts"] + ui.page("t")["bolts"]:
+        row["requestedCpu"] = 50
+    watcher.poll()
+    assert requested(watcher.topology("t"))[0] == 600_000
+    assert Gap.EXECUTORS in watcher.gaps("t")
+
+
+def test_a_guessed_request_does_not_make_a_topology_invalid(unscheduled, ui, watcher):
+    ui.row("t").update(requestedCpu=70, requestedMemOnHeap=6 * 768 + 128)
+    watcher.poll()
+    assert invalid_cause(watcher.topology("t")) is None
+    assert requested(watcher.topology("t"))[1] == (6 * 768 + 128) * 1000
