@@ -171,3 +171,11 @@ class TestInCelery:
             monkeypatch.setattr(cache, method, down)
         assert preview(cluster=cluster, changes=[Kill("second")]).started == ["owed"]
         assert not self.look(cluster).complete
+
+
+def test_a_raised_heap_is_one_that_nimbus_accepts(sandbox):
+    heavy = topology("heavy") | {
+        "components": [{"id": "s", "executors": 1, "on_heap": 1000, "off_heap": 500}]
+    }
+    remedies = summaries(sandbox(snapshot(topologies=[heavy])), "heavy")
+    assert remedies["max_heap"] == "Raise its max heap to 1,500 MB"

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from apps.engine import changes as ops
 from apps.engine.snapshot import MAX_AMOUNT, Component, Topology
+from apps.engine.submission import least_heap_to_submit
 from apps.engine.units import amount
 from apps.engine.wording import counted, some
 from apps.scheduling.analysis.remedies.candidates import (
@@ -29,10 +30,11 @@ def raise_max_heap(waiting: WaitingTopology) -> Iterator[Candidate]:
         c.on_heap + sum(topology.shared_memory[name].on_heap for name in c.shared_memory)
         for c in topology.components
     )
-    if topology.max_heap < heap <= MAX_AMOUNT:
+    limit = math.ceil(max(heap, least_heap_to_submit(topology)))  # or Nimbus would refuse the result
+    if topology.max_heap < heap and limit <= MAX_AMOUNT:
         yield one_size(
             "max_heap",
-            waiting.edit(f"Raise its max heap to {math.ceil(heap):,} MB", max_heap=math.ceil(heap)),
+            waiting.edit(f"Raise its max heap to {limit:,} MB", max_heap=limit),
         )
 
 
