@@ -19,7 +19,7 @@ from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
-from apps.engine.snapshot import Snapshot
+from apps.engine.snapshot import Snapshot, Tenant
 from apps.engine.validation import InputError
 from apps.engine.wording import some
 from apps.storm.models import Connection, TopologyReport
@@ -27,7 +27,7 @@ from apps.storm.observe.client import REPLY_SECONDS, StormUi, UiError
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.readings import Reading
 from apps.storm.observe.recording import record_poll
-from apps.storm.observe.selectors import unread_notice, unread_sentence
+from apps.storm.observe.selectors import unread_notice, unread_notice_of, unread_sentence
 from apps.storm.observe.survey import Failure, Memory, Survey, take_survey
 from apps.storm.observe.text import plain
 from apps.storm.observe.translation import cluster_gaps, scheduler_name, to_snapshot
@@ -90,6 +90,10 @@ def _poll(connection: Connection) -> None:
     try:
         survey = _ask(connection)
         facts = to_snapshot(survey, connection.cluster.name)
+        if survey.owners_failure:  # Storm still has its guarantees, though it cannot list them
+            facts = replace(
+                facts, tenants=msgspec.convert(connection.cluster.source_guarantees, list[Tenant])
+            )
     except UiError as error:
         _fail(connection, str(error))
     except InputError as error:
@@ -142,7 +146,8 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
             mark_stale(cluster=cluster, cause=cause)
         found = {"version": survey.version, "scheduler": scheduler_name(survey), "gaps": cluster_gaps(survey)}
         connection.held().exclude(**found).update(**found)
-        with unshown(unless=unread_sentence(survey.unread) != unread_notice(cluster=cluster)):
+        notice = unread_notice_of(survey.unread, survey.owners_failure)
+        with unshown(unless=notice != unread_notice(cluster=cluster)):
             memory = msgspec.to_builtins(survey.memory)
             connection.held().update(stored=f"{digest} {cluster.state_id}", memory=memory)
 

@@ -46,11 +46,37 @@ def with_storm_report(topologies: QuerySet[Topology, Any], *, cluster: Cluster) 
 
 
 def unread_notice(*, cluster: Cluster) -> str | None:
-    """Which topologies the last poll could not read, and why."""
+    """What the last poll could not read, and why."""
     if not cluster.traits.polled:
         return None
-    unread = Connection.objects.filter(cluster=cluster).values_list("memory__unread", flat=True).first()
-    return unread_sentence(msgspec.convert(unread or {}, dict[str, Failure]))
+    connection = Connection.objects.filter(cluster=cluster)
+    unread, owners_failure = connection.values_list("memory__unread", "memory__owners_failure").first() or (
+        {},
+        None,
+    )
+    return unread_notice_of(msgspec.convert(unread or {}, dict[str, Failure]), owners_failure)
+
+
+def unread_notice_of(unread: dict[str, Failure], owners_failure: str | None) -> str | None:
+    return " ".join(filter(None, [_owners_sentence(owners_failure), unread_sentence(unread)])) or None
+
+
+def unread_guarantees_notice(*, cluster: Cluster) -> str | None:
+    """Why the last poll could not read Storm's guarantees, if it could not."""
+    if not cluster.traits.polled:
+        return None
+    connection = Connection.objects.filter(cluster=cluster)
+    return _owners_sentence(connection.values_list("memory__owners_failure", flat=True).first())
+
+
+def _owners_sentence(failure: str | None) -> str | None:
+    if not failure:
+        return None
+    return (
+        f"Storm's guarantees cannot be read, so those last read are used. {failure.rstrip('.')}."
+        " The usual cause is a pool that lacks cpu or memory, or a node count that is not whole:"
+        " correct it in Nimbus's pools."
+    )
 
 
 def unread_sentence(unread: dict[str, Failure]) -> str | None:

@@ -18,7 +18,7 @@ from apps.engine.snapshot import Tenant
 from apps.scheduling.analysis.braking import Allowance
 from apps.scheduling.analysis.forecast import Forecaster, Preview
 from apps.storm.models import Publication
-from apps.storm.observe.selectors import mapped_tenants
+from apps.storm.observe.selectors import mapped_tenants, unread_guarantees_notice
 from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
 from apps.storm.publish.document import render
 
@@ -67,6 +67,8 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
         waits=waits_of(publication) if publication else {},
         now=now or timezone.now(),
     )
+    if any(row.overdue for row in rows) and unread_guarantees_notice(cluster=cluster):
+        rows = [replace(row, overdue=False) for row in rows]  # Storm may have taken the file unseen
     rows += [Row(tenant.name, "reports_only", tenant, None) for tenant in reports_only]
     digest = hashlib.sha256(msgspec.json.encode([storms, guarantees], order="deterministic")).hexdigest()
     return Status(publication, guarantee_path(cluster=cluster), rows, guarantees, adopted, digest)

@@ -18,7 +18,7 @@ from apps.clusters.store.stamps import unshown
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee
 from apps.storm.models import Publication
-from apps.storm.observe.selectors import reports_guarantees
+from apps.storm.observe.selectors import reports_guarantees, unread_guarantees_notice
 from apps.storm.publish.comparison import Readings, end_waits, start_waits
 from apps.storm.publish.document import render
 from apps.storm.publish.selectors import Status, guarantee_path, publication_status, tenants_of, waits_of
@@ -33,6 +33,8 @@ def enable_publishing(*, cluster: Cluster, confirmed: str, actor: str, now: date
             raise Conflict(
                 "Storm's own guarantees cannot be read just now, so there is no difference to confirm."
             )
+        if notice := unread_guarantees_notice(cluster=cluster):
+            raise Conflict(f"There is no difference to confirm. {notice}")
         if not reports_guarantees(cluster=cluster):
             raise Conflict(
                 "Storm's UI has no /api/v1/owner-resources, so the guarantees that the file would replace"

@@ -276,3 +276,19 @@ def test_an_owner_whose_name_is_a_number_is_no_mapped_tenant(ui):
     east = observe(ui)
     set_mappings(cluster=east, tenants=[("billing", "123")], actor="test")
     assert mapped_tenants(cluster=east) == set()
+
+
+def test_a_pool_that_breaks_the_owners_route_leaves_the_rest_current(ui, east, signed_in):
+    guarantees = east.source_guarantees
+    ui.play("raised")
+    ui.replies["owner-resources"] = storm_error("Internal error processing getOwnerResourceSummaries")
+    poll(east)
+    assert (east.stale_cause, states(east)["billing"]) == ("", "running")
+    assert east.source_guarantees == guarantees
+    page = signed_in("viewer").get("/clusters/east/tenants/").text
+    assert "answered 500 for owner-resources" in page
+    assert "a pool that lacks cpu or memory" in page
+    ui.play("raised")
+    poll(east)
+    assert unread_notice(cluster=east) is None
+    assert east.source_guarantees != guarantees

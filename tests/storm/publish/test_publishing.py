@@ -22,7 +22,7 @@ from apps.storm.publish.selectors import (
 from apps.storm.publish.services import disable_publishing, enable_publishing, publish_due
 from tests.support.builders import contended, snapshot, tenant, topology
 from tests.support.publishing import observed_cluster
-from tests.support.storm_ui import FakeUi, observe
+from tests.support.storm_ui import FakeUi, Raw, observe, poll
 
 pytestmark = pytest.mark.django_db
 
@@ -250,3 +250,17 @@ def test_storm_cannot_confirm_a_change_to_a_generic_resource(cluster):
     guarantee(cluster, "ana", 800)
     storm_reports(cluster, ana=800, bo=200)
     assert states(cluster)["ana"] == "confirmed"
+
+
+def test_nothing_is_confirmed_or_overdue_while_storm_cannot_list_its_guarantees(settings, tmp_path):
+    settings.PUBLISH_DIR = tmp_path
+    with FakeUi() as ui:
+        cluster = observe(ui)
+        enable(cluster)
+        guarantee(cluster, "ana", 800)
+        ui.replies["owner-resources"] = Raw(500)
+        poll(cluster)
+    status = publication_status(cluster=cluster, now=timezone.now() + timedelta(hours=1))
+    assert (states(cluster)["ana"], status.overdue) == ("waiting", False)
+    with pytest.raises(Conflict, match="a pool that lacks cpu or memory"):
+        enable(cluster)
