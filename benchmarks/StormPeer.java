@@ -75,8 +75,8 @@ public class StormPeer {
             pool.put("cpu", user.path("cpu").asDouble(0));
             pool.put("memory", user.path("memory").asDouble(0));
             guarantees.put(user.get("name").asText(), pool);
-            if (user.path("isolated_nodes").asInt(0) > 0) {
-                isolatedNodes.put(user.get("name").asText(), user.get("isolated_nodes").asInt());
+            if (user.path("isolated_nodes").asInt(0) > 0 || user.path("empty_pool").asBoolean()) {
+                isolatedNodes.put(user.get("name").asText(), user.path("isolated_nodes").asInt(0));
             }
         }
         conf.put("resource.aware.scheduler.user.pools", guarantees);

@@ -67,6 +67,7 @@ class TenantUse(Struct, frozen=True, gc=False):
     guarantee: Amounts
     under_guarantee: bool
     isolated_nodes: int
+    empty_pool: bool
     requested: Amounts
     used: Amounts
     classes: dict[str, Amounts]
@@ -199,6 +200,7 @@ def _tenant_uses(
             guarantee=Amounts(tenant.cpu, tenant.memory),
             under_guarantee=guarantees.is_under(name),
             isolated_nodes=tenant.isolated_nodes if snapshot.scheduler == "multitenant" else 0,
+            empty_pool=bool(tenant.empty_pool) and snapshot.scheduler == "multitenant",
             requested=Amounts.total(use.requested for use in own),
             used=Amounts.total(use.used for use in own),
             classes={c: Amounts.total(u.classes[c] for u in own if c in u.classes) for c in USED_CLASSES},

@@ -31,10 +31,13 @@ class SetGuarantee(BaseChange, tag="set_guarantee"):
     memory: Amount | UnsetType = UNSET
     resources: formats.Resources | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType = UNSET
+    empty_pool: bool | UnsetType = UNSET
 
     @classmethod
     def of(cls, tenant: formats.Tenant) -> "SetGuarantee":
-        return cls(tenant.name, tenant.cpu, tenant.memory, tenant.resources, tenant.isolated_nodes)
+        """The change that gives exactly this guarantee, whatever the tenant had."""
+        amounts = tenant.cpu, tenant.memory, tenant.resources, tenant.isolated_nodes
+        return cls(tenant.name, *amounts, empty_pool=bool(tenant.empty_pool))
 
 
 class RemoveGuarantee(BaseChange, tag="remove_guarantee"):

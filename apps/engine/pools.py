@@ -15,7 +15,7 @@ def isolated_topologies(snapshot: Snapshot) -> set[str]:
     for worker in snapshot.workers:
         occupants.setdefault(worker.supervisor, set()).add(worker.topology)
     sharing = {topology for found in occupants.values() if len(found) > 1 for topology in found}
-    pooled = {tenant.name for tenant in snapshot.tenants if tenant.isolated_nodes}
+    pooled = {tenant.name for tenant in snapshot.tenants if tenant.has_pool}
     return {t.id for t in snapshot.topologies if t.owner in pooled} - sharing
 
 

@@ -6,7 +6,7 @@ Leave the lists and dicts in them unchanged too.
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import force_setattr
 
 MEGABYTE = 1024 * 1024
@@ -95,8 +95,17 @@ class Tenant(Record, frozen=True):
     memory: Amount = 0
     resources: Resources = {}
     isolated_nodes: NodeCount = 0
+    # True makes an `isolated_nodes` of 0 a pool. Otherwise it is unset, so that JSON leaves it out.
+    empty_pool: bool | UnsetType = UNSET
+
+    @property
+    def has_pool(self) -> bool:
+        """Whether the multitenant scheduler keeps its topologies out of the default pool."""
+        return bool(self.isolated_nodes or self.empty_pool)
 
     def __post_init__(self) -> None:
+        if self.isolated_nodes or not self.empty_pool:
+            force_setattr(self, "empty_pool", UNSET)
         self._round("cpu", "memory", "resources")
 
 

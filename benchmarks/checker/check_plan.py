@@ -87,7 +87,8 @@ def order_faults(plan: Json, before: Layout, after: Layout) -> Iterator[str]:
 
 
 def pool_faults(before: Layout, after: Layout) -> Iterator[str]:
-    limits = {t["name"]: t.get("isolated_nodes", 0) for t in after.snapshot.get("tenants", [])}
+    pooled = [t for t in after.snapshot.get("tenants", []) if t.get("isolated_nodes") or t.get("empty_pool")]
+    limits = {t["name"]: t.get("isolated_nodes", 0) for t in pooled}
     had: dict[str, set[str]] = defaultdict(set)
     held: dict[str, set[str]] = defaultdict(set)
     evicted = before.running() - after.running()
@@ -103,7 +104,7 @@ def pool_faults(before: Layout, after: Layout) -> Iterator[str]:
         if name in evicted and not any(map(limits.get, takers)):
             yield f"{name} was evicted for no isolated pool"
         # A topology found sharing a supervisor is in the default pool.
-        if not limits.get(topology["owner"]) or any(w["topology"] != name for n in was for w in before.on[n]):
+        if topology["owner"] not in limits or any(w["topology"] != name for n in was for w in before.on[n]):
             continue
         had[topology["owner"]] |= was
         held[topology["owner"]] |= now

@@ -56,7 +56,7 @@ class GuaranteeSerializer(serializers.ModelSerializer[Guarantee]):
 
     class Meta:
         model = Guarantee
-        fields = ("url", "tenant", "version", "cpu", "memory", "resources", "isolated_nodes")
+        fields = ("url", "tenant", "version", "cpu", "memory", "resources", "isolated_nodes", "empty_pool")
 
 
 class GuaranteeEditSerializer(StrictSerializer):
@@ -64,6 +64,7 @@ class GuaranteeEditSerializer(StrictSerializer):
     memory = AmountField(units.parse_memory, required=False)
     resources = format_field(Resources, required=False)
     isolated_nodes = format_field(NodeCount, required=False)
+    empty_pool = format_field(bool, required=False, help_text="Isolated even though `isolated_nodes` is 0.")
     note = OptionalText(required=False, max_length=500)
     # Ignored, so that what GET gave can be edited and sent back.
     url = serializers.CharField(read_only=True)

@@ -35,6 +35,7 @@ class SetGuaranteeInUnits(ops.BaseChange, tag="set_guarantee"):
     memory: Amount | str | UnsetType = UNSET
     resources: Resources | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType = UNSET
+    empty_pool: bool | UnsetType = UNSET
 
 
 class Proposal(Struct, forbid_unknown_fields=True):

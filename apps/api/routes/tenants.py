@@ -26,7 +26,8 @@ class TenantStatusSerializer(serializers.ModelSerializer[Tenant]):
         model = Tenant
         fields = (
             *("url", "name", "guarantee", "requested", "used", "classes", "utilization"),
-            *("isolated_nodes", "held_nodes", "running", "pending", "next_to_start", "first_to_evict"),
+            *("isolated_nodes", "empty_pool", "held_nodes"),
+            *("running", "pending", "next_to_start", "first_to_evict"),
         )
 
 

@@ -96,7 +96,7 @@ def _delivery(tenant: TenantRow, could_run: list[TopologyRow], guarantees: Guara
     waiting = [row for row in could_run if row.state == "pending"]
     if all(row.best_effort for row in waiting):
         short_of_cpu = short_of_memory = False
-    elif tenant.isolated_nodes:
+    elif tenant.isolated_nodes or tenant.empty_pool:
         short_of_cpu = short_of_memory = tenant.held_nodes < tenant.isolated_nodes
     else:
         short_of_cpu = levels.used_cpu - levels.revocable_cpu < due_cpu

@@ -160,6 +160,7 @@ class Tenant(Demand):
     guarantee_cpu = models.FloatField()
     guarantee_memory = models.FloatField()
     isolated_nodes = models.PositiveIntegerField()  # 0 unless the scheduler is multitenant
+    empty_pool = models.BooleanField(default=False)  # likewise
     held_nodes = models.PositiveIntegerField()
     cpu_utilization = models.FloatField(null=True)
     memory_utilization = models.FloatField(null=True)
@@ -170,6 +171,10 @@ class Tenant(Demand):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_tenant_per_name")]
+
+    @property
+    def has_pool(self) -> bool:
+        return bool(self.isolated_nodes or self.empty_pool)
 
     @property
     def guarantee(self) -> Amounts:

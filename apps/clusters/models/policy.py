@@ -15,12 +15,15 @@ class GuaranteeValues(models.Model):
     memory = models.FloatField(default=0)
     resources = models.JSONField(default=dict)
     isolated_nodes = models.PositiveIntegerField(default=0)
+    empty_pool = models.BooleanField(default=False)  # isolated, though it has no supervisors
 
     class Meta:
         abstract = True
 
     def as_tenant(self) -> formats.Tenant:
-        return formats.Tenant(self.tenant, self.cpu, self.memory, self.resources, self.isolated_nodes)
+        return formats.Tenant(
+            self.tenant, self.cpu, self.memory, self.resources, self.isolated_nodes, self.empty_pool
+        )
 
 
 class Guarantee(Guarded, GuaranteeValues):

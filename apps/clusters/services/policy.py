@@ -64,6 +64,7 @@ def store_guarantees(
     for name in changed:
         tenant = new.get(name) or Tenant(name)
         values = {field: getattr(tenant, field) for field in ("cpu", "memory", "resources", "isolated_nodes")}
+        values["empty_pool"] = bool(tenant.empty_pool)
         values |= {"cluster": cluster, "tenant": name, "version": latest.get(name, 0) + 1}
         versions.append(GuaranteeVersion(**values, author=actor, note=note, created_at=now))
         if name in new:

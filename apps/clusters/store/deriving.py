@@ -110,6 +110,7 @@ def tenant_rows(ledger: Ledger) -> list[TenantRow]:
             guarantee_cpu=use.guarantee.cpu,
             guarantee_memory=use.guarantee.memory,
             isolated_nodes=use.isolated_nodes,
+            empty_pool=use.empty_pool,
             held_nodes=use.held_nodes,
             cpu_utilization=use.utilization.cpu,
             memory_utilization=use.utilization.memory,

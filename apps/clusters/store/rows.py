@@ -73,6 +73,7 @@ class TenantRow(NamedTuple):
     guarantee_cpu: float
     guarantee_memory: float
     isolated_nodes: int
+    empty_pool: bool
     held_nodes: int
     cpu_utilization: float | None
     memory_utilization: float | None

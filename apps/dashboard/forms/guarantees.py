@@ -20,7 +20,9 @@ from apps.engine.validation import InputError, check_name, check_resources, deco
 from apps.scheduling.selectors import guarantees
 
 ROWS = 100  # with their fields, well within the thousand that Django takes in one request
-VALUES = ("cpu", "memory", "resources", "isolated_nodes")
+RESOURCE_VALUES = ("cpu", "memory", "resources")
+POOL_VALUES = ("isolated_nodes", "empty_pool")
+VALUES = RESOURCE_VALUES + POOL_VALUES
 _RESOURCE = re.compile(r"\s*(\S.*?)\s*[=:]\s*(\d+(?:\.\d+)?)(?:\s*[,;]|\s|$)", re.ASCII)
 
 
@@ -54,14 +56,17 @@ class GuaranteeRow(forms.Form):
     isolated_nodes = forms.IntegerField(
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
     )
+    empty_pool = forms.BooleanField(
+        label="Isolated even with 0",
+        required=False,
+        help_text="If ticked, 0 starts none of its topologies. If not, 0 means the default pool.",
+    )
 
     def __init__(
         self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None
     ) -> None:
         super().__init__(data, prefix=f"g{index}", initial=_texts(shown) if shown else {})
-        for name in (
-            ("cpu", "memory", "resources") if cluster.scheduler == "multitenant" else ("isolated_nodes",)
-        ):
+        for name in RESOURCE_VALUES if cluster.scheduler == "multitenant" else POOL_VALUES:
             del self.fields[name]
         self.is_new = self["version"].value() in (None, "")
         if self.is_new:
@@ -82,7 +87,7 @@ class GuaranteeRow(forms.Form):
 
     def edits(self, before: GuaranteeValues) -> dict[str, Any]:
         typed = {
-            name: self.cleaned_data[name] or ({} if name == "resources" else 0)
+            name: 0 if self.cleaned_data[name] is None else self.cleaned_data[name]
             for name in VALUES
             if name in self.fields
         }
@@ -158,7 +163,7 @@ def _conflict_notice(version: GuaranteeVersion, cluster: Cluster) -> str:
 
 def summary(values: GuaranteeValues, cluster: Cluster) -> str:
     if cluster.scheduler == "multitenant":
-        return f"{values.isolated_nodes:,} isolated"
+        return "isolated with no supervisors" if values.empty_pool else f"{values.isolated_nodes:,} isolated"
     figures = {"cpu": values.cpu, "memory": values.memory} | values.resources
     return ", ".join(amount(name, value) for name, value in figures.items())
 
@@ -171,6 +176,7 @@ def _texts(values: GuaranteeValues) -> dict[str, object]:
         "memory": _exact(values.memory, units.gib, units.parse_memory, " MB"),
         "resources": ", ".join(f"{name}={value:.12g}" for name, value in values.resources.items()),
         "isolated_nodes": values.isolated_nodes,
+        "empty_pool": values.empty_pool,
     }
 
 

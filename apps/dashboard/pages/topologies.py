@@ -59,7 +59,7 @@ def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
             exclude=("supervisor", "topology", "owner", "free"),
         ),
         "racks_chart": racks_chart(found),
-        "not_isolated": found.pool == "default" and cluster.tenants.get(name=found.owner).isolated_nodes > 0,
+        "not_isolated": found.pool == "default" and cluster.tenants.get(name=found.owner).has_pool,
         "priority_form": form if may_act and not cluster.storm_schedules else None,
         "may_edit": may_act and not cluster.traits.live,
     }

@@ -26,7 +26,7 @@ class TenantTable(Table):
     pending = Figure("Pending")
 
     def render_nodes(self, record: Tenant) -> str:
-        if not record.isolated_nodes:
+        if not record.has_pool:
             return text.UNKNOWN
         return f"{record.held_nodes:,} of {record.isolated_nodes:,}"
 

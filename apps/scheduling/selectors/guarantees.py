@@ -13,11 +13,11 @@ from apps.engine.changes import Change, SetGuarantee, tenants_named
 from apps.engine.snapshot import milli
 from apps.scheduling.analysis.oversold import beyond_capacity, beyond_supervisors
 
-AMOUNTS = ("cpu", "memory", "isolated_nodes")
+AMOUNTS = ("cpu", "memory", "isolated_nodes", "empty_pool")
 
 
 class FieldChange(Struct):
-    field: str  # cpu, memory, isolated_nodes, or a generic resource
+    field: str  # cpu, memory, isolated_nodes, empty_pool (0 or 1), or a generic resource
     before: float
     after: float
 
@@ -73,11 +73,10 @@ def diff(version: Any) -> list[FieldChange]:
     old, new = version.previous_resources or {}, version.resources
     fields = [(name, getattr(version, f"previous_{name}") or 0, getattr(version, name)) for name in AMOUNTS]
     fields += [(name, old.get(name, 0), new.get(name, 0)) for name in sorted(old.keys() | new.keys())]
-    return [FieldChange(*field) for field in fields if field[1] != field[2]]
+    # The plus turns a flag into a number.
+    return [FieldChange(name, +before, +after) for name, before, after in fields if before != after]
 
 
 def restoring(version: GuaranteeVersion) -> SetGuarantee:
     """A rollback is a new version with the old values."""
-    return SetGuarantee(
-        version.tenant, version.cpu, version.memory, version.resources, version.isolated_nodes
-    )
+    return SetGuarantee.of(version.as_tenant())

@@ -76,4 +76,10 @@ def _resources(entry: Node, warnings: Warnings) -> dict[str, Any]:
 def _nodes(entry: Node, warnings: Warnings) -> dict[str, Any]:
     if entry.is_quoted:
         entry.warn(warnings, f"Storm needs the node count of {quoted(entry.key)} without quotes")
-    return {"isolated_nodes": entry.whole()}
+    supervisors = entry.whole()
+    if not supervisors:
+        entry.warn(
+            warnings,
+            f"{quoted(entry.key)} is isolated with no supervisors, so none of its topologies can start",
+        )
+    return {"isolated_nodes": supervisors, "empty_pool": not supervisors}

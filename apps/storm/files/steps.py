@@ -55,9 +55,9 @@ def _guarantees(old: Snapshot, new: Snapshot) -> Iterator[Step]:
         name = tenant.name
         if not (was := before.pop(name, None)):
             yield Step("add", "guarantee", name, describe_guarantee(tenant), ops.SetGuarantee.of(tenant))
-        elif fields := _differing(was, tenant):
+        elif fields := _differing(whole := ops.SetGuarantee.of(was), ops.SetGuarantee.of(tenant)):
             yield Step(
-                "change", "guarantee", name, _edits(asdict(was), fields), ops.SetGuarantee(name, **fields)
+                "change", "guarantee", name, _edits(asdict(whole), fields), ops.SetGuarantee(name, **fields)
             )
     for was in before.values():
         if was != Tenant(was.name):
@@ -145,7 +145,7 @@ def _capacity(supervisor: Supervisor) -> str:
 def describe_guarantee(tenant: Tenant) -> str:
     parts = [cores(tenant.cpu), gib(tenant.memory)] if tenant.cpu or tenant.memory else []
     parts += _amounts(tenant.resources)
-    if tenant.isolated_nodes:
+    if tenant.has_pool:
         parts.append(counted(tenant.isolated_nodes, "isolated node"))
     return ", ".join(parts) or "none"
 

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
 from apps.engine.snapshot import Scheduler, Settings, Snapshot, Supervisor, Tenant, Topology
@@ -38,7 +39,7 @@ def with_guarantees(cluster: Snapshot, contents: Contents) -> Snapshot:
             old = tenants.get(name) or Tenant(name)
             if guarantees is contents.table:
                 fields = fields | {"resources": old.resources | fields.get("resources", {})}
-            tenants[name] = _decoded(asdict(old) | fields, Tenant, f"the guarantee of {quoted(name)}")
+            tenants[name] = _decoded(to_builtins(old) | fields, Tenant, f"the guarantee of {quoted(name)}")
     isolated = [name for name, fields in (contents.guarantees | contents.table).items() if _isolates(fields)]
     if isolated and cluster.scheduler != "multitenant":
         text = (
@@ -49,7 +50,7 @@ def with_guarantees(cluster: Snapshot, contents: Contents) -> Snapshot:
 
 
 def _isolates(fields: dict[str, Any]) -> bool:
-    return bool(fields.get("isolated_nodes"))
+    return bool(fields.get("isolated_nodes") or fields.get("empty_pool"))
 
 
 def _with_settings(cluster: Snapshot, contents: Contents, *, has_scheduler: bool) -> Snapshot:

@@ -230,6 +230,8 @@ class _Composer:
             name = event.value if isinstance(event, yaml.ScalarEvent) else key.value
             if not isinstance(name, str):  # what `cpu: {{ cores }}` parses as
                 raise _not_yaml(self.file, self.text, "a key must be plain text", [key.line])
+            if name.startswith("\N{NO-BREAK SPACE}") and not key.is_quoted:  # as pasted from a web page
+                raise BadFileError(self.file, "is indented with no-break spaces; use plain ones", key.line)
             value = self._node(next(self.events), depth + 1)
             value = replace(value, key=name, line=key.line, key_is_quoted=key.is_quoted)
             if name == "<<" and not key.is_quoted:

@@ -118,7 +118,13 @@ def _tenant(owner: OwnerRow) -> Tenant | None:
     cpu, memory, isolated = map(_amount, (owner.cpu_guarantee, owner.memory_guarantee, owner.isolated_nodes))
     if cpu is None and memory is None and isolated is None:
         return None
-    return Tenant(name=owner.owner, cpu=cpu or 0, memory=memory or 0, isolated_nodes=int(isolated or 0))
+    return Tenant(
+        name=owner.owner,
+        cpu=cpu or 0,
+        memory=memory or 0,
+        isolated_nodes=int(isolated or 0),
+        empty_pool=isolated == 0,
+    )
 
 
 def _amount(value: float | str | None) -> float | None:

@@ -15,6 +15,7 @@ EARLIER_KEPT = 20
 
 State = Literal["confirmed", "waiting", "drift", "unpublished", "unreported", "reports_only"]
 Reading = tuple[float, ...]  # the part of a guarantee that Storm's UI reports
+EMPTY_POOL: Reading = (0, 1)  # which must differ from no pool, whose reading is (0,)
 
 
 class Wait(Struct):
@@ -53,7 +54,9 @@ class Readings:
 
     def __getitem__(self, name: str) -> Reading:
         tenant = self.tenants.get(name) or Tenant(name)
-        return (tenant.isolated_nodes,) if self.scheduler == "multitenant" else (tenant.cpu, tenant.memory)
+        if self.scheduler != "multitenant":
+            return tenant.cpu, tenant.memory
+        return EMPTY_POOL if tenant.empty_pool else (tenant.isolated_nodes,)
 
     def generic_resources(self, name: str) -> dict[str, float]:
         """Those that the scheduler acts on. The UI reports none of them."""

@@ -26,8 +26,8 @@ def render(tenants: Iterable[Tenant]) -> str:
         if tenant.cpu or tenant.memory or tenant.resources:
             amounts = [("cpu", tenant.cpu), ("memory", tenant.memory), *sorted(tenant.resources.items())]
             resources[tenant.name] = {name: float(amount) for name, amount in amounts}
-        # Storm isolates every tenant that is listed, so one with no pool is left out, not given 0.
-        if tenant.isolated_nodes:
+        # Storm isolates every tenant that is listed, even at 0, so one with no pool is left out.
+        if tenant.has_pool:
             isolated[tenant.name] = tenant.isolated_nodes
     pools = {RESOURCE_POOLS: resources, NODE_POOLS: isolated}
     return _HEADER + yaml.dump(pools, Dumper=_QuotingDumper, sort_keys=False, width=10_000)

@@ -62,6 +62,7 @@ def alias_bomb():
         ("a: " + "[" * 60 + "]" * 60, "line 1: is nested more than 50 levels deep"),
         ("a: " + "[" * 1_000_000, "nest"),
         ("a:\u00a01\nb: 2", "line 1: a no-break space follows the colon"),
+        (f"{POOLS}\u00a0\u00a0ana: {{cpu: 1}}", "line 2: is indented with no-break spaces"),
         ("```yaml\na: 1\n```", "remove the Markdown fence"),
         ("a: &a [*a]", "line 1: the alias 'a' names nothing"),
         ("#" * 3_000_000, "past the limit of 2 MB"),
