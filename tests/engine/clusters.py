@@ -53,13 +53,15 @@ def _supervisor(random, number, hosts, rare):
 
 
 def _tenant(random, name):
-    return {
+    tenant = {
         "name": name,
         "cpu": random.choice([0, 400, 1600]),
         "memory": random.choice([0, 4096, 16384]),
         "resources": _some(random, 0.3, gpu=2),
         "isolated_nodes": random.choice([0, 1, 2, 4]),
     }
+    is_empty = tenant["cpu"] and not tenant["isolated_nodes"]
+    return tenant | {"empty_pool": True} if is_empty else tenant
 
 
 def _topology(random, name, rare):

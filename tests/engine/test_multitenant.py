@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from tests.engine.judge import judged
 from tests.support.builders import node, tenant, topology, worker
+from tests.support.faults import FAULTS
 
 
 def by_slots(pool=0, **fields):
@@ -174,3 +177,35 @@ def test_a_pool_that_cannot_swap_within_a_batch_is_not_promised_the_next_one():
         workers=[worker("t", "n1", s=2), worker("t", "n1", 6701, s=2), worker("u", "n2")],
     )
     assert [entry["code"] for entry in result.plan["stuck"]] == ["no_room"] * 2
+
+
+def hosts_of(result, name):
+    return sorted(supervisor.partition("-")[0] for supervisor in result.supervisors(name))
+
+
+def test_a_host_with_two_supervisors_gets_one_worker():
+    fault = json.loads((FAULTS / "one-worker-a-host.json").read_text())
+    result = by_slots(nodes=fault["supervisors"], topologies=fault["topologies"])
+    assert result.supervisors("t") == ["h1-a", "h2-a"]
+
+
+def test_workers_get_a_host_each_among_supervisors_already_in_the_pool():
+    nodes = [node(f"h1-{n}", host="h1") for n in range(6)] + [node("h2-0", host="h2")]
+    earlier = topology("earlier", "bo", executors=7, workers=7)
+    workers = [
+        {"topology": "earlier", "supervisor": n["id"], "port": 6700, "executors": {"s": 1}} for n in nodes
+    ]
+    result = by_slots(nodes=nodes, topologies=[earlier, topology("t", workers=2)], workers=workers)
+    assert hosts_of(result, "t") == ["h1", "h2"]
+
+
+def test_a_lost_worker_is_replaced_on_another_host():
+    nodes = [node("h1-a", host="h1"), node("h1-b", host="h1"), node("h2-a", host="h2")]
+    workers = [{"topology": "t", "supervisor": "h1-a", "port": 6700, "executors": {"s": 2}}]
+    result = by_slots(nodes=nodes, topologies=[topology("t", workers=2)], workers=workers)
+    assert hosts_of(result, "t") == ["h1", "h2"]
+
+
+def test_supervisors_of_one_host_are_used_when_there_is_no_other():
+    nodes = [node(f"h1-{n}", host="h1", ports=[6700]) for n in range(3)]
+    assert hosts_of(by_slots(nodes=nodes, topologies=[topology("t", workers=3)]), "t") == ["h1"] * 3

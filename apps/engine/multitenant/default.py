@@ -8,7 +8,7 @@ from apps.engine.multitenant.slots import AvailableSupervisors, Slot, Slots
 from apps.engine.multitenant.spreading import assign_executors, most_new_workers, spread
 from apps.engine.plans import NEVER_FITS, Obstacle, Outcome
 from apps.engine.pools import wanted_slots
-from apps.engine.snapshot import Topology
+from apps.engine.snapshot import Supervisor, Topology
 
 
 class DefaultPool:
@@ -65,21 +65,42 @@ class DefaultPool:
     def _take(self, topology: Topology, count: int) -> list[Slot]:
         if count < 1:
             return []
-        own = set(self.slots.held(topology))
-        others = len(self.rotation) - sum(bool(self.ports.get(name)) for name in own)
-        # A host for each worker if possible, but not at the cost of those that isolated pools may claim.
-        while self.free.count and (
-            self.vacant < count or (others < count and self.free.count > self.reserve)
-        ):
-            self._join(self.free.take(count - self.vacant).id)
-            others += 1
-        names = [self.rotation.popleft() for _ in range(min(len(self.rotation), 2 * count + len(own)))]
+        own = self.slots.held(topology)
+        hosts = {self.slots.supervisors[name].host for name in own}
+        wanted_hosts = len(hosts) + count  # a host for each new worker, if possible
+        names: list[str] = []
+        while self.rotation and (len(names) < 2 * count + len(own) or len(hosts) < wanted_hosts):
+            names.append(self.rotation.popleft())
+            hosts.add(self.slots.supervisors[names[-1]].host)
+        if len(hosts) < wanted_hosts:
+            self._grow(count, hosts, wanted_hosts)
+            names += self.rotation  # those that have just joined
+            self.rotation.clear()
         chosen = spread(self.slots, topology, {name: self.ports[name] for name in names}, count)
         used = {name for name, _ in chosen}
         self.rotation.extendleft(name for name in reversed(names) if name not in used)
         self.rotation.extend(name for name in names if name in used and self.ports[name])
         self.vacant -= len(chosen)
         return chosen
+
+    def _grow(self, slots: int, hosts: set[str], wanted_hosts: int) -> None:
+        """Takes free supervisors until the pool has this many vacant slots, first those on other hosts.
+
+        It takes more to reach `wanted_hosts`, but not those that isolated pools may still claim.
+        """
+        passed_over: list[Supervisor] = []
+        while self.free.count and len(hosts) < wanted_hosts:
+            if self.vacant >= slots and self.free.count + len(passed_over) <= self.reserve:
+                break
+            supervisor = self.free.take(slots - self.vacant)
+            if supervisor.host in hosts:
+                passed_over.append(supervisor)
+            else:
+                hosts.add(supervisor.host)
+                self._join(supervisor.id)
+        self.free.put_first(passed_over)
+        while self.free.count and self.vacant < slots:
+            self._join(self.free.take(slots - self.vacant).id)
 
     def _waiting(self, topology: Topology, wanted: int, *, has_all_slots: bool) -> Outcome:
         slots = self.slots

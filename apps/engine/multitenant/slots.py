@@ -108,7 +108,10 @@ class AvailableSupervisors:
     def __init__(self, supervisors: Iterable[Supervisor]) -> None:
         self.by_size: dict[int, list[Supervisor]] = {}
         self.count = self.slots = 0
-        for supervisor in reversed([s for s in supervisors if s.ports]):
+        self.put_first([s for s in supervisors if s.ports])
+
+    def put_first(self, supervisors: list[Supervisor]) -> None:
+        for supervisor in reversed(supervisors):
             self.by_size.setdefault(len(supervisor.ports), []).append(supervisor)
             self.count += 1
             self.slots += len(supervisor.ports)
