@@ -101,7 +101,7 @@ def pool_faults(before: Layout, after: Layout) -> Iterator[str]:
         if now and not was and max(sizes) - min(sizes) > 1:
             yield f"{name} is spread unevenly"
         takers = {after.topologies[w["topology"]]["owner"] for node in was for w in after.on[node]}
-        if name in evicted and not any(map(limits.get, takers)):
+        if name in evicted and not takers & limits.keys():
             yield f"{name} was evicted for no isolated pool"
         # A topology found sharing a supervisor is in the default pool.
         if topology["owner"] not in limits or any(w["topology"] != name for n in was for w in before.on[n]):
