@@ -109,7 +109,7 @@ def negative_capacity(ui):
         (lambda ui: setattr(ui, "instead", LOGIN_PAGE), "web page in place of JSON"),
         (lambda ui: setattr(ui, "instead", {"ok": True}), "not what Storm sends"),
         (lambda ui: ui.play("no-leader"), "No Nimbus is the leader"),
-        (lambda ui: ui.replies.update({"owner-resources": storm_error("ClassCastException")}), "ClassCast"),
+        (lambda ui: ui.replies.update({"topology/summary": storm_error("ClassCastException")}), "ClassCast"),
         (negative_capacity, "supervisors["),
     ],
 )
