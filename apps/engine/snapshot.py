@@ -37,6 +37,8 @@ Resources = dict[Name, Amount]
 Scheduler = Literal["resource-aware", "multitenant"]
 Strategy = Literal["default", "fifo", "generic"]
 Kind = Literal["spout", "bolt", "system"]
+Status = Literal["inactive", "killed", "rebalancing"]
+Sentence = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 def milli(amount: float) -> int:
@@ -155,6 +157,10 @@ class Topology(Record, frozen=True, omit_defaults=True):
     shared_memory: dict[Name, SharedRegion] = {}
     workers: Count = 1
     isolated_nodes: NodeCount | None = None
+    round_robin: bool = False
+    status: Status | None = None  # in Storm; None if it is active, or nobody has said
+    warnings: list[Sentence] = []
+    unschedulable: Sentence | None = None  # why no plan may give it a new worker
 
     def __post_init__(self) -> None:
         force_setattr(self, "name", self.name or self.id)
