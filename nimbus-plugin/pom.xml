@@ -42,10 +42,35 @@
         <configuration>
           <compilerArgs>
             <arg>-proc:none</arg>
-            <arg>-Xlint:all,-path,-classfile</arg>
+            <arg>-Xlint:all,-path,-classfile,-options</arg>
             <arg>-Werror</arg>
           </compilerArgs>
         </configuration>
+        <executions>
+          <!-- Nimbus exits if it cannot load its scheduler, so these two must load on any Java that Storm runs on. -->
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <release>8</release>
+              <includes>
+                <include>**/FairweatherScheduler.java</include>
+                <include>**/Versions.java</include>
+              </includes>
+            </configuration>
+          </execution>
+          <execution>
+            <id>compile-the-rest</id>
+            <goals>
+              <goal>compile</goal>
+            </goals>
+            <configuration>
+              <excludes>
+                <exclude>**/FairweatherScheduler.java</exclude>
+                <exclude>**/Versions.java</exclude>
+              </excludes>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>

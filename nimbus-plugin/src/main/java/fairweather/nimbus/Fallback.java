@@ -5,8 +5,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
 import org.apache.storm.DaemonConfig;
+import org.apache.storm.generated.TopologyStatus;
 import org.apache.storm.metric.StormMetricsRegistry;
 import org.apache.storm.scheduler.Cluster;
+import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.resource.ResourceAwareScheduler;
 
 /** Storm's resource-aware scheduler, with our guarantees and closed hosts, placing into free room only. */
@@ -27,8 +29,18 @@ final class Fallback {
         storm.prepare(oneAttempt, metrics);
     }
 
-    void scheduleAround(Set<String> closedHosts, Cluster cluster) {
-        Cluster copy = new Cluster(cluster);
+    void scheduleAround(Set<String> closedHosts, Map<String, TopologyStatus> statuses, Cluster cluster) {
+        Cluster copy = new Cluster(cluster, ReadableTopology.allIn(cluster)) {
+            @Override
+            public boolean needsSchedulingRas(TopologyDetails topology) {
+                return statuses.get(topology.getId()) != TopologyStatus.KILLED && super.needsSchedulingRas(topology);
+            }
+        };
+        statuses.forEach((id, status) -> {
+            if (status == TopologyStatus.KILLED) {
+                copy.getStatusMap().put(id, "Killed, so it gets no new workers");
+            }
+        });
         closedHosts.forEach(copy::blacklistHost);
         storm.schedule(copy.getTopologies(), copy);
         cluster.updateFrom(copy);

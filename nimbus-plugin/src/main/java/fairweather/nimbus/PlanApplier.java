@@ -16,11 +16,13 @@ import org.apache.storm.scheduler.TopologyDetails;
 /** Turns a plan's counts into executors. A worker that the plan repeats is not touched, so it does not restart. */
 final class PlanApplier {
     private final Cluster cluster;
+    private final Map<String, TopologyDetails> topologies;
     /** Topology id to component to the executors that no worker holds. */
     private final Map<String, Map<String, Deque<ExecutorDetails>>> unassigned = new HashMap<>();
 
     private PlanApplier(Cluster cluster) {
         this.cluster = cluster;
+        topologies = Limits.bySentId(cluster.getTopologies());
     }
 
     /** Returns {@code original} itself if the plan changes no worker, since copying a large cluster is slow. */
@@ -42,11 +44,18 @@ final class PlanApplier {
                 applier.start(worker);
             }
         }
-        return copy;
+        // Storm goes on charging a supervisor for a freed worker's shared memory, until the cluster is copied.
+        return planned.containsAll(running) || !sharesMemoryBySupervisor(original) ? copy : new Cluster(copy);
+    }
+
+    private static boolean sharesMemoryBySupervisor(Cluster cluster) {
+        return cluster.getAssignments().values().stream()
+            .flatMap(assignment -> assignment.getNodeIdToTotalSharedOffHeapNodeMemory().values().stream())
+            .anyMatch(memory -> memory > 0);
     }
 
     private void start(Worker worker) throws RoundFailure {
-        TopologyDetails topology = cluster.getTopologies().getById(worker.topology());
+        TopologyDetails topology = topologies.get(worker.topology());
         if (topology == null) {
             throw new RoundFailure("the plan places %s, which Nimbus does not know", worker.topology());
         }

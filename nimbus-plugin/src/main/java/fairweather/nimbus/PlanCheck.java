@@ -1,5 +1,6 @@
 package fairweather.nimbus;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.toMap;
 
 import java.util.HashSet;
@@ -22,6 +23,7 @@ final class PlanCheck {
     private final Cluster before;
     private final Cluster after;
     private final Map<String, Snapshot.Supervisor> supervisors;
+    private final Map<String, TopologyDetails> topologies;
 
     PlanCheck(Reply reply, Snapshot snapshot, Cluster before, Cluster after) {
         this.reply = reply;
@@ -29,11 +31,12 @@ final class PlanCheck {
         this.before = before;
         this.after = after;
         supervisors = snapshot.supervisors().stream().collect(toMap(Snapshot.Supervisor::id, supervisor -> supervisor));
+        topologies = Limits.bySentId(after.getTopologies());
     }
 
     void run() throws RoundFailure {
-        for (TopologyDetails topology : after.getTopologies()) {
-            checkOutcome(topology);
+        for (Snapshot.Topology topology : snapshot.topologies()) {
+            checkOutcome(topology.id());
         }
         Set<Worker> running = new HashSet<>(snapshot.workers());
         Set<String> loaded = new HashSet<>();
@@ -49,13 +52,13 @@ final class PlanCheck {
         }
     }
 
-    private void checkOutcome(TopologyDetails topology) throws RoundFailure {
-        Reply.Outcome outcome = reply.plan().topologies().get(topology.getId());
+    private void checkOutcome(String id) throws RoundFailure {
+        Reply.Outcome outcome = reply.plan().topologies().get(id);
         if (outcome == null) {
-            throw new RoundFailure("the plan says nothing of %s", topology.getId());
+            throw new RoundFailure("the plan says nothing of %s", id);
         }
-        if (outcome.running() && after.needsSchedulingRas(topology)) {
-            throw new RoundFailure("the plan calls %s running, but leaves executors unassigned", topology.getId());
+        if (outcome.running() && after.needsSchedulingRas(topologies.get(id))) {
+            throw new RoundFailure("the plan calls %s running, but leaves executors unassigned", id);
         }
     }
 
@@ -74,8 +77,9 @@ final class PlanCheck {
     }
 
     private void checkHeap(Worker worker) throws RoundFailure {
-        double heap = after.getAssignmentById(worker.topology()).getScheduledResources().get(worker.slot()).get_mem_on_heap();
-        double limit = after.getTopologies().getById(worker.topology()).getTopologyWorkerMaxHeapSize();
+        TopologyDetails topology = topologies.get(worker.topology());
+        double heap = after.getAssignmentById(topology.getId()).getScheduledResources().get(worker.slot()).get_mem_on_heap();
+        double limit = requireNonNullElse(topology.getTopologyWorkerMaxHeapSize(), TopologyConf.DEFAULT_MAX_HEAP);
         if (exceeds(heap, limit)) {
             throw new RoundFailure("the plan gives a worker of %s %.0f MB of heap, over its limit of %.0f", worker.topology(), heap, limit);
         }

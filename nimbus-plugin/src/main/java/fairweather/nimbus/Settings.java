@@ -47,6 +47,11 @@ record Settings(Map<String, Object> conf) {
         return seconds(TIMEOUT, 3);
     }
 
+    /** The part of the time-out that a round may spend waiting for the topologies' statuses. */
+    Duration statusTimeout() {
+        return timeout().dividedBy(6);
+    }
+
     Duration longestBackoff() {
         return seconds(LONGEST_BACKOFF, 60);
     }

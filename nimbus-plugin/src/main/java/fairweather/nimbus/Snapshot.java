@@ -1,5 +1,9 @@
 package fairweather.nimbus;
 
+import static com.fasterxml.jackson.annotation.JsonInclude.Include.NON_DEFAULT;
+import static com.fasterxml.jackson.annotation.JsonInclude.Include.NON_EMPTY;
+
+import com.fasterxml.jackson.annotation.JsonInclude;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -27,7 +31,9 @@ record Snapshot(
             String id, String name, String owner, int priority, int uptime, double maxHeap,
             boolean oneExecutorPerWorker, boolean oneComponentPerWorker,
             List<String> favoredHosts, List<String> unfavoredHosts,
-            Map<String, Region> sharedMemory, List<Component> components) {}
+            Map<String, Region> sharedMemory, List<Component> components,
+            @JsonInclude(NON_DEFAULT) boolean roundRobin, Integer isolatedNodes, String status,
+            @JsonInclude(NON_EMPTY) List<String> warnings, String unschedulable) {}
 
     record Region(double onHeap, double offHeapWorker, double offHeapNode) {}
 

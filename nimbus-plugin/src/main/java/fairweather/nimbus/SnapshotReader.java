@@ -1,5 +1,6 @@
 package fairweather.nimbus;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.mapping;
 import static java.util.stream.Collectors.toSet;
@@ -11,20 +12,42 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.storm.DaemonConfig;
+import org.apache.storm.generated.TopologyStatus;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.SupervisorDetails;
+import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.resource.normalization.NormalizedResourceRequest;
+import org.apache.storm.scheduler.resource.strategies.priority.DefaultSchedulingPriorityStrategy;
+import org.apache.storm.scheduler.resource.strategies.priority.FIFOSchedulingPriorityStrategy;
+import org.apache.storm.scheduler.resource.strategies.priority.GenericResourceAwareSchedulingPriorityStrategy;
 import org.apache.storm.utils.Time;
 
 /** Describes Nimbus's view of the cluster as a snapshot. */
 final class SnapshotReader {
     private static final String NO_RACK = "/default-rack";
+    private static final Map<String, String> PRIORITY_STRATEGIES = Map.of(
+        DefaultSchedulingPriorityStrategy.class.getName(), "default",
+        FIFOSchedulingPriorityStrategy.class.getName(), "fifo",
+        GenericResourceAwareSchedulingPriorityStrategy.class.getName(), "generic");
 
+    private final Set<?> isolatedTenants;
     /** The previous round's supervisors, for the host of one that has gone since. */
     private Map<String, Snapshot.Supervisor> known = Map.of();
 
-    Snapshot read(String name, Cluster cluster, Map<String, Map<String, Double>> pools) {
-        List<Worker> workers = Worker.allIn(cluster);
+    SnapshotReader(Set<?> isolatedTenants) {
+        this.isolatedTenants = isolatedTenants;
+    }
+
+    Snapshot read(String name, Cluster cluster, Map<String, Map<String, Double>> pools, Map<String, TopologyStatus> statuses) {
+        int now = Time.currentTimeSecs(); // One reading, so that topologies keep their order of age.
+        IgnoredSettings ignored = new IgnoredSettings(cluster.getConf(), isolatedTenants);
+        List<Snapshot.Topology> topologies = new ArrayList<>();
+        List<Worker> workers = new ArrayList<>();
+        for (TopologyDetails topology : cluster.getTopologies()) {
+            TopologyReader reader = new TopologyReader(topology, cluster, ignored);
+            topologies.add(reader.topology(now, statuses.get(topology.getId())));
+            workers.addAll(reader.workers());
+        }
         Map<String, Set<Integer>> usedPorts =
             workers.stream().collect(groupingBy(Worker::supervisor, mapping(Worker::port, toSet())));
         Map<String, Snapshot.Supervisor> supervisors = liveSupervisors(cluster, usedPorts);
@@ -39,14 +62,13 @@ final class SnapshotReader {
         });
         known = supervisors;
 
-        int now = Time.currentTimeSecs(); // One reading, so that topologies keep their order of age.
         return new Snapshot(
             1,
             name,
-            new Snapshot.Rules(cluster.getMinWorkerCpu(), priorityStrategy(cluster)),
+            new Snapshot.Rules(cluster.getMinWorkerCpu(), requireNonNullElse(priorityStrategy(cluster.getConf()), "default")),
             new ArrayList<>(supervisors.values()),
             pools.entrySet().stream().map(pool -> Tenant.fromPool(pool.getKey(), pool.getValue())).toList(),
-            cluster.getTopologies().getTopologies().stream().map(each -> new TopologyReader(each).read(now)).toList(),
+            topologies,
             workers,
             closed,
             suspectHosts(cluster));
@@ -76,7 +98,7 @@ final class SnapshotReader {
         NormalizedResourceRequest used = cluster.getAllScheduledResourcesForNode(id);
         return new Snapshot.Supervisor(
             id, ownHost ? last.host() : id, last == null ? NO_RACK : last.rack(), new TreeSet<>(ports),
-            Math.ceil(used.getTotalCpu()), Math.ceil(used.getTotalMemoryMb()), Resources.generic(used));
+            Limits.amount(Math.ceil(used.getTotalCpu())), Limits.amount(Math.ceil(used.getTotalMemoryMb())), Resources.generic(used));
     }
 
     /** Nimbus's blacklist, with the hosts that it released for this round: the plan decides that itself. */
@@ -91,11 +113,8 @@ final class SnapshotReader {
         return hosts;
     }
 
-    private static String priorityStrategy(Cluster cluster) {
-        String strategy = String.valueOf(cluster.getConf().get(DaemonConfig.RESOURCE_AWARE_SCHEDULER_PRIORITY_STRATEGY));
-        if (strategy.endsWith(".FIFOSchedulingPriorityStrategy")) {
-            return "fifo";
-        }
-        return strategy.endsWith(".GenericResourceAwareSchedulingPriorityStrategy") ? "generic" : "default";
+    /** Null if it is not one of Storm's own. */
+    static String priorityStrategy(Map<String, Object> nimbusConf) {
+        return PRIORITY_STRATEGIES.get(String.valueOf(nimbusConf.get(DaemonConfig.RESOURCE_AWARE_SCHEDULER_PRIORITY_STRATEGY)));
     }
 }

@@ -16,7 +16,7 @@ record Tenant(String name, double cpu, double memory, Map<String, Double> resour
         generic.replaceAll((resource, amount) -> Limits.amount(amount));
         double cpu = requireNonNullElse(generic.remove("cpu"), 0.0);
         double memory = requireNonNullElse(generic.remove("memory"), 0.0);
-        return new Tenant(name, cpu, memory, generic);
+        return new Tenant(Limits.name(name), cpu, memory, generic);
     }
 
     /** Always has both keys: without either, the UI's owner page fails. */

@@ -30,9 +30,11 @@ import org.apache.storm.scheduler.resource.normalization.ResourceMetrics;
 import org.apache.storm.utils.Time;
 import org.apache.storm.utils.Utils;
 
-/** Builds the objects that Nimbus hands to a scheduler, from a snapshot. A topology may add Storm settings as "conf". */
+/** Builds the objects that Nimbus hands to a scheduler, from a snapshot. It and its topologies may add Storm settings as "conf". */
 final class Clusters {
     private static final Map<String, Object> DEFAULTS = Utils.readDefaultConfig();
+    private static final Map<String, String> REQUESTS = Map.of(
+        "cpu", "cpu.pcore.percent", "on_heap", "resources.onheap.memory.mb", "off_heap", "resources.offheap.memory.mb");
 
     private Clusters() {}
 
@@ -60,14 +62,24 @@ final class Clusters {
         Map<String, TopologyDetails> topologies = new HashMap<>();
         snapshot.path("topologies").forEach(node -> topologies.put(node.get("id").asText(), topology(node)));
 
-        Map<String, Object> conf = defaultConf();
-        conf.put("storm.worker.min.cpu.pcore.percent", snapshot.at("/settings/min_worker_cpu").asDouble(0));
+        Map<String, Object> conf = nimbusConf(snapshot);
         Cluster cluster = new Cluster(new Nimbus.StandaloneINimbus(), new ResourceMetrics(new StormMetricsRegistry()),
             supervisors, Map.of(), new Topologies(topologies), conf);
         cluster.setNetworkTopography(racks);
         cluster.setBlacklistedHosts(new HashSet<>(strings(snapshot.path("suspect"))));
         snapshot.path("workers").forEach(worker -> assign(worker, cluster));
         return cluster;
+    }
+
+    static Map<String, Object> nimbusConf(JsonNode snapshot) {
+        Map<String, Object> conf = defaultConf();
+        conf.put("storm.worker.min.cpu.pcore.percent", snapshot.at("/settings/min_worker_cpu").asDouble(0));
+        addSettings(snapshot, conf);
+        return conf;
+    }
+
+    static List<Worker> workers(Cluster cluster) {
+        return cluster.getTopologies().getTopologies().stream().flatMap(topology -> Worker.allOf(topology, cluster).stream()).toList();
     }
 
     private static SupervisorDetails supervisor(JsonNode node) {
@@ -85,8 +97,7 @@ final class Clusters {
         conf.put("topology.name", node.path("name").asText(id));
         conf.put("topology.priority", node.path("priority").asInt(29));
         conf.put("topology.worker.max.heap.size.mb", node.path("max_heap").asDouble(768));
-        node.path("conf").properties().forEach(setting ->
-            conf.put(setting.getKey(), Json.MAPPER.convertValue(setting.getValue(), Object.class)));
+        addSettings(node, conf);
 
         StormTopology graph = new StormTopology(new HashMap<>(), new HashMap<>(), new HashMap<>());
         node.path("shared_memory").properties().forEach(region -> graph.put_to_shared_memory(region.getKey(), region(region)));
@@ -101,6 +112,11 @@ final class Clusters {
             Time.currentTimeSecs() - node.path("uptime").asInt(0), node.get("owner").asText());
     }
 
+    private static void addSettings(JsonNode owner, Map<String, Object> conf) {
+        owner.path("conf").properties().forEach(setting ->
+            conf.put(setting.getKey(), Json.MAPPER.convertValue(setting.getValue(), Object.class)));
+    }
+
     private static SharedMemory region(Map.Entry<String, JsonNode> entry) {
         SharedMemory region = new SharedMemory(entry.getKey());
         region.set_on_heap(entry.getValue().path("on_heap").asDouble(0));
@@ -112,11 +128,13 @@ final class Clusters {
     private static void addComponent(JsonNode component, StormTopology graph, Map<String, Object> conf) {
         String id = component.get("id").asText();
         String prefix = id.equals("__acker") ? "topology.acker." : "topology.component.";
-        Map<String, Object> requests = new HashMap<>(Map.of(
-            prefix + "cpu.pcore.percent", component.path("cpu").asDouble(10),
-            prefix + "resources.onheap.memory.mb", component.path("on_heap").asDouble(128),
-            prefix + "resources.offheap.memory.mb", component.path("off_heap").asDouble(0)));
-        if (id.equals("__acker")) {
+        Map<String, Object> requests = new HashMap<>();
+        REQUESTS.forEach((field, key) -> {
+            if (component.has(field)) {
+                requests.put(prefix + key, component.get(field).asDouble());
+            }
+        });
+        if (id.startsWith("__")) { // Nimbus leaves system components out of the graph.
             conf.putAll(requests);
             return;
         }

@@ -102,9 +102,9 @@ class FallbackTest extends NimbusFixture {
         round(cluster(List.of()), reply("managed", plan(List.of())));
         server.answer(200, "{'mode': 'managed', 'tenants': [], 'closed_hosts': ['h2']}");
 
-        scheduler.refresher.refreshIfStale();
+        scheduler.rounds.refresher.refreshIfStale();
         assertEquals(1, server.requests.size());
-        scheduler.refresher.refreshIfStale();
+        scheduler.rounds.refresher.refreshIfStale();
 
         assertEquals(Set.of("h2"), new PolicyStore(new Settings(conf).policyFile()).last().closedHosts());
     }
@@ -115,7 +115,7 @@ class FallbackTest extends NimbusFixture {
         round(cluster(List.of()));
         server.answer(200, "{'mode': 'managed', 'tenants': [], 'closed_hosts': ['h1']}");
 
-        scheduler.refresher.refreshIfStale();
+        scheduler.rounds.refresher.refreshIfStale();
         server.close();
         Cluster cluster = round(cluster(List.of(topology("a", "ana", 2), topology("b", "ana", 2))));
 

@@ -12,6 +12,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -119,8 +120,29 @@ class ManagedRoundTest extends NimbusFixture {
 
     @Test
     void aMultitenantClusterIsLeftToStorm() {
-        conf.put("storm.scheduler", FairweatherScheduler.class.getName());
         conf.put("multitenant.scheduler.user.pools", Map.of("ana", 1));
+        assertLeftToTheMultitenantScheduler();
+    }
+
+    @Test
+    void multitenantPoolsAreSeenInALoadersFile() throws IOException {
+        Path pools = Files.writeString(folder.resolve("pools.yaml"), "multitenant.scheduler.user.pools: {ana: 1}");
+        conf.put("scheduler.config.loader.uri", pools.toUri().toString());
+        assertLeftToTheMultitenantScheduler();
+    }
+
+    @Test
+    void multitenantPoolsAreSeenOnALoadersServer() throws IOException {
+        try (StubServer loader = new StubServer()) {
+            // Storm asks twice, first for JSON and then for YAML. This serves as both.
+            loader.answer(200, "{'downloadUri': 'pools', 'multitenant.scheduler.user.pools': {'ana': 1}}");
+            conf.put("scheduler.config.loader.uri", "artifactory+" + loader.url() + "artifactory/pools");
+            assertLeftToTheMultitenantScheduler();
+        }
+    }
+
+    private void assertLeftToTheMultitenantScheduler() {
+        conf.put("storm.scheduler", FairweatherScheduler.class.getName());
         restartNimbus();
 
         Cluster cluster = round(cluster(List.of(topology("a", "ana", 2))));

@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.storm.generated.TopologyStatus;
 import org.apache.storm.metric.StormMetricsRegistry;
 import org.apache.storm.scheduler.Cluster;
 import org.junit.jupiter.api.AfterEach;
@@ -14,8 +16,9 @@ import org.junit.jupiter.api.io.TempDir;
 abstract class NimbusFixture {
     @TempDir Path folder;
     final Map<String, Object> conf = Clusters.defaultConf();
+    final Map<String, TopologyStatus> statuses = new ConcurrentHashMap<>();
     StubServer server;
-    FairweatherScheduler scheduler;
+    WithoutZooKeeper scheduler;
 
     @BeforeEach
     void start() throws IOException {
@@ -39,7 +42,7 @@ abstract class NimbusFixture {
         if (scheduler != null) {
             scheduler.cleanup();
         }
-        scheduler = new FairweatherScheduler();
+        scheduler = new WithoutZooKeeper(statuses::get);
         scheduler.prepare(conf, new StormMetricsRegistry());
     }
 

@@ -56,6 +56,18 @@ class PlanCheckTest extends NimbusFixture {
     }
 
     @Test
+    void anEvictedTopologysSharedMemoryIsFreeAgain() {
+        String sharing = """
+            {'id': 'a', 'owner': 'ana', 'shared_memory': {'cache': {'off_heap_node': 800}},
+             'components': [{'id': 'read', 'executors': 1, 'shared_memory': ['cache']}]}""";
+
+        Cluster cluster = round(cluster(List.of(sharing, topology("b", "bo", 2)), worker("a", "s1", 1, 1)),
+            reply("managed", plan(List.of("a"), worker("b", "s1", 1, 2))));
+
+        assertEquals("Fairweather: running", cluster.getStatus("b"));
+    }
+
+    @Test
     void aSupervisorThatWasOverCapacityMayStaySo() {
         Cluster cluster = round(cluster(List.of(topology("a", "ana", 3)), worker("a", "s1", 1, 3)), ALL_ON_S1);
 

@@ -29,7 +29,7 @@ public final class Rehearsal {
         conf.put(Settings.CLUSTER, arguments[1]);
         conf.put(Settings.TOKEN_FILE, arguments[2]);
         conf.put(Settings.TIMEOUT, 60); // A slow round is to be measured, not cut short.
-        FairweatherScheduler scheduler = new FairweatherScheduler();
+        FairweatherScheduler scheduler = new WithoutZooKeeper(id -> null);
         scheduler.prepare(conf, new StormMetricsRegistry());
 
         Cluster cluster = Clusters.from(Json.MAPPER.readTree(new File(arguments[3])));
@@ -41,13 +41,13 @@ public final class Rehearsal {
     }
 
     private static Map<String, Object> timeRound(FairweatherScheduler scheduler, Cluster cluster) {
-        Set<Worker> before = new HashSet<>(Worker.allIn(cluster));
+        Set<Worker> before = new HashSet<>(Clusters.workers(cluster));
         long started = System.nanoTime();
         long cpuBefore = THREADS.getCurrentThreadCpuTime();
         scheduler.schedule(cluster.getTopologies(), cluster);
         double seconds = (System.nanoTime() - started) / 1e9;
         double cpuSeconds = (THREADS.getCurrentThreadCpuTime() - cpuBefore) / 1e9;
-        List<Worker> after = Worker.allIn(cluster);
+        List<Worker> after = Clusters.workers(cluster);
         return Map.of(
             "seconds", seconds,
             "cpu_seconds", cpuSeconds,

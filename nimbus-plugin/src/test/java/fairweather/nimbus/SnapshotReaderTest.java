@@ -14,7 +14,7 @@ import org.apache.storm.scheduler.Cluster;
 import org.junit.jupiter.api.Test;
 
 class SnapshotReaderTest {
-    private final SnapshotReader reader = new SnapshotReader();
+    private final SnapshotReader reader = new SnapshotReader(Set.of());
 
     @Test
     void aTopologyIsDescribedInFull() {
@@ -110,7 +110,7 @@ class SnapshotReaderTest {
     }
 
     private Snapshot read(Cluster cluster) {
-        return reader.read("east", cluster, Map.of());
+        return reader.read("east", cluster, Map.of(), Map.of());
     }
 
     private JsonNode readTopology(String topology) {

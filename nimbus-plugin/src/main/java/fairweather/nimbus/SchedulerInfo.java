@@ -1,5 +1,6 @@
 package fairweather.nimbus;
 
+import java.util.Map;
 import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.TopologyDetails;
 
@@ -7,18 +8,23 @@ import org.apache.storm.scheduler.TopologyDetails;
  * The text that Storm's UI shows as a topology's scheduler info. It is written straight into the
  * status map, since {@link Cluster#setStatus} would log a line for each topology in every round.
  */
-final class Statuses {
+final class SchedulerInfo {
     private static final String PREFIX = "Fairweather";
     /** How Storm says that evicting others might have made room. */
     private static final String WOULD_EVICT = "Failed to make enough resources";
 
-    private Statuses() {}
+    private SchedulerInfo() {}
 
-    static void explain(Reply.Plan plan, Cluster cluster) {
-        for (TopologyDetails topology : cluster.getTopologies()) {
-            Reply.Outcome outcome = plan.topologies().get(topology.getId());
-            String text = outcome.running() ? "running" : outcome.state() + ". " + outcome.reason();
-            cluster.getStatusMap().put(topology.getId(), PREFIX + ": " + text);
+    static void explain(Reply.Plan plan, Snapshot snapshot, Cluster cluster) {
+        Map<String, TopologyDetails> topologies = Limits.bySentId(cluster.getTopologies());
+        for (Snapshot.Topology topology : snapshot.topologies()) {
+            Reply.Outcome outcome = plan.topologies().get(topology.id());
+            StringBuilder text = new StringBuilder(PREFIX + ": " + outcome.state());
+            if (outcome.reason() != null) {
+                text.append(". ").append(outcome.reason());
+            }
+            topology.warnings().forEach(warning -> text.append(". Warning: ").append(warning));
+            cluster.getStatusMap().put(topologies.get(topology.id()).getId(), text.toString());
         }
     }
 
