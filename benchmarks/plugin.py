@@ -34,7 +34,7 @@ def rehearse(
 
     Returns each round's `seconds`, the plug-in's `cpu_seconds`, `workers`, `started` and `statuses`.
     """
-    token_file = _manage(product, name, json.loads(file.read_bytes()))
+    token_file = manage(product, name, json.loads(file.read_bytes()))
     classpath = os.pathsep.join(
         [str(TARGET / "classes"), str(TARGET / "test-classes"), CLASSPATH.read_text()]
     )
@@ -44,7 +44,7 @@ def rehearse(
     return [json.loads(line) for line in output.splitlines()]
 
 
-def _manage(product: Product, name: str, snapshot: dict[str, Any]) -> Path:
+def manage(product: Product, name: str, snapshot: dict[str, Any]) -> Path:
     """Makes the cluster, with the snapshot's policy and no brake. Returns its token's file."""
 
     def call(method: str, route: str, body: object) -> Any:

@@ -39,6 +39,11 @@ def total_of(holders: Sequence[Tenant | Supervisor]) -> Counter[str]:
 
 def invalid_cause(topology: Topology) -> tuple[str, str] | None:
     """The code and the reason, if no cluster could run this topology."""
+    if topology.unschedulable:
+        return (
+            "unschedulable",
+            f"{topology.unschedulable}, so it keeps the workers that it has and gets no new ones",
+        )
     if all(component.kind != "spout" for component in topology.components):
         return "no_spout", "It has no spout"
     for component in sorted(topology.components, key=lambda c: c.id):

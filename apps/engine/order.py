@@ -34,7 +34,9 @@ def rank(snapshot: Snapshot) -> list[Ranked]:
         entry = Ranked(topology, full_request(topology), invalid_cause(topology))
         most = with_revocable if topology.best_effort else capacity
         oversize = any(amount > most[name] for name, amount in entry.request.items())
-        if entry.invalid or (oversize and snapshot.scheduler == "resource-aware"):
+        # An unschedulable topology keeps its place, since coming last would make it the first to be evicted.
+        invalid = entry.invalid and not topology.unschedulable
+        if invalid or (oversize and snapshot.scheduler == "resource-aware"):
             last.append(entry)
         else:
             (best_effort if topology.best_effort else ordinary).append(entry)

@@ -19,7 +19,11 @@ def drain(cluster: Placement, allowed: int) -> int:
     moved = 0
     if not cluster.settings.hold and cluster.table.draining.any():
         for topology in cluster.order:
-            if moved < allowed and (workers := leaving(cluster, topology)):
+            if (
+                moved < allowed
+                and not topology.spec.unschedulable
+                and (workers := leaving(cluster, topology))
+            ):
                 moved += _move_whole(cluster, topology, workers, allowed - moved)
                 moved += _regroup(cluster, topology, workers, allowed - moved)
     return moved

@@ -121,6 +121,8 @@ def stuck(cluster: Placement, *, batch_used: bool) -> list[Stuck]:
 def _why_stuck(cluster: Placement, room: Room, contents: WorkerContents, batch_used: bool) -> tuple[str, str]:
     if cluster.settings.hold:
         return "held", wording.STUCK_ON_HOLD
+    if room.topology.spec.unschedulable:
+        return "unschedulable", wording.STUCK_UNSCHEDULABLE
     # The figure is the worker's whole memory, with the shared regions that a supervisor may hold already.
     memory = contents.memory + contents.unpaid_memory()
     causes = room.causes(replace(contents, memory=memory, regions=frozenset()))

@@ -12,9 +12,9 @@ from apps.clusters.packing import pack
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.state import ClusterState
-from apps.engine.snapshot import Snapshot
-from apps.engine.validation import InputError, parse_snapshot
+from apps.engine.validation import InputError
 from apps.scheduling.services.brake import plan_round
+from apps.storm.managed.fitting import Fitted, fit
 from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus
 from apps.storm.managed.slots import end_freed_slots
 from apps.storm.models import Exchange
@@ -65,16 +65,18 @@ def _refuse_sandbox(cluster: Cluster) -> None:
         )
 
 
-def _read_facts(cluster: Cluster, body: bytes) -> Snapshot:
-    facts = parse_snapshot(body)
+def _read_facts(cluster: Cluster, body: bytes) -> Fitted:
+    fitted = fit(body)
+    facts = fitted.snapshot
     if facts.name != cluster.name:
         raise InputError("name", f"this is the exchange of {cluster.name}, not of {facts.name}")
     if facts.scheduler == "multitenant":
         raise Conflict(MULTITENANT)
-    return facts
+    return fitted
 
 
-def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
+def _reply(cluster: Cluster, fitted: Fitted, call: Exchange) -> Reply:
+    facts = fitted.snapshot
     end_freed_slots(cluster=cluster, facts=facts, now=call.at)
     state = ClusterState(facts, read_policy(cluster))
     if not cluster.traits.fed_by_plugin:
@@ -84,7 +86,7 @@ def _reply(cluster: Cluster, facts: Snapshot, call: Exchange) -> Reply:
         call.revision, call.trigger = cluster.revision, cluster.trigger
     call.facts, call.plan = pack(facts), pack(plan)
     revocable = {s.id: s.revocable for s in state.snapshot.supervisors if s.revocable}
-    return Reply(for_nimbus(state.policy), plan, revocable)
+    return Reply(for_nimbus(state.policy), fitted.for_nimbus(plan), revocable)
 
 
 @transaction.atomic
