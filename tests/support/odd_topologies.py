@@ -93,6 +93,20 @@ def with_odd_fields(seed):
     return cluster
 
 
+def with_many_odd_topologies(count):
+    """As Nimbus holds it, with only the oddities that the released plug-in reads and passes on."""
+    chance = random.Random(count)
+    choices = {
+        "topology.name": SETTINGS["topology.name"],
+        "topology.priority": [-1, -(2**31), 2**31 - 1],
+        "topology.worker.max.heap.size.mb": [amount for amount in AMOUNTS if amount != "NaN"],
+    }
+    odd = [_cluster(chance)[1] | {"conf": _pick(chance, choices)} for _ in range(count)]
+    odd = [each | {"id": f"{each['id']}-{number}"} for number, each in enumerate(odd)]
+    good = [topology("old", uptime=100), topology("new")]
+    return document(nodes=count, topologies=good + odd, workers=[worker("old", "n1")])
+
+
 def many_components(count, **each):
     """`each` maps a field to a function of the component's number."""
     chain = [
@@ -131,7 +145,8 @@ def _cluster(chance):
     regions = {
         "cache": {part: sometimes(0, AMOUNTS) for part in ("on_heap", "off_heap_worker", "off_heap_node")}
     }
-    others = sometimes([], [many_components(1001), many_components(1001, on_heap=lambda n: 1 + n / 1000)])
+    step = chance.choice([0, 0.001])
+    others = many_components(1001, on_heap=lambda n: 1 + n * step) if chance.random() < 0.06 else []
     odd = topology(
         sometimes("odd", NAMES[1:]),
         sometimes("eve", NAMES),

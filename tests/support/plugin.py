@@ -7,7 +7,9 @@ import subprocess
 from contextlib import contextmanager
 
 from benchmarks import plugin
+from benchmarks.rig.product import one_process
 from tests.support import needs
+from tests.support.builders import document
 
 
 def maven(folder, storm_version, *goals):
@@ -21,6 +23,13 @@ def maven(folder, storm_version, *goals):
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout[-6000:]
     return result.stdout
+
+
+def without_a_demo(folder):
+    """A server that starts quickly. Use it in a `with` block."""
+    file = folder / "empty.json"
+    file.write_text(json.dumps(document(name="empty")))
+    return one_process(folder, "--load", file)
 
 
 @contextmanager

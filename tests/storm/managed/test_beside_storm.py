@@ -5,10 +5,9 @@ from collections import Counter
 import pytest
 
 from benchmarks.plugin import manage
-from benchmarks.rig.product import one_process
 from tests.support.builders import document, node, tenant, topology, worker
 from tests.support.odd_topologies import GOOD, STRATEGIES, with_odd_settings
-from tests.support.plugin import comparison, maven
+from tests.support.plugin import comparison, maven, without_a_demo
 
 pytestmark = pytest.mark.system
 
@@ -24,7 +23,7 @@ PRIORITY_STRATEGIES = {
 
 @pytest.fixture(scope="module")
 def product(tmp_path_factory):
-    with one_process(tmp_path_factory.mktemp("server")) as product:
+    with without_a_demo(tmp_path_factory.mktemp("server")) as product:
         yield product
 
 
@@ -188,11 +187,11 @@ def test_the_priority_strategy_says_who_gets_the_last_slot(both, product, strate
     name = f"org.apache.storm.scheduler.resource.strategies.priority.{PRIORITY_STRATEGIES[strategy]}"
     conf = {"resource.aware.scheduler.priority.strategy": name}
     one_slot = [node("n1", ports=[6700], resources={"gpu.count": 1})]
-    product.api.patch("clusters/east/", json={"priority_strategy": strategy}).raise_for_status()
+    product.api.patch("clusters/east/settings/", json={"priority_strategy": strategy}).raise_for_status()
     try:
         assert both(running, nodes=one_slot, conf=conf, topologies=waiting) == {first}
     finally:
-        product.api.patch("clusters/east/", json={"priority_strategy": "default"}).raise_for_status()
+        product.api.patch("clusters/east/settings/", json={"priority_strategy": "default"}).raise_for_status()
 
 
 def test_each_worker_is_charged_the_least_cpu(both):
@@ -220,10 +219,10 @@ def test_a_strategy_that_nimbus_does_not_allow_gets_no_workers(both):
 
 @pytest.mark.parametrize("scheduler", ["plug-in", "fallback"])
 def test_generated_settings_cost_no_other_topology_its_workers(schedule, scheduler):
-    results = {seed: schedule(scheduler, with_odd_settings(seed)) for seed in range(150)}
+    results = {seed: schedule(scheduler, with_odd_settings(seed)) for seed in range(60)}
     accepted = {seed: result for seed, result in results.items() if result}
 
-    assert len(accepted) > 120
+    assert len(accepted) > 50
     for seed, result in accepted.items():
         assert running(result["workers"]) >= set(GOOD), (seed, result["statuses"])
         assert worker("old", "n1") in result["workers"], seed

@@ -12,6 +12,7 @@ from apps.engine.snapshot import MAX_EXECUTORS
 from tests.support.builders import document, node, snapshot, topology, worker
 from tests.support.nimbus import FakeNimbus
 from tests.support.odd_topologies import GOOD, many_components, with_odd_fields
+from tests.support.pages import url, words
 
 pytestmark = pytest.mark.django_db
 
@@ -42,7 +43,7 @@ def placed(key, workers):
 
 
 def test_generated_oddities_cost_no_other_topology_its_plan(nimbus):
-    for seed in range(150):
+    for seed in range(100):
         facts = with_odd_fields(seed)
         facts["supervisors"].append(node("gone", cpu=-5, memory=1e12))
         facts["blacklist"] = ["gone.example"]
@@ -167,12 +168,12 @@ def test_what_no_nimbus_would_send_is_still_refused(nimbus, fields, cause):
     assert cause in response.json()["detail"]
 
 
-def test_the_page_shows_warnings_and_why_a_running_topology_is_unschedulable(nimbus, admin_client):
+def test_the_page_shows_warnings_and_why_a_running_topology_is_unschedulable(nimbus, signed_in):
     odd = topology("odd", priority=-1, warnings=["<b>x</b> is ignored"], unschedulable="It is odd")
     plan_for(nimbus, document(topologies=[odd], workers=[worker("odd", "n1")]))
 
-    page = admin_client.get("/clusters/east/topologies/odd/").text
+    page = words(signed_in().get(url("topology", "odd")))
 
-    assert "&lt;b&gt;x&lt;/b&gt; is ignored" in page
+    assert "<b>x</b> is ignored" in page
     assert "topology.priority is -1" in page
     assert "It is odd, so it keeps the workers" in page

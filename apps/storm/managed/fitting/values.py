@@ -81,7 +81,7 @@ def read_topology(sent: dict[str, Any], path: str) -> Topology:
             value = [fit_name(host) for host in value]
         try:
             fields[name] = msgspec.convert(value, TOPOLOGY_TYPES[name])
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeError):
             warnings.append(f"Its {name} is ignored, because it is out of range or of the wrong type")
     topology = Topology(**fields)
     # The released plug-in sends a negative limit as 0, and then refuses even a worker with no heap.
