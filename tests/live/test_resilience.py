@@ -34,7 +34,11 @@ class TwoNimbuses(LiveStorm):
     """Clients know one port only. The standby has it and points them to the leader, until it leads itself."""
 
     def start_nimbus(self):
-        standby_conf = self.nimbus_conf | {"nimbus.code.sync.freq.secs": 1}
+        standby_conf = self.nimbus_conf | {
+            "storm.local.hostname": "127.0.0.2",  # ZooKeeper lists Nimbuses by host
+            "storm.metricstore.rocksdb.location": "standby_rocks",
+            "nimbus.code.sync.freq.secs": 1,
+        }
         self.nimbus_conf["nimbus.thrift.port"] = conf.NIMBUS_PORT - 1
         super().start_nimbus()
         self.wait_for(lambda: LEADS in self.log("nimbus"), "the first Nimbus to lead")
@@ -42,7 +46,7 @@ class TwoNimbuses(LiveStorm):
 
     def standby_has_copied(self, key):
         """A Nimbus declines to lead until it has every topology's jar, code and settings."""
-        return len(list((self.home / "standby").glob(f"blobs/*/*{key}-storm*/data"))) == 3
+        return len(list((self.home / "standby").glob(f"blobs/*/data_{key}-storm*/data"))) == 3
 
 
 @contextmanager

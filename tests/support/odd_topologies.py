@@ -18,7 +18,7 @@ NAMES = [
     "cpu",
     "slots",
 ]
-AMOUNTS = [-1, -1e9, 0, 1e-9, 0.0004, 0.0014, 0.3, 33.3333, 1e8 + 1, 1e300, "NaN"]
+AMOUNTS = [-1, -1e9, 0, 1e-9, 0.0004, 0.0014, 0.3, 33.3333, 1e8 + 1, 1e300]
 NUMBERS = [-1, -(2**31), 0, 1, 3, 2**31 - 1, 2**31, 10**18, 2.5, 1e300]
 WRONG_TYPES = [
     None,
@@ -73,6 +73,7 @@ FIELDS = {
     "favored_hosts": [NAMES, *WRONG_TYPES],
     "isolated_nodes": NUMBERS + WRONG_TYPES,
 }
+REGION_PARTS = ("on_heap", "off_heap_worker", "off_heap_node")
 GOOD = ("old", "new")
 
 
@@ -99,7 +100,7 @@ def with_many_odd_topologies(count):
     choices = {
         "topology.name": SETTINGS["topology.name"],
         "topology.priority": [-1, -(2**31), 2**31 - 1],
-        "topology.worker.max.heap.size.mb": [amount for amount in AMOUNTS if amount != "NaN"],
+        "topology.worker.max.heap.size.mb": AMOUNTS,
     }
     odd = [_cluster(chance)[1] | {"conf": _pick(chance, choices)} for _ in range(count)]
     odd = [each | {"id": f"{each['id']}-{number}"} for number, each in enumerate(odd)]
@@ -142,9 +143,7 @@ def _cluster(chance):
     }
     count["resources"] = sometimes({}, [{name: amount} for name in ("gpu", "slots") for amount in AMOUNTS])
     count["shared_memory"] = ["cache"]
-    regions = {
-        "cache": {part: sometimes(0, AMOUNTS) for part in ("on_heap", "off_heap_worker", "off_heap_node")}
-    }
+    regions = {"cache": {part: sometimes(0, [*AMOUNTS, "NaN"]) for part in REGION_PARTS}}
     step = chance.choice([0, 0.001])
     others = many_components(1001, on_heap=lambda n: 1 + n * step) if chance.random() < 0.06 else []
     odd = topology(

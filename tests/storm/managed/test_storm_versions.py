@@ -1,5 +1,6 @@
 """The plug-in on other versions of Storm. test_plugin.py covers the one that it is built against."""
 
+import os
 import re
 
 import pytest
@@ -34,6 +35,10 @@ def test_a_supported_storm_passes_the_junit_tests_and_runs_the_usual_build(built
 
 def test_on_an_older_storm_it_says_so_and_storm_schedules(built, tmp_path):
     maven(tmp_path / "plugin", "2.5.0")
+    # The test's own driver needs a newer Jackson than that Storm has.
+    jackson = [jar for jar in (built / "classpath.txt").read_text().split(os.pathsep) if "jackson" in jar]
+    older = tmp_path / "plugin" / "classpath.txt"
+    older.write_text(os.pathsep.join([*jackson, older.read_text()]))
 
     assert re.match(
         r"Fairweather is off, and Storm schedules: the plug-in needs Storm 2.6 to 2.8 on Java 17, "

@@ -17,7 +17,7 @@ import org.apache.storm.scheduler.resource.normalization.NormalizedResourceReque
 
 /**
  * A topology as Storm's own scheduler can take it: with corrected settings, and no request below zero.
- * One unreadable setting would end that scheduler's round, and one negative request fails every placement after it.
+ * One unreadable setting would end that scheduler's round, and a negative request would let it overfill a supervisor.
  */
 final class ReadableTopology extends TopologyDetails {
     private ReadableTopology(TopologyDetails given, TopologyConf conf) {
