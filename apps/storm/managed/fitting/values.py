@@ -92,4 +92,5 @@ def read_topology(sent: dict[str, Any], path: str) -> Topology:
 def _read_component(sent: dict[str, Any]) -> Component:
     requests = {name: fit_request(sent[name]) for name in ("cpu", "on_heap", "off_heap") if name in sent}
     resources = {name: fit_request(amount) for name, amount in sent.get("resources", {}).items()}
-    return Component(**sent | requests | {"resources": resources})
+    fields: dict[str, Any] = sent | requests | {"resources": resources}
+    return Component(**fields)
