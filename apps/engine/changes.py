@@ -64,6 +64,10 @@ class EditTopology(BaseChange, tag="edit_topology"):
     shared_memory: dict[Name, formats.SharedRegion] | UnsetType = UNSET
     workers: Count | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType | None = UNSET
+    round_robin: bool | UnsetType = UNSET
+    status: formats.Status | UnsetType | None = UNSET
+    warnings: list[formats.Sentence] | UnsetType = UNSET
+    unschedulable: formats.Sentence | UnsetType | None = UNSET
 
 
 class Kill(BaseChange, tag="kill"):

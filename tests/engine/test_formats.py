@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 from apps.engine import units
-from apps.engine.changes import parse_changes
+from apps.engine.changes import EditTopology, parse_changes
 from apps.engine.editing import apply_changes
-from apps.engine.snapshot import MAX_RECORD_BYTES
+from apps.engine.snapshot import MAX_RECORD_BYTES, Topology
 from apps.engine.validation import InputError, parse_snapshot
 from tests.support.builders import contended, document, node, snapshot, tenant, topology, worker
 
@@ -176,3 +176,7 @@ def test_one_list_may_not_edit_a_topology_over_and_over():
 
 def test_an_edit_is_rounded_as_a_snapshot_is():
     assert edited(contended(), {"op": "set_guarantee", "tenant": "ana", "cpu": 1.00049}).tenants[0].cpu == 1
+
+
+def test_an_edit_can_set_every_field_of_a_topology():
+    assert set(EditTopology.__struct_fields__) == set(Topology.__struct_fields__)

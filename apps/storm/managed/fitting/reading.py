@@ -19,7 +19,7 @@ from apps.storm.managed.fitting.substitutes import Substitute, fold, rename, sta
 # A second reading builds the whole body, at ten times its size. A larger one is refused as it was sent.
 LARGEST_REFIT = 32 * MEGABYTE
 # An amount below 1 with more decimals than a snapshot keeps. Parsing would round it out of sight.
-FINE_AMOUNT = re.compile(rb'": ?(?:0\.\d{4}|\d[.\d]*[eE]-)')
+FINE_AMOUNT = re.compile(rb": ?(?:0\.\d{4}|\d[.\d]*[eE]-)")
 
 
 @dataclass(frozen=True)
