@@ -31,18 +31,15 @@ UNCHECKED = {"topology.priority": -1, "topology.ras.one.executor.per.worker": "y
 
 
 class TwoNimbuses(LiveStorm):
-    """Clients know one port only. The standby has it and points them to the leader, until it leads itself."""
-
-    def start_nimbus(self):
-        standby_conf = self.nimbus_conf | {
+    def start_standby(self):
+        """Call it after the last submission. Storm's standby can exit if one arrives while it is copying."""
+        settings = self.nimbus_conf | {
             "storm.local.hostname": "127.0.0.2",  # ZooKeeper lists Nimbuses by host
+            "nimbus.thrift.port": conf.NIMBUS_PORT - 1,
             "storm.metricstore.rocksdb.location": "standby_rocks",
-            "nimbus.code.sync.freq.secs": 1,
+            "nimbus.code.sync.freq.secs": 5,
         }
-        self.nimbus_conf["nimbus.thrift.port"] = conf.NIMBUS_PORT - 1
-        super().start_nimbus()
-        self.wait_for(lambda: LEADS in self.log("nimbus"), "the first Nimbus to lead")
-        self._java("standby", "org.apache.storm.daemon.nimbus.Nimbus", standby_conf, self.nimbus_jars)
+        self._java("standby", "org.apache.storm.daemon.nimbus.Nimbus", settings, self.nimbus_jars)
 
     def standby_has_copied(self, key):
         """A Nimbus declines to lead until it has every topology's jar, code and settings."""
@@ -135,15 +132,18 @@ def schedule_beside_odd_topologies(operator, storm, snapshots):
 
 
 def fail_over(operator, storm):
+    storm.start_standby()
     for name, row in storm.topologies().items():
         storm.wait_for(lambda key=row["id"]: storm.standby_has_copied(key), f"the standby to copy {name}")
     for name in ("odd", "good"):
         storm.wait_for(lambda name=name: operator.worker(name)["uptimeSeconds"], f"{name}'s heartbeat")
+    storm.wait_for(lambda: "Starting nimbus server" in storm.log("standby"), "the standby to listen")
     pids = operator.settled("odd", "good")
 
     storm.stop("nimbus", politely=True)
 
     storm.wait_for(lambda: LEADS in storm.log("standby"), "the standby to lead")
+    storm.start_nimbus()  # clients know only its port, and it points them to the new leader
     operator.wait_until_it_says("good", OURS)  # a status lives only in the leader's memory
     operator.wait_rounds(5)
     assert operator.settled("odd", "good") == pids
