@@ -63,10 +63,8 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
     check_allowed(request.user, cluster=cluster, changes=edit.changes)
     check_versions(cluster=cluster, expected=edit.versions)
     found = preview(cluster=cluster, changes=edit.changes)
-    if (
-        edit.starts
-        and edit.starts not in (found.after_hold if found.brake and found.after_hold else found).started
-    ):
+    once_approved = found.after_hold.started if found.brake and found.after_hold else []
+    if edit.starts and edit.starts not in found.started + once_approved:
         raise Conflict(
             "The cluster has changed, and this no longer starts the topology. Nothing was changed."
         )

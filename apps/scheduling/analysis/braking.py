@@ -9,6 +9,7 @@ from apps.engine.difference import compare
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.engine.wording import counted
+from apps.scheduling.analysis.partial import topologies_let_through
 
 
 class Allowance(Struct, frozen=True):
@@ -20,34 +21,56 @@ class Trip(Struct, frozen=True):
     """A plan that the brake stopped."""
 
     plan: Plan
-    restarts: dict[str, int]  # by topology
+    restarts: dict[str, int]  # by topology: those that are held back
     workers: int
     share: float
+    let_through: int = 0  # restarts that went ahead, for the most entitled starts
 
     @property
     def cause(self) -> str:
+        total = sum(self.restarts.values()) + self.let_through
         return (
-            f"The plan would restart {sum(self.restarts.values()):,} of {counted(self.workers, 'worker')}. "
+            f"The plan would restart {total:,} of {counted(self.workers, 'worker')}. "
             f"The brake, at {self.share * 100:g}%, allows {_most_restarts(self.share, self.workers):,}."
+        ) + (
+            f" It lets through {self.let_through:,} for the most entitled starts." if self.let_through else ""
         )
 
 
 def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Trip | None]:
-    """The plan to apply. If the brake trips, that is the plan of the same cluster on hold."""
-    snapshot = state.planner_input
+    """The plan to apply. If the brake trips, that is the starts that fit its share, then a plan on hold."""
+    snapshot, share = state.planner_input, allowance.share
     plan = planner.plan(snapshot)
-    if allowance.share is None or snapshot.settings.hold:
+    if share is None or snapshot.settings.hold:
         return plan, None
     restarts = restarts_of(snapshot, plan)
-    if not _too_many(restarts, allowance.approved, allowance.share, snapshot):
+    if not _too_many(restarts, allowance.approved, share, snapshot):
         return plan, None
     held = planner.plan(_with_hold(snapshot, True))
     # A hold does not stop revocation, so what that restarts is no ground for one.
     unavoidable = restarts_of(snapshot, held)
     excused = {key: max(allowance.approved.get(key, 0), unavoidable.get(key, 0)) for key in restarts}
-    if not _too_many(restarts, excused, allowance.share, snapshot):
+    if not _too_many(restarts, excused, share, snapshot):
         return plan, None
-    return held, Trip(plan, restarts, len(snapshot.workers), allowance.share)
+
+    def fits(topologies: set[str]) -> bool:
+        return not _too_many({key: restarts.get(key, 0) for key in topologies}, excused, share, snapshot)
+
+    chosen = topologies_let_through(snapshot, plan, held, fits)
+    remaining = {key: count for key, count in restarts.items() if key not in chosen}
+    trip = Trip(
+        plan, remaining, len(snapshot.workers), share, sum(restarts.values()) - sum(remaining.values())
+    )
+    return _part_of(plan, chosen, snapshot) if chosen else held, trip
+
+
+def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
+    """These topologies as the plan has them, and the rest of the cluster on hold."""
+    workers = [w for w in plan.workers if w.topology in chosen]
+    workers += [w for w in snapshot.workers if w.topology not in chosen]
+    held = planner.plan(replace(_with_hold(snapshot, True), workers=workers))
+    stopped = {key for key in chosen if held.topologies[key].state != "running"}
+    return replace(held, evictions=[e for e in plan.evictions if e.topology in stopped] + held.evictions)
 
 
 def plan_without_hold(state: ClusterState) -> Plan:

@@ -95,6 +95,11 @@ class Forecaster:
         )
 
     def _after_hold(self, trial: Trial) -> Effects | None:
+        if trial.trip and trial.trip.let_through:  # only what remains
+            later = ClusterState(
+                structs.replace(trial.state.facts, workers=trial.plan.workers), trial.state.policy
+            )
+            return effects_of(later, trial.plan, later, plan_without_hold(later))
         if trial.trip:
             return self.effects(trial, trial.trip.plan)
         return (
