@@ -59,7 +59,7 @@ TABS = {
         Page("storm-ui", "Storm UI", modes=modes_where(lambda mode: mode.polled)),
         Page("mappings", "Mappings", modes=modes_where(lambda mode: mode.live)),
         Page("import", "Import", role=Role.OPERATOR),
-        Page("publishing", "Publishing", modes=modes_where(lambda mode: mode.storm_schedules)),
+        Page("publishing", "Publishing", modes=modes_where(lambda mode: mode.live)),
         Page("nimbus", "Nimbus", modes=modes_where(lambda mode: mode.live)),
     ),
 }

@@ -34,6 +34,8 @@ def test_an_admin_goes_from_observed_to_managed_sees_a_fallback_and_goes_back(pa
     assert nimbus_round(fallback="the server answered 502", fallback_rounds=2) == "managed"
     expect(page.locator("#fallback")).to_contain_text("the server answered 502")
 
+    page.get_by_role("link", name="Switch to shadow").click()
     page.get_by_role("button", name="Switch to shadow").click()
+    expect(page.locator("#not-heard")).to_be_visible()
     expect(page.locator("#fallback")).to_have_count(0)
     assert nimbus_round() == "shadow"

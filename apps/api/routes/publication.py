@@ -48,7 +48,7 @@ class OnePublication(ClusterView):
     serializer_class = PublicationSerializer
 
     def get(self, request: Request, cluster: str) -> Response:
-        """Our guarantees beside Storm's. 409 unless Storm schedules the cluster."""
+        """Our guarantees beside Storm's. 409 for a sandbox."""
         return Response(self.get_serializer(publication_status(cluster=self.cluster)).data)
 
     @extend_schema(

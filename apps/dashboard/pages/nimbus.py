@@ -14,8 +14,11 @@ from apps.accounts.tokens import create_token
 from apps.clusters.models import Cluster, Mode
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.engine.difference import Difference
+from apps.scheduling.turns import Busy
 from apps.storm.managed import selectors
+from apps.storm.managed.handback import preview_handback
 from apps.storm.managed.switching import switch_mode
+from apps.storm.models import Publication
 
 MEANINGS = {
     Mode.OBSERVED: "Storm schedules, and Fairweather polls its UI.",
@@ -35,16 +38,36 @@ def take_over(request: PageRequest, cluster: Cluster) -> HttpResponse:
     takeover = selectors.preview_takeover(cluster=cluster)
     if not takeover:
         return redirect("dashboard:nimbus", cluster.name)
-    names = dict(cluster.topologies.values_list("key", "name"))
     rounds = [("The first round", takeover.difference), ("Once an operator approves", takeover.after_hold)]
     context = {
         "cluster": cluster,
         "takeover": takeover,
-        "rounds": [(title, found, _effects(found, names)) for title, found in rounds if found is not None],
+        "rounds": [(title, found, _effects(cluster, found)) for title, found in rounds if found is not None],
         "obstacle": selectors.why_not(cluster=cluster, mode=Mode.MANAGED),
     }
     request.stamp = ""  # the victims that are confirmed must be the ones that were read
     return render(request, "nimbus/take_over.html", context)
+
+
+@cluster_page(Role.ADMIN)
+def hand_back(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    """Shows what Storm's first round would do, and asks. The way back is open even with no estimate."""
+    if not cluster.traits.nimbus_applies:
+        return redirect("dashboard:nimbus", cluster.name)
+    handback, no_estimate = None, "Nimbus has sent no snapshot to estimate from."
+    try:
+        handback = preview_handback(cluster=cluster)
+    except Busy as busy:
+        no_estimate = str(busy)
+    context = {
+        "cluster": cluster,
+        "mode": Mode.OBSERVED.value if request.GET.get("mode") == Mode.OBSERVED else Mode.SHADOW.value,
+        "handback": handback,
+        "no_estimate": no_estimate,
+        "effects": _effects(cluster, handback.difference) if handback else [],
+    }
+    request.stamp = ""  # as for a take-over
+    return render(request, "nimbus/hand_back.html", context)
 
 
 @require_POST
@@ -54,8 +77,14 @@ def switch(request: PageRequest, cluster: Cluster) -> HttpResponse:
         raise BadRequest("There is no such mode.")
     mode = Mode(request.POST["mode"])
     victims = request.POST.getlist("evicted")
-    switch_mode(cluster=cluster, mode=mode, actor=request.user.actor, expected_evictions=victims)
-    messages.success(request, f"{cluster.name} is in {mode.value} mode. Nimbus follows in its next round.")
+    switch_mode(
+        cluster=cluster,
+        mode=mode,
+        actor=request.user.actor,
+        expected_evictions=victims,
+        expected_storm_evictions=victims if "estimated" in request.POST else None,
+    )
+    messages.success(request, f"{cluster.name} is in {mode.value} mode.")
     return redirect("dashboard:nimbus", cluster.name)
 
 
@@ -67,7 +96,8 @@ def make_token(request: PageRequest, cluster: Cluster) -> HttpResponse:
     return _page(request, cluster, secret=secret)
 
 
-def _effects(difference: Difference, names: dict[str, str]) -> list[tuple[str, list[tuple[str, str]]]]:
+def _effects(cluster: Cluster, difference: Difference) -> list[tuple[str, list[tuple[str, str]]]]:
+    names = dict(cluster.topologies.values_list("key", "name"))
     kinds = ("evicted", "moved", "started", "repaired")
     found = ((kind, [(key, names.get(key, key)) for key in getattr(difference, kind)]) for kind in kinds)
     return [(kind, topologies) for kind, topologies in found if topologies]
@@ -80,6 +110,7 @@ def _page(request: PageRequest, cluster: Cluster, **more: Any) -> HttpResponse:
             (mode, meaning, selectors.why_not(cluster=cluster, mode=mode))
             for mode, meaning in MEANINGS.items()
         ],
+        "published": Publication.objects.filter(cluster=cluster).exists(),
         "exchange": selectors.last_exchange(cluster=cluster),
         "token_count": selectors.plugin_tokens(cluster=cluster).count(),
         "server": request.build_absolute_uri("/").rstrip("/"),
@@ -91,6 +122,7 @@ SETTINGS = "clusters/<slug:cluster>/settings/nimbus/"
 urlpatterns = [
     path(SETTINGS, nimbus, name="nimbus"),
     path(SETTINGS + "take-over/", take_over, name="take-over"),
+    path(SETTINGS + "hand-back/", hand_back, name="hand-back"),
     path(SETTINGS + "mode/", switch, name="switch-mode"),
     path(SETTINGS + "token/", make_token, name="plugin-token"),
 ]

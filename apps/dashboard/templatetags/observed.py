@@ -8,6 +8,7 @@ from django.template import RequestContext
 from apps.clusters.models import Cluster, Topology
 from apps.engine.changes import EditTopology, Kill
 from apps.engine.snapshot import Snapshot
+from apps.storm.managed import selectors as managed
 from apps.storm.observe import selectors
 from apps.storm.observe.advice import suggestions
 from apps.storm.observe.gaps import Gap
@@ -89,3 +90,9 @@ def missing_inputs(context: RequestContext) -> dict[str, Any]:
 @register.inclusion_tag("observed/mapped_tenant.html", takes_context=True)
 def mapped_tenant_notice(context: RequestContext, tenant: str) -> dict[str, Any]:
     return _page(context) | {"mapped": tenant in selectors.mapped_tenants(cluster=context["cluster"])}
+
+
+@register.simple_tag(takes_context=True)
+def mode_in_nimbus(context: RequestContext) -> str | None:
+    cluster: Cluster | None = context.get("cluster")
+    return managed.mode_in_nimbus(cluster=cluster) if cluster else None

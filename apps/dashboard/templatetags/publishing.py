@@ -13,7 +13,7 @@ register = template.Library()
 
 @register.inclusion_tag("publishing/banner.html")
 def publishing_banner(cluster: Cluster | None) -> dict[str, Any]:
-    if not (cluster and cluster.storm_schedules and Publication.objects.filter(cluster=cluster).exists()):
+    if not (cluster and cluster.traits.live and Publication.objects.filter(cluster=cluster).exists()):
         return {}
     status = publication_status(cluster=cluster)
     return {"cluster": cluster, "status": status, "drift": status.having("drift")}

@@ -5,6 +5,7 @@ import dataclasses
 import msgspec
 from django.db.models import QuerySet
 from django.utils import timezone
+from msgspec.structs import replace
 
 from apps.accounts.models import Token
 from apps.clusters.models import Cluster, Mode
@@ -14,7 +15,7 @@ from apps.clusters.state import ClusterState
 from apps.engine.changes import SetGuarantee
 from apps.engine.difference import Difference, compare
 from apps.engine.snapshot import Snapshot, Tenant
-from apps.scheduling.analysis.braking import Allowance
+from apps.scheduling.analysis.braking import Allowance, plan_without_hold
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.selectors.brake import brake_of
 from apps.storm.managed.exchange import MULTITENANT
@@ -37,6 +38,12 @@ def plugin_tokens(*, cluster: Cluster) -> QuerySet[Token]:
 
 def last_exchange(*, cluster: Cluster) -> Exchange | None:
     return cluster.exchanges.defer("facts", "plan").last()
+
+
+def mode_in_nimbus(*, cluster: Cluster) -> str | None:
+    """The mode that Nimbus was last told, if that is not the cluster's: it has not heard of a switch."""
+    told = cluster.exchanges.values_list("mode", flat=True).last() if cluster.traits.live else None
+    return None if told == cluster.mode else told
 
 
 def why_not(*, cluster: Cluster, mode: Mode) -> str | None:
@@ -74,6 +81,6 @@ def preview_takeover(*, cluster: Cluster) -> Takeover | None:
     difference = compare(facts.topologies, facts.workers, trial.plan.workers)
     if not (trip := trial.trip):
         return Takeover(adopted, difference)
-    return Takeover(
-        adopted, difference, trip.cause, compare(facts.topologies, facts.workers, trip.plan.workers)
-    )
+    later = ClusterState(replace(facts, workers=trial.plan.workers), trial.state.policy)
+    remaining = compare(facts.topologies, trial.plan.workers, plan_without_hold(later).workers)
+    return Takeover(adopted, difference, trip.cause, remaining)

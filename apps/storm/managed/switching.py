@@ -8,15 +8,27 @@ from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
 from apps.scheduling.models import Brake
-from apps.scheduling.services.changes import VictimsDiffer
+from apps.scheduling.services.changes import check_victims
+from apps.storm.managed.handback import preview_handback
 from apps.storm.managed.recording import set_fallback
 from apps.storm.managed.selectors import preview_takeover, why_not
 
 
 def switch_mode(
-    *, cluster: Cluster, mode: Mode, actor: str, expected_evictions: list[str] | None = None
+    *,
+    cluster: Cluster,
+    mode: Mode,
+    actor: str,
+    expected_evictions: list[str] | None = None,
+    expected_storm_evictions: list[str] | None = None,
 ) -> None:
-    """Raises Conflict, with the reason, if the cluster is not ready or other topologies would be evicted."""
+    """Raises Conflict, with the reason, if the cluster is not ready or other topologies would be evicted.
+
+    The expected evictions are those of a take-over, and those that Storm would make after a hand-back.
+    """
+    if expected_storm_evictions is not None and mode != cluster.mode:
+        handback = preview_handback(cluster=cluster)
+        check_victims(handback.difference.evicted if handback else [], expected_storm_evictions)
     with locked(cluster):
         if mode == cluster.mode:
             return
@@ -45,8 +57,6 @@ def switch_mode(
 def _take_over(cluster: Cluster, actor: str, expected_evictions: list[str] | None) -> None:
     takeover = preview_takeover(cluster=cluster)
     assert takeover  # `why_not` has seen a good exchange in shadow mode
-    evicted = takeover.difference.evicted
-    if expected_evictions is not None and set(evicted) != set(expected_evictions):
-        raise VictimsDiffer(evicted)
+    check_victims(takeover.difference.evicted, expected_evictions)
     if copies := [SetGuarantee.of(tenant) for tenant in takeover.adopted]:
         edit(cluster=cluster, changes=copies, actor=actor, note="Taken over from Storm")

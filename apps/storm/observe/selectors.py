@@ -122,5 +122,5 @@ def reports_guarantees(*, cluster: Cluster) -> bool:
 
 
 def mapped_tenants(*, cluster: Cluster) -> set[str]:
-    has_mappings = cluster.storm_schedules and cluster.mappings.filter(kind=Mapping.Kind.TENANT).exists()
+    has_mappings = cluster.mappings.filter(kind=Mapping.Kind.TENANT).exists()
     return read_state(cluster).mapped_tenants if has_mappings else set()

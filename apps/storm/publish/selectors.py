@@ -50,7 +50,7 @@ def guarantee_path(*, cluster: Cluster) -> Path:
 
 
 def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Status:
-    """Raises Conflict unless Storm schedules the cluster."""
+    """Raises Conflict for a sandbox."""
     _check_mode(cluster)
     publication = Publication.objects.filter(cluster=cluster).first()
     storms = tenants_of(cluster.source_guarantees)
@@ -76,7 +76,8 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
 
 def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
     """An estimate of what confirming would start and evict, if there is a difference to confirm."""
-    if not (rows := status.having("unpublished") + status.having("drift")):
+    rows = status.having("unpublished") + status.having("drift")
+    if not (rows and cluster.storm_schedules):
         return None
     ours = [row.ours or Tenant(row.tenant) for row in rows + status.having("waiting")]
     # Confirming writes the file though none of our guarantees changes, so preview them as edits in Storm.
@@ -104,7 +105,7 @@ def waits_of(publication: Publication) -> dict[str, Wait]:
 
 
 def _check_mode(cluster: Cluster) -> None:
-    if not cluster.storm_schedules:
+    if not cluster.traits.live:
         raise Conflict(
             f"{cluster.name} is a {cluster.mode} cluster, whose guarantees take effect without a file."
         )

@@ -67,7 +67,7 @@ def disable_publishing(*, cluster: Cluster, actor: str) -> None:
 
 
 def publish_due() -> None:
-    modes = modes_where(lambda mode: mode.storm_schedules)
+    modes = modes_where(lambda mode: mode.live)
     for publication in Publication.objects.filter(cluster__mode__in=modes).select_related("cluster"):
         cluster = publication.cluster
         is_due = publication.state_id != cluster.state_id or _has_ended_waits(cluster, publication)
