@@ -1,0 +1,1 @@
+"""Programs that run in a process of their own, on a release's code or on today's."""
