@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from apps.engine import changes as ops
 from apps.engine.charges import invalid_cause
-from apps.engine.snapshot import Component, Snapshot, Supervisor, Topology
+from apps.engine.snapshot import Component, Scheduler, Snapshot, Supervisor, Topology
 from apps.engine.submission import submission_refusal
+from apps.storm.observe.components import UNASSIGNED
 
 CONF_KEYS = {
     "priority": "topology.priority",
@@ -25,7 +26,7 @@ CONF_KEYS = {
 # Never the long `topology.component.…` keys: a component that holds both spellings makes Nimbus exit.
 REQUEST_KEYS = {"cpu": "cpu.pcore.percent", "on_heap": "onheap.memory.mb", "off_heap": "offheap.memory.mb"}
 ACKER = "__acker"
-ACKER_KEYS = {  # `-r` silently ignores ackers
+ACKER_KEYS = {
     "cpu": "topology.acker.cpu.pcore.percent",
     "on_heap": "topology.acker.resources.onheap.memory.mb",
     "off_heap": "topology.acker.resources.offheap.memory.mb",
@@ -51,7 +52,10 @@ def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change], mapped: Conta
         if not isinstance(change, ops.Kill | ops.EditTopology):
             steps.append(_cluster_step(change, mapped))
         elif topology := topologies.get(change.id):
-            steps += [_kill(topology)] if isinstance(change, ops.Kill) else _edit(topology, change.given())
+            if isinstance(change, ops.Kill):
+                steps.append(Step(f"Kill {topology.name}.", _command("kill", topology)))
+            else:
+                steps += _edit(topology, change.given(), snapshot.scheduler)
     return list(dict.fromkeys(steps))
 
 
@@ -61,31 +65,35 @@ def _submit(topology: Topology) -> Step:
     return Step(f"Submit {topology.name} with storm jar, as {topology.owner}.")
 
 
-def _kill(topology: Topology) -> Step:
-    return Step(f"Kill {topology.name}.", shlex.join(["storm", "kill", topology.name]))
+def _command(verb: str, topology: Topology, *options: str) -> str:
+    dashed = topology.name.startswith("-")  # it would be read as an option
+    words = [*options, "--", topology.name] if dashed else [topology.name, *options]
+    return shlex.join(["storm", verb, *words])
 
 
-def _edit(topology: Topology, given: dict[str, Any]) -> list[Step]:
+def _edit(topology: Topology, given: dict[str, Any], scheduler: Scheduler) -> list[Step]:
     edits = {name: value for name, value in given.items() if value != getattr(topology, name)}
     before = {component.id: component for component in topology.components}
     after: list[Component] = edits.get("components", topology.components)
     options = _component_options(before, after)
-    if "workers" in edits:
+    steps = []
+    if "workers" in edits and scheduler == "multitenant":
         options += ["-n", str(edits["workers"])]
+    elif "workers" in edits:
+        steps.append(Step("Storm's resource-aware scheduler ignores the number of workers asked for."))
     conf = {key: edits[name] for name, key in CONF_KEYS.items() if name in edits}
     for acker in (c for c in after if c.id == ACKER):
         conf |= _changed(before.get(ACKER, acker), acker, ACKER_KEYS)
     if conf:
         options += ["-t", json.dumps(conf)]
     edited = replace(topology, **edits)
-    steps = []
     if options:
         text = f"Rebalance {topology.name}, which restarts its workers."
         if any(c.id in before and c.executors > before[c.id].executors for c in after):
             text += " A component gets no more executors than it has tasks."
         if invalid := invalid_cause(edited):
             text += f" Nimbus accepts this command, but the topology then stops. {invalid[1]}."
-        steps.append(Step(text, shlex.join(["storm", "rebalance", topology.name, *options])))
+        steps.append(Step(text, _command("rebalance", topology, *options)))
     if edits.keys() & {"owner", "name", "shared_memory"} or _shape(after) != _shape(topology.components):
         steps.append(Step(f"Change {topology.name}'s code and submit it again: a rebalance cannot do this."))
     if steps and (cause := submission_refusal(edited)):
@@ -96,19 +104,38 @@ def _edit(topology: Topology, given: dict[str, Any]) -> list[Step]:
 
 
 def _shape(components: list[Component]) -> dict[str, object]:
-    return {c.id: (c.inputs, c.shared_memory, c.max_per_node, c.incompatible) for c in components}
+    """What no rebalance can change."""
+    return {
+        c.id: (
+            (c.inputs, c.shared_memory, c.max_per_node, c.incompatible),
+            None if _can_resize(c) else c.executors,
+            c.resources if _is_system(c) else None,
+            (c.cpu, c.on_heap, c.off_heap) if _is_system(c) and c.id != ACKER else None,
+        )
+        for c in components
+    }
+
+
+def _is_system(component: Component) -> bool:
+    """Storm adds these itself, and `-r` silently ignores them."""
+    return component.id.startswith("__")
+
+
+def _can_resize(component: Component) -> bool:
+    return "=" not in component.id and component.id != UNASSIGNED  # `storm` refuses a second `=` in `-e`
 
 
 def _component_options(before: dict[str, Component], after: list[Component]) -> list[str]:
     options, requests = [], {}
     for new in after:
         old = before.get(new.id, new)
-        if new.executors != old.executors:
-            options += ["-e", f"{new.id}={new.executors}"]
+        if new.executors != old.executors and _can_resize(new):
+            count = f"{new.id}={new.executors}"
+            options += [f"--executor={count}"] if count.startswith("-") else ["-e", count]
         request = _changed(old, new, REQUEST_KEYS)
         if new.resources != old.resources:
             request |= dict.fromkeys(old.resources, 0) | new.resources
-        if request and new.id != ACKER:
+        if request and not _is_system(new):
             requests[new.id] = request
     return [*options, "-r", json.dumps(requests)] if requests else options
 

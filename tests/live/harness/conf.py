@@ -63,3 +63,7 @@ def supervisor(number):
         "supervisor.cpu.capacity": 100.0,
         "supervisor.memory.capacity.mb": 2048.0,
     }
+
+
+# Added to a supervisor's configuration: it takes assignments, and starts no worker.
+NO_WORKERS = {"storm.resource.isolation.plugin": "harness.NoWorkers"}

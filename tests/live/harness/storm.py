@@ -16,13 +16,13 @@ import pytest
 import yaml
 
 from tests.live.harness import artifacts, conf
+from tests.live.harness.launcher import CLASSES, launch_of
 from tests.support.needs import program
 
 PATIENCE = 240
 # The `lib-webapp` folder of a Storm distribution. Without it, StandInUi answers for the UI.
 UI_JARS = os.environ.get("FAIRWEATHER_STORM_UI")
 LEADS = "Accepting leadership"
-COMMANDS = {"kill": "KillTopology", "rebalance": "Rebalance"}
 
 
 class LiveStorm:
@@ -70,9 +70,18 @@ class LiveStorm:
 
     def command(self, verb, *arguments, user="operator"):
         """Do what `storm VERB ARGUMENTS` does."""
-        self._ask(
-            {"user": user, "main": f"org.apache.storm.command.{COMMANDS[verb]}", "arguments": arguments}
-        )
+        self._ask({"user": user, "main": CLASSES[verb], "arguments": arguments})
+
+    def shell(self, line, *, supervisor=None):
+        """Run a `storm` command as typed. `supervisor` numbers the host, for those that act on one."""
+        verb, arguments, options = launch_of(line)
+        if verb == "supervisor":
+            self.start_supervisor(supervisor, options)
+        elif verb == "kill_workers":
+            self._on_host(supervisor, verb, verb, options)
+            assert self.processes.pop(verb).wait(PATIENCE) == 0, self.log(verb)[-3000:]
+        else:
+            self.command(verb, *arguments)
 
     def kill(self, name):
         self.command("kill", name, "-w", "0")
@@ -145,10 +154,8 @@ class LiveStorm:
     def start_nimbus(self):
         self._java("nimbus", "org.apache.storm.daemon.nimbus.Nimbus", self.nimbus_conf, self.nimbus_jars)
 
-    def start_supervisor(self, number):
-        settings = conf.supervisor(number) | self.supervisors[number]
-        main = "org.apache.storm.daemon.supervisor.Supervisor"
-        self._java(f"supervisor-{number}", main, settings, [artifacts.HARNESS_JAR])
+    def start_supervisor(self, number, options=""):
+        self._on_host(number, f"supervisor-{number}", "supervisor", options)
 
     def start_ui(self):
         if UI_JARS:
@@ -176,21 +183,27 @@ class LiveStorm:
             "the supervisors to join",
         )
 
-    def _java(self, name, main, settings, jars=(), *, piped=False):
+    def _on_host(self, number, name, verb, options):
+        folder = {"storm.local.dir": str(self.home / f"supervisor-{number}")}
+        settings = folder | conf.supervisor(number) | self.supervisors[number]
+        self._java(name, CLASSES[verb], settings, [artifacts.HARNESS_JAR], options=options)
+
+    def _java(self, name, main, settings, jars=(), *, piped=False, options=""):
         file = self.home / "conf" / f"{name}.yaml"
         file.write_text(yaml.safe_dump(conf.COMMON | {"storm.local.dir": str(self.home / name)} | settings))
         properties = {
             "storm.home": self.home,
             "storm.log.dir": self.home / "logs",
             "storm.conf.file": file,
+            "storm.options": options,
             "storm.jar": artifacts.HARNESS_JAR,
             "log4j.configurationFile": artifacts.HERE / "log4j2.xml",
         }
         classpath = os.pathsep.join(map(str, [artifacts.LIB / "*", *jars]))
-        options = [f"-D{key}={value}" for key, value in properties.items()]
+        defines = [f"-D{key}={value}" for key, value in properties.items()]
         with (self.home / "logs" / f"{name}.out").open("ab") as log:
             self.processes[name] = subprocess.Popen(
-                ["java", "-Xmx384m", *conf.LIGHT_JVM, *options, "-cp", classpath, main],
+                ["java", "-Xmx384m", *conf.LIGHT_JVM, *defines, "-cp", classpath, main],
                 cwd=self.home,
                 stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if piped else log,

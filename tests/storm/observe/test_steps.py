@@ -7,6 +7,7 @@ import pytest
 from apps.engine.changes import parse_changes
 from apps.engine.validation import parse_snapshot
 from apps.storm.observe.steps import storm_steps
+from tests.support.builders import snapshot
 
 NAME = "it's $(mine)"
 READ, COUNT, ACKER = COMPONENTS = [
@@ -30,6 +31,38 @@ def steps(*changes):
 def test_a_command_names_the_topology_as_one_word():
     [step] = steps({"op": "kill", "id": "t-1"})
     assert shlex.split(step.command) == ["storm", "kill", NAME]
+
+
+def test_a_name_that_starts_with_a_dash_is_not_taken_for_an_option():
+    dashed = {"id": "t", "name": "-w", "owner": "a", "components": [{"id": "-e", "executors": 2}]}
+    edit = {"op": "edit_topology", "id": "t", "components": [{"id": "-e", "executors": 1}]}
+    found = storm_steps(snapshot(topologies=[dashed]), parse_changes([edit, {"op": "kill", "id": "t"}]))
+    assert [step.command for step in found] == ["storm rebalance --executor=-e=1 -- -w", "storm kill -- -w"]
+
+
+def test_only_the_multitenant_scheduler_takes_a_number_of_workers():
+    change = {"op": "edit_topology", "id": "t-1", "workers": 3}
+    [step] = storm_steps(msgspec.structs.replace(SNAPSHOT, scheduler="multitenant"), parse_changes([change]))
+    assert shlex.split(step.command)[3:] == ["-n", "3"]
+    [step] = steps(change)
+    assert (step.command, "ignores the number of workers" in step.text) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("__eventlogger", {"cpu": 5}),
+        ("__acker", {"resources": {"gpu.count": 1}}),
+        ("__unassigned", {"executors": 1}),
+        ("a=b", {"executors": 1}),
+    ],
+)
+def test_what_a_rebalance_would_ignore_or_refuse_needs_a_new_submission(name, edit):
+    component = {"id": name, "executors": 2}
+    cluster = snapshot(topologies=[{"id": "t", "owner": "a", "components": [READ, component]}])
+    change = {"op": "edit_topology", "id": "t", "components": [READ, component | edit]}
+    [step] = storm_steps(cluster, parse_changes([change]))
+    assert (step.command, "submit it again" in step.text) == (None, True)
 
 
 def test_a_supervisor_is_started_with_all_that_it_offers():
