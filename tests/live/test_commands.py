@@ -233,10 +233,10 @@ def change_workers_and_isolation(operator):
     operator.restart_nimbus()
     operator.edit(workers=2)
     operator.expect(operator.workers, 2)
-    operator.edit(isolated_nodes=1)
-    operator.expect(lambda: len(operator.hosts()), 1)
-    operator.edit(isolated_nodes=None)
+    operator.edit(isolated_nodes=2)
     operator.expect(lambda: len(operator.hosts()), 2)
+    operator.edit(isolated_nodes=None)  # it then takes as few of its owner's hosts as it needs
+    operator.expect(lambda: len(operator.hosts()), 1)
 
 
 def kinds_printed():
