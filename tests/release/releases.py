@@ -47,6 +47,13 @@ FIRST = Release(
     templates="base.html settings/base.html parts/banners.html parts/form.html parts/filters.html",
     excused={
         r"rows\.reports_watch\.1\.due_at:": "It was a lease, and no process holds one across an upgrade.",
+        r"replies\S+/observed/topologies/ad%20hoc\S+/(explanation|remedies)/": (
+            "Its tenant is mapped. The release used that tenant's guarantee, and Nimbus uses the owner's."
+        ),
+        r"replies\S+/managed/topologies/first/remedies/": "The release ignored a slot being freed.",
+        r"exchange\.plan\.(topologies\.owed|workers)|afterwards\.managed\.workers": (
+            "A freed worker is replaced in the same round, if it gets another slot."
+        ),
     },
 )
 

@@ -134,6 +134,13 @@ def test_a_program_sees_the_same(release, old, new, part):
     assert unexcused(lost_values(old.seen[part], new.seen[part], part), release) == []
 
 
+def test_a_slot_freed_before_the_upgrade_is_freed_after_it(old, new):
+    freed, *others = old.filled["facts"]["workers"]
+    planned = new.seen["exchange"]["plan"]["workers"]
+    assert freed not in planned
+    assert [worker for worker in planned if worker["topology"] != freed["topology"]] == others
+
+
 def test_every_page_is_at_its_address(old, new):
     found = {page: status for page, status in old.seen["pages"].items() if status != 404}
     assert len(found) > 70

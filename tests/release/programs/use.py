@@ -34,6 +34,8 @@ def _read(api, route):
     reply = api.get(route)
     text = reply.content.decode().replace(str(settings.DATA_DIR), "DATA")
     body = json.loads(text) if reply["Content-Type"] == "application/json" else text
+    if "/supervisors/" in route and "workers" in body:  # PostgreSQL gives them in any order
+        body["workers"].sort(key=lambda worker: worker["port"])
     return {"status": reply.status_code, "body": body}
 
 
