@@ -70,7 +70,7 @@ def summary(event: Event) -> str:
                 f" and {stopped} stopped" if event.stopped_workers else ""
             )
         case Event.Kind.MOVED:
-            if event.reason:
+            if event.code:  # something other than the plan stopped its workers
                 return f"{event.reason}. It runs again, with {new} started"
             return f"Kept running: {stopped} stopped, and {new} started elsewhere"
     if event.for_topology:
