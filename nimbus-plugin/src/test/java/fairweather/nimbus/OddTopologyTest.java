@@ -8,7 +8,6 @@ import static fairweather.nimbus.Examples.topology;
 import static fairweather.nimbus.Examples.worker;
 import static java.util.stream.Collectors.joining;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -40,8 +39,10 @@ class OddTopologyTest extends NimbusFixture {
 
     @Test
     void aNegativeRequestMakesNoRoomInTheFallback() {
-        List<String> topologies = List.of(topology("a", "ana", 5), topology("odd", "eve", 1).replace("50", "-1000"));
-        assertFalse(supervisorsOf("a", scheduleWithStormAlone(cluster(topologies, worker("odd", "s1", 1, 1)))).isEmpty());
+        List<String> topologies = List.of(
+            topology("a", "ana", 1).replace("'cpu': 50", "'off_heap': 3000"),
+            topology("odd", "eve", 1).replace("'cpu': 50", "'off_heap': -5000"));
+        assertEquals(Set.of("s1"), supervisorsOf("a", scheduleWithStormAlone(cluster(topologies, worker("odd", "s1", 1, 1)))));
 
         assertEquals(Set.of(), supervisorsOf("a", round(cluster(topologies, worker("odd", "s1", 1, 1)))));
     }
