@@ -73,6 +73,12 @@ def parse_moment(text: str, zone: ZoneInfo, field: str) -> int:
     return max(0, milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=zone)))
 
 
+def is_date(text: str) -> bool:
+    """As opposed to a time."""
+    parts = _MOMENT.fullmatch(text.strip().upper()[:64])
+    return bool(parts and not parts["time"])
+
+
 def _read_moment(text: str) -> datetime | None:
     if parts := _MOMENT.fullmatch(text):
         offset = parts["sign"].replace(" ", "+") + parts["offset"] if parts["offset"] else ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -36,15 +36,25 @@ class Query:
     group_by: frozenset[str] = frozenset({"tenant"})
     tenant: str = ""
     cursor: Cursor | None = None
+    guarantee_rows: bool = False  # where a bill is split by topology or class, a row for each guarantee
 
     def whole(self, *group_by: str) -> "Query":
         """The same range and tenant as one period."""
-        return replace(self, interval="total", group_by=frozenset(group_by), cursor=None)
+        return replace(
+            self, interval="total", group_by=frozenset(group_by), cursor=None, guarantee_rows=False
+        )
+
+    def until(self, at: int) -> "Query":
+        """Without the part of the range that is after `at`."""
+        return replace(self, end=max(self.start, min(self.end, at)))
+
+    def fixed_range(self) -> dict[str, str]:
+        """Parameters that spell the range out, as one that ends now would move."""
+        return {"from": moment_of(self.start).isoformat(), "to": moment_of(self.end).isoformat()}
 
     def continued(self, cursor: Cursor) -> dict[str, str]:
-        """Parameters for the next page. They spell the range out, as one that ends now would move."""
-        start, end = (moment_of(at).isoformat() for at in (self.start, self.end))
-        return {"from": start, "to": end, "cursor": str(cursor)}
+        """Parameters for the next page."""
+        return self.fixed_range() | {"cursor": str(cursor)}
 
 
 def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval: str, now: datetime) -> Query:
@@ -62,7 +72,21 @@ def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval:
         raise InputError("group_by", f"choose from: {', '.join(groups)}")
     if tenant := values.get("tenant", ""):
         check_name(tenant, "tenant")
-    return Query(start, end, zone, interval, group_by, tenant, _parse_cursor(values.get("cursor", "")))
+    cursor = _parse_cursor(values.get("cursor", ""))
+    guarantee_rows = _parse_flag(values.get("guarantee_rows") or "false", "guarantee_rows")
+    return Query(start, end, zone, interval, group_by, tenant, cursor, guarantee_rows)
+
+
+def first_of_last(days: int, today: date) -> date:
+    """The first of the last so many dates, of which today is one."""
+    return today - timedelta(days - 1)
+
+
+def _parse_flag(text: str, field: str) -> bool:
+    flag = {"true": True, "1": True, "false": False, "0": False}.get(text.strip().lower())
+    if flag is None:
+        raise InputError(field, "write true or false")
+    return flag
 
 
 def _parse_cursor(text: str) -> Cursor | None:

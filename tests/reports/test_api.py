@@ -49,6 +49,7 @@ def test_a_report_states_its_range_in_the_chosen_zone(story, api):
 def test_the_pages_together_are_the_csv(story, api, report, group_by, size):
     client, url = api("viewer"), C + f"reports/{report}/"
     asked = {"from": "2025-03-03", "to": "2025-03-03T08:00", "interval": "hour", "group_by": group_by}
+    asked["guarantee_rows"] = "true"
     body = client.get(url, asked | {"page_size": size}).json()
     rows = body["results"]
     while body["next"]:
@@ -149,6 +150,7 @@ def test_a_class_that_appears_between_pages_repeats_no_row(db, api):
         ("group_by", "topology"),
         ("tenant", "a\tb"),
         ("cursor", "x"),
+        ("guarantee_rows", "perhaps"),
     ],
 )
 def test_a_bad_parameter_is_named_in_json_whatever_the_format(story, api, field, value):
@@ -162,6 +164,12 @@ def test_the_widest_range_costs_one_page(story, api, django_assert_max_num_queri
     with django_assert_max_num_queries(14):
         asked = {"from": "1971-01-01", "to": "8999-01-01", "interval": "hour", "cursor": cursor}
         assert client.get(C + "reports/utilization/", asked).status_code == 200
+
+
+def test_unpriced_time_is_the_last_column_and_guarantees_get_rows_only_if_asked(story, api):
+    lines = table(api().get(C + "reports/chargeback/", DAY | {"format": "csv", "group_by": "class"}))
+    assert list(lines[0].items())[-1] == ("unpriced_seconds", "86400")
+    assert [line["class"] for line in lines] == ["guaranteed", "borrowed"]
 
 
 def test_names_stay_text_in_a_csv(db, api):
@@ -214,7 +222,6 @@ def test_an_admin_sets_and_withdraws_prices(cluster, api):
         ("core_hour", "0.0000001"),
         ("gib_hour", "NaN"),
         ("gib_hour", 1e10),
-        ("effective_from", "2020-01-01"),
         ("effective_from", "soon"),
         ("cpu_hour", "1"),
     ],

@@ -8,6 +8,7 @@ from apps.clusters.errors import Conflict
 from apps.engine.validation import InputError
 from apps.reports.selectors.reports import CHARGEBACK
 from apps.reports.services.prices import set_price, withdraw_price
+from apps.reports.services.upkeep import tidy_history
 from tests.support.builders import node, snapshot, tenant, topology
 from tests.support.history import START, Story, guarantee, kill, submit
 
@@ -107,10 +108,70 @@ def test_a_price_changes_nothing_before_it():
     assert [row.cost for row in story.rows(CHARGEBACK, interval="hour")] == [None, 1, Decimal("5.5"), 5]
 
 
-def test_a_price_cannot_be_backdated_and_today_means_now():
+def test_each_row_says_how_much_of_its_time_had_no_price():
+    story = Story.sandbox(snapshot(topologies=[one_core()])).wait(minutes=90)
+    assert story.row(CHARGEBACK).unpriced_seconds == 5400
+    price(story, core_hour="1")
+    story.wait(minutes=90)
+    assert story.row(CHARGEBACK, group_by="topology,class").unpriced_seconds == 5400
+    assert [row.unpriced_seconds for row in story.rows(CHARGEBACK, interval="hour")] == [3600, 1800, 0]
+
+
+def test_unknown_time_is_not_also_unpriced():
+    running = snapshot(topologies=[one_core()])
+    story = Story.observed().poll(running).wait(seconds=60).poll(running).wait(hours=1).poll(running)
+    price(story, core_hour="1")
+    row = story.wait(seconds=60).poll(running).row(CHARGEBACK, START)
+    assert (row.known_seconds, row.unpriced_seconds, row.unknown_seconds) == (120, 60, 3600)
+
+
+def test_a_price_still_to_come_does_not_make_the_past_cost_nothing():
+    story = Story.sandbox(snapshot(topologies=[one_core()])).wait(hours=1)
+    price(story, "2025-03-20", core_hour="1")
+    row = story.row(CHARGEBACK, end="2025-04-01")
+    assert (row.cost, row.unpriced_seconds) == (None, 3600)
+
+
+@pytest.mark.parametrize("start", ["2025-03-01", "2025-03-03T00:00"])
+def test_a_backdated_price_covers_only_the_time_that_had_none(start):
+    story = Story.sandbox(snapshot(topologies=[one_core()])).wait(hours=2)
+    price(story, core_hour="1")
+    price(story.wait(hours=1), start, core_hour="10")
+    assert [row.cost for row in story.rows(CHARGEBACK, interval="hour")] == [10, 10, 1]
+    assert story.row(CHARGEBACK).unpriced_seconds == 0
+
+
+@pytest.mark.parametrize("start", ["2025-03-03T02:00", "2025-03-03T02:01"])
+def test_a_price_cannot_be_backdated_over_another(start):
+    story = Story.sandbox(snapshot()).wait(hours=2)
+    price(story)
+    with pytest.raises(InputError, match="has a price, which began on 2025-03-03 02:00 UTC"):
+        price(story.wait(hours=1), start)
+
+
+def test_a_price_backdated_into_rolled_up_time_starts_where_the_totals_are_exact():
+    story = Story.sandbox(snapshot()).wait(minutes=16).do(submit(one_core())).wait(minutes=6).do(kill("job"))
+    tidy_history(story.wait(days=40).now)
+    assert price(story, "2025-03-03T00:20", core_hour="10").effective_from == START + timedelta(minutes=15)
+    assert story.row(CHARGEBACK).cost == 1
+
+
+@pytest.mark.parametrize("group_by", ["topology", "class", "tenant,class", "topology,class"])
+def test_guarantee_rows_make_any_grouping_add_up_to_the_total(group_by):
+    tenants = [tenant("ana", 300, 2048), tenant("idle", 100, 0)]
+    story = Story.sandbox(snapshot(tenants=tenants, topologies=[topology("job"), one_core("other", "bo")]))
+    price(story, core_hour="1", guarantee_core_hour="0.1")
+    plain = story.wait(hours=10).rows(CHARGEBACK, group_by=group_by)
+    rows = story.rows(CHARGEBACK, group_by=group_by, guarantee_rows=True)
+    added = [row for row in rows if row.class_ == "guarantee"]
+    assert [row for row in rows if row not in added] == plain
+    assert {(row.topology, row.core_hours, row.usage_cost) for row in added} == {(None, 0, 0)}
+    assert sum(row.guarantee_cost for row in added) == 4
+    assert sum(row.cost for row in rows) == story.row(CHARGEBACK, group_by="cluster").cost == 54
+
+
+def test_today_means_now():
     story = Story.sandbox(snapshot()).wait(hours=30)
-    with pytest.raises(InputError, match="effective_from: must not be in the past"):
-        price(story, "2025-03-03")
     today = price(story, "2025-03-04")
     assert today.effective_from == story.now
     with pytest.raises(Conflict):

@@ -1,7 +1,9 @@
+import csv
 import html
 import json
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from django.db import connection
@@ -11,8 +13,10 @@ from django.utils import timezone
 from apps.clusters.models import Mode
 from apps.clusters.services.lifecycle import create_cluster
 from apps.reports.services.alerts import watch
+from apps.reports.services.prices import set_price
 from tests.support.builders import contended, snapshot, tenant, topology
-from tests.support.history import Story
+from tests.support.history import START, Story
+from tests.support.pages import words
 
 R = "/clusters/east/reports/"
 REPORTS = [R, R + "chargeback/", R + "delivery/"]
@@ -40,7 +44,7 @@ def test_every_role_may_read_and_a_stranger_may_not(db, client, signed_in, url):
 @pytest.mark.parametrize("url", REPORTS)
 def test_a_cluster_that_was_never_seen_says_so(db, signed_in, url):
     create_cluster(name="east", mode=Mode.OBSERVED, actor="t")
-    assert "Nothing in this range" in signed_in().get(url).text
+    assert "The history begins when the cluster is first seen" in signed_in().get(url).text
 
 
 @pytest.mark.parametrize("url", REPORTS)
@@ -104,20 +108,63 @@ def test_the_overview_shows_alerts(db, signed_in):
     )
 
 
-def test_only_an_admin_sets_and_withdraws_a_price(cluster, signed_in):
-    form = {"currency": "chf", "core_hour": "0.5", "starts": "2999-01-01", "tz": "Europe/Zurich"}
-    assert signed_in("operator").post(R + "prices/", form).status_code == 403
-    assert signed_in().post(R + "prices/", form).status_code == 302
-    price = cluster.prices.get()
-    assert (price.currency, price.gib_hour, f"{price.effective_from:%F %H}") == ("CHF", 0, "2998-12-31 23")
-    assert signed_in("operator").post(R + f"prices/{price.pk}/withdraw/").status_code == 403
-    signed_in().post(R + f"prices/{price.pk}/withdraw/")
-    assert not cluster.prices.exists()
+def link(response, name):
+    return html.unescape(re.search(f'href="([^"]*)">{name}</a>', response.text)[1])
 
 
-def test_a_backdated_price_keeps_the_form(cluster, signed_in):
-    page = (
-        signed_in().post(R + "prices/", {"currency": "EUR", "core_hour": "0.77", "starts": "2020-01-01"}).text
-    )
-    assert "must not be in the past" in page
-    assert 'value="0.77"' in page
+def downloaded(client, page):
+    content = b"".join(client.get(link(page, "Download CSV")).streaming_content)
+    return list(csv.DictReader(content.decode().splitlines()))
+
+
+@pytest.mark.parametrize("to", ["", "2999-01-01"])
+def test_a_download_ends_where_its_page_does(db, signed_in, time_machine, to):
+    time_machine.move_to(START + timedelta(hours=2), tick=False)
+    Story.sandbox(snapshot(topologies=[topology("job")]))
+    client = signed_in()
+    page = client.get(R + "chargeback/", {"from": "2025-03-01", "to": to})
+    time_machine.shift(timedelta(hours=1))
+    assert [(row["end"], row["core_hours"]) for row in downloaded(client, page)] == [
+        ("2025-03-03T02:00:00Z", "8")
+    ]
+
+
+@pytest.mark.parametrize("group_by", ["topology", "class"])
+def test_the_page_and_its_download_have_a_line_for_the_guarantee(db, signed_in, time_machine, group_by):
+    time_machine.move_to(START + timedelta(hours=10), tick=False)
+    story = Story.sandbox(snapshot(tenants=[tenant("ana", 400, 4096)], topologies=[topology("job")]))
+    rates = {"core_hour": Decimal(1), "guarantee_core_hour": Decimal("0.1")}
+    set_price(cluster=story.cluster, currency="EUR", rates=rates, actor="t", now=START)
+    client = signed_in()
+    page = client.get(R + "chargeback/", {"group_by": group_by})
+    assert "44.00 EUR" in words(page)
+    assert "Holding a guarantee 0 0 40 40 4.00 4.00 EUR" in words(page)
+    assert sorted(Decimal(row["cost"]) for row in downloaded(client, page)) == [4, 40]
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("7 days", "?from=2025-03-06"),
+        ("90 days", "?from=2024-12-13"),
+        ("Last week", "?from=2025-03-03&to=2025-03-10"),
+    ],
+)
+def test_a_named_range_spans_the_dates_that_it_says(db, signed_in, time_machine, name, address):
+    time_machine.move_to(START + timedelta(days=9, hours=12), tick=False)  # a Wednesday
+    Story.sandbox(contended())
+    assert link(signed_in().get(R), name) == address
+
+
+def test_the_overviews_last_7_days_are_seven_dates(db, signed_in, time_machine):
+    time_machine.move_to(START + timedelta(days=9, hours=12), tick=False)
+    Story.sandbox(contended())
+    page = signed_in().get("/clusters/east/")
+    assert figure(page, "history-cpu")["data"][0]["x"][0].startswith("2025-03-06")
+    assert link(page, "Chargeback") == R + "chargeback/?from=2025-03-06"
+
+
+def test_a_range_with_no_rows_says_when_the_history_begins(db, signed_in):
+    Story.sandbox(contended())
+    page = signed_in().get(R, {"from": "2024-01-01", "to": "2024-02-01", "tz": "Asia/Tokyo"})
+    assert "The history begins on 2025-03-03 09:00 Asia/Tokyo," in words(page)

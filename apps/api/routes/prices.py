@@ -23,7 +23,9 @@ class PriceSerializer(serializers.ModelSerializer[Price]):
 
 class NewPriceSerializer(StrictSerializer, serializers.ModelSerializer[Price]):
     effective_from = serializers.CharField(
-        required=False, help_text="A date or a time, UTC unless it has an offset. Never past. Default: now."
+        required=False,
+        help_text="A date or a time, UTC unless it has an offset. It may be past only if it is before the "
+        "first price. Default, and today's date: now.",
     )
 
     class Meta:

@@ -96,11 +96,18 @@ def _values(request: Request) -> dict[str, Any]:
 
 
 def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
+    guarantee_rows = OpenApiParameter(
+        "guarantee_rows",
+        bool,
+        default=False,
+        description="By topology or class, adds rows of the class `guarantee`, which complete the total.",
+    )
     return [
         *range_parameters(f"{DEFAULT_DAYS} days ago"),
         text_parameter("group_by", f"Any of {', '.join(report.groups)}, separated by commas.", "tenant"),
         OpenApiParameter("interval", enum=INTERVALS, default=report.interval),
         OpenApiParameter("tenant", description="Only this tenant."),
+        *([guarantee_rows] if report.priced else []),
         OpenApiParameter("cursor", description="From `next`."),
         OpenApiParameter("page_size", int, description=f"At most {MAX_PAGE_SIZE}. CSV is not paged."),
     ]

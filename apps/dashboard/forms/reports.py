@@ -3,11 +3,9 @@ from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.utils.text import capfirst
 
 from apps.dashboard.forms.base import refusals_shown_on
-from apps.dashboard.forms.filters import Menu, menu_field, zones
-from apps.reports.models import RATES, Price
+from apps.dashboard.forms.filters import menu_field, zones
 from apps.reports.query import Query
 from apps.reports.selectors.reports import Report
 
@@ -22,9 +20,13 @@ GROUPINGS = {
 }
 
 
+def date_picker(given: str) -> forms.Widget:
+    """A text box if the URL gives a time, which a picker would drop."""
+    return forms.DateInput({"type": "date"}) if len(given) in (0, 10) else forms.TextInput()
+
+
 def _moment(label: str, given: str, hint: str) -> forms.CharField:
-    """A date picker, unless the URL has a time, which a picker would drop."""
-    picker = forms.DateInput({"type": "date"}) if len(given) in (0, 10) else forms.TextInput()
+    picker = date_picker(given)
     picker.attrs["title"] = hint
     return forms.CharField(label=label, required=False, widget=picker)
 
@@ -53,26 +55,7 @@ class ReportForm(forms.Form):
 
     def clean(self) -> None:
         values = self.cleaned_data | {"cursor": self.data.get("cursor", "")}
+        if self.report.priced:  # a bill's rows add up to its total
+            values["guarantee_rows"] = self.data.get("guarantee_rows") or "true"
         with refusals_shown_on(self):
             self.query = self.report.query(values | {"interval": values.get("interval") or "total"}, self.now)
-
-
-def _rate_label(name: str) -> str:
-    return capfirst(name.replace("_hour", "-hour").replace("_", " ").replace("gib", "GiB")) or ""
-
-
-class PriceForm(forms.ModelForm[Price]):
-    starts = forms.CharField(
-        label="Effective from",
-        required=False,
-        widget=forms.DateInput({"type": "date"}),
-        help_text="From that day’s midnight. Empty or today means now.",
-    )
-    tz = forms.ChoiceField(label="Time zone", choices=zones, initial="UTC", required=False, widget=Menu)
-    field_order = ["starts", "tz", "currency", "isolated_node_hour"]  # the other rates come in pairs
-
-    class Meta:
-        model = Price
-        fields = ("currency", *RATES)
-        labels = {name: _rate_label(name) for name in RATES}
-        help_texts = {"currency": "Three letters, such as EUR."}

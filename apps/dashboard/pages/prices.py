@@ -7,26 +7,39 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
-from apps.clusters.times import parse_zone
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.forms.base import posted_by_admin
-from apps.dashboard.forms.reports import PriceForm
+from apps.dashboard.forms.prices import PriceForm, backdating_address
 from apps.engine.accounting import USED_CLASSES
 from apps.engine.validation import InputError
 from apps.reports.models import RATES, Price
-from apps.reports.services.prices import set_price, withdraw_price
+from apps.reports.query import Query
+from apps.reports.selectors.prices import price_after, price_at
+from apps.reports.selectors.timeline import Timeline
+from apps.reports.services.prices import UTC, set_price, withdraw_price
 
 
 @cluster_page()
 def prices(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    now, found = timezone.now(), list(cluster.prices.order_by("-effective_from"))
-    current = next((price for price in found if price.effective_from <= now), None)
-    form = PriceForm(posted_by_admin(request), initial=_starting_from(current))
+    now, starts = timezone.now(), request.GET.get("starts", "")
+    timeline = Timeline(cluster, now)
+    newest_first = timeline.prices[::-1]
+    # A new price most often follows the last one, and a backdated one precedes the first.
+    copied = next(iter(timeline.prices if starts else newest_first), None)
+    form = PriceForm(posted_by_admin(request), cluster, copied, starts=starts, tz=request.GET.get("tz", ""))
     if form.is_valid() and (price := _save(request, cluster, form)):
-        messages.success(request, f"The price holds from {price.effective_from:%Y-%m-%d %H:%M} UTC.")
+        messages.success(request, _saved(cluster, price))
         return redirect("dashboard:prices", cluster.name)
-    rows = [(price, price.effective_from > now, _rates(price)) for price in found]
-    context = {"cluster": cluster, "prices": rows, "current": current, "form": form}
+    all_time = Query(timeline.history.since, timeline.now, UTC)
+    context = {
+        "cluster": cluster,
+        "prices": [(price, price.effective_from > now, _rates(price)) for price in newest_first],
+        "current": price_at(cluster, now),
+        "copied": copied,
+        "unpriced": timeline.unpriced(all_time),
+        "backdate": backdating_address(timeline, all_time),
+        "form": form,
+    }
     return render(request, "reports/prices.html", context)
 
 
@@ -46,19 +59,19 @@ def _save(request: PageRequest, cluster: Cluster, form: PriceForm) -> Price | No
             currency=values["currency"],
             rates={name: values[name] for name in RATES},
             effective_from=values["starts"],
-            zone=parse_zone(values["tz"] or "UTC"),
+            zone=values["zone"],
             actor=request.user.actor,
         )
     except InputError as error:
-        form.add_error("starts", f"This {error.cause}.")
+        form.refuse_start(error)
         return None
 
 
-def _starting_from(price: Price | None) -> dict[str, str]:
-    if not price:
-        return {}
-    given = {name: rate for name in RATES if (rate := getattr(price, name)) is not None}
-    return {"currency": price.currency} | {name: f"{rate.normalize():f}" for name, rate in given.items()}
+def _saved(cluster: Cluster, price: Price) -> str:
+    span = f"The price holds from {price.effective_from:%Y-%m-%d %H:%M} UTC"
+    if following := price_after(cluster, price.effective_from):
+        span += f" until {following.effective_from:%Y-%m-%d %H:%M}, when the next one replaces all its rates"
+    return f"{span}."
 
 
 def _rates(price: Price) -> list[str]:

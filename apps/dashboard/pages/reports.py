@@ -13,10 +13,11 @@ from django.utils import timezone
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.charts import history as charts
+from apps.dashboard.forms.prices import backdating_address
 from apps.dashboard.forms.reports import ReportForm
 from apps.dashboard.tables.reports import money, report_grid
 from apps.reports.periods import local
-from apps.reports.query import Query
+from apps.reports.query import Query, first_of_last
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION, Report
 from apps.reports.selectors.timeline import Timeline, tenants_with_history
 
@@ -45,6 +46,9 @@ def chargeback(request: PageRequest, cluster: Cluster) -> HttpResponse:
             "guarantee_core_hours": sum(row.guarantee_core_hours or 0 for row in totals),
             "costs": [f"{money(row.cost)} {row.currency}" for row in totals if row.currency],
             "known": any(row.known_seconds for row in totals),
+            "unpriced_seconds": sum(row.unpriced_seconds for row in totals),
+            "first_price": timeline.prices[0] if timeline.prices else None,
+            "backdate": backdating_address(timeline, query),
         }
 
     return _report_page(request, cluster, CHARGEBACK, panels)
@@ -72,13 +76,12 @@ def _report_page(request: PageRequest, cluster: Cluster, report: Report[Any], pa
     if form.is_valid() and (query := form.query):
         timeline = Timeline(cluster, now)
         rows, cursor = report.page(timeline, query, PAGE_SIZE)
-        export = reverse(f"api:{report.name}-report", args=[cluster.name])
         context |= {
             "query": query,
             "whole": timeline.whole(query),
             "timeline": timeline,
             "grid": report_grid(report.name, rows, query, values),
-            "export": export + _address(values, interval=query.interval),
+            "export": _export(report, timeline, query, values),
             "first_page": query.cursor and _address(values),
             "next_page": cursor and _address(values, **query.continued(cursor)),
             "ranges": _ranges(values, local(timeline.now, query.zone).date()),
@@ -87,14 +90,22 @@ def _report_page(request: PageRequest, cluster: Cluster, report: Report[Any], pa
     return render(request, f"reports/{report.name}.html", context)
 
 
+def _export(report: Report[Any], timeline: Timeline, query: Query, values: QueryDict) -> str:
+    """The route that gives the page's figures, however much later it is asked."""
+    asked = query.until(timeline.now).fixed_range() | {"interval": query.interval, "format": ""}
+    asked["guarantee_rows"] = "true" if query.guarantee_rows else ""
+    return reverse(f"api:{report.name}-report", args=[timeline.cluster.name]) + _address(values, **asked)
+
+
 def _ranges(values: QueryDict, today: date) -> list[tuple[str, str]]:
-    month = today.replace(day=1)
+    monday, month = today - timedelta(today.weekday()), today.replace(day=1)
     ranges = {
         "Today": (today, ""),
-        "7 days": ("", ""),
+        "7 days": (first_of_last(7, today), ""),
+        "Last week": (monday - timedelta(7), monday),
         "This month": (month, ""),
         "Last month": ((month - timedelta(1)).replace(day=1), month),
-        "90 days": (today - timedelta(90), ""),
+        "90 days": (first_of_last(90, today), ""),
     }
     return [(name, _address(values, **{"from": str(a), "to": str(b)})) for name, (a, b) in ranges.items()]
 

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from apps.dashboard import markup, text
 from apps.reports.query import Query
+from apps.reports.selectors.chargeback import GUARANTEE
 from apps.reports.selectors.rows import Row
 
 PERIODS = {"hour": "%Y-%m-%d %H:%M %Z", "day": "%Y-%m-%d", "month": "%B %Y"}
@@ -43,7 +44,11 @@ def share(ratio: float | None) -> str:
     return ">99.99%" if ratio > 0.9999 else f"{max(ratio, 0.0001):.2%}"
 
 
-def _class(name: str) -> str:
+def _class(name: str | None) -> str:
+    if name is None:
+        return "All use"
+    if name == GUARANTEE:
+        return "Holding a guarantee"
     return format_html('<span class="swatch {}"></span> {}', name, name.capitalize())
 
 
@@ -66,7 +71,7 @@ COLUMNS = {
         Column("Pending", "pending"),
     ),
     "chargeback": (
-        Column("Topology", "topology", str, number=False, optional=True),
+        Column("Topology", "topology", lambda name: name or text.UNKNOWN, number=False, optional=True),
         Column("Class", "class_", _class, number=False, optional=True),
         Column("Core-hours", "core_hours"),
         Column("GiB-hours", "gib_hours"),
@@ -76,6 +81,7 @@ COLUMNS = {
         Column("Guarantee cost", "guarantee_cost", money, optional=True),
         Column("Total cost", "cost", money, optional=True),
         Column("Currency", "currency", lambda code: code or "", number=False, optional=True),
+        Column("Unpriced", "unpriced_seconds", text.duration, optional=True),
     ),
     "delivery": (
         Column("Delivered", "delivered", share),

@@ -13,6 +13,7 @@ from apps.dashboard import navigation
 from apps.dashboard.charts.history import usage_charts
 from apps.dashboard.tables.reports import money, share
 from apps.reports.models import Alert
+from apps.reports.query import first_of_last
 from apps.reports.selectors.alerts import alerts, webhook_fault
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
 from apps.reports.selectors.timeline import Timeline
@@ -33,15 +34,16 @@ def subject_page(alert: Alert) -> str | None:
 @register.inclusion_tag("reports/history_panel.html")
 def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
     now = timezone.now()
-    timeline, query = Timeline(cluster, now), UTILIZATION.query({"tenant": tenant}, now).whole()
+    asked = {"from": str(first_of_last(7, now.date()))} | ({"tenant": tenant} if tenant else {})
+    timeline, query = Timeline(cluster, now), UTILIZATION.query(asked, now).whole()
     context = {
         "cluster": cluster,
         "charts": usage_charts(timeline, query),
         "resolution": timeline.history.resolution,
+        "narrowed": "?" + urlencode(asked),
     }
     if tenant:
         context |= {
-            "narrowed": "?" + urlencode({"tenant": tenant}),
             "delivery": next(DELIVERY.rows(timeline, query), None),
             "charges": list(CHARGEBACK.rows(timeline, query)),
         }

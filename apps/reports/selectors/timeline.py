@@ -13,7 +13,7 @@ from django.db import connection
 from django.db.models import Q
 
 from apps.clusters.history.levels import Levels
-from apps.clusters.history.steps import NOTHING, Point, milliseconds, silent_since
+from apps.clusters.history.steps import NOTHING, Point, milliseconds, moment_of, silent_since
 from apps.clusters.models import Cluster, History, Series
 from apps.reports.periods import QUARTER, local, period_start, periods
 from apps.reports.query import Query
@@ -75,6 +75,7 @@ class Cell:
     period: Period
     subject: Subject
     moments: list[int]  # the period's start, any changes of price, and its end
+    clock: list[int]  # the known milliseconds before each of those
     totals: list[Levels]  # at each of those
     closing_levels: list[int]
 
@@ -101,6 +102,15 @@ class Timeline:
         )
         self.prices = list(cluster.prices.order_by("effective_from"))
         self.price_changes = [milliseconds(price.effective_from) for price in self.prices]
+
+    @property
+    def begins(self) -> datetime | None:
+        """The first moment of the history. A Storm cluster that was never seen has none."""
+        return None if self.clock is None else moment_of(self.history.since)
+
+    def unpriced(self, query: Query) -> Period:
+        """The part of the range that is before the first price."""
+        return self.whole(query.until(self.price_changes[0]) if self.prices else query)
 
     def bounds(self, query: Query) -> tuple[int, int]:
         """The range as it can be answered. Adjacent ranges stay adjacent."""
@@ -134,8 +144,12 @@ class Timeline:
             kind = Series.Kind.TOPOLOGY
         else:
             kind = Series.Kind.TENANT if query.tenant or "tenant" in query.group_by else Series.Kind.CLUSTER
+        # Only a tenant's series holds its guarantee.
+        kinds = (
+            [kind, Series.Kind.TENANT] if kind == Series.Kind.TOPOLOGY and query.guarantee_rows else [kind]
+        )
         found = self.cluster.series.filter(
-            Q(ended_at=None) | Q(ended_at__gte=start), kind=kind, first_at__lt=end
+            Q(ended_at=None) | Q(ended_at__gte=start), kind__in=kinds, first_at__lt=end
         )
         if query.tenant:
             found = found.filter(tenant=query.tenant)
@@ -177,12 +191,13 @@ class Timeline:
             last: dict[int, Reading] = {}
             for span in spans:
                 period = self._period(span[0], span[-1], query, known)
+                clock = [known[at] for at in span]
                 for subject in batch:
                     own = steps.get(subject.pk, [])
                     first = last.get(subject.pk) or self._reading(own, span[0], known)
                     readings = [first, *(self._reading(own, at, known) for at in span[1:])]
                     end = last[subject.pk] = readings[-1]
-                    cell = Cell(period, subject, span, [one.totals for one in readings], end.levels)
+                    cell = Cell(period, subject, span, clock, [one.totals for one in readings], end.levels)
                     if first.totals != end.totals or (not period.known and cell.closing.present):
                         yield cell
 

@@ -1,4 +1,4 @@
-"""Prices change only from now on, so a past period always costs what it did."""
+"""A price never changes time that another has covered, so a cost that was billed stays what it was."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,10 +12,11 @@ from apps.clusters.history.steps import milliseconds, moment_of
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.store.locking import locked
-from apps.clusters.times import parse_moment
+from apps.clusters.times import is_date, parse_moment
 from apps.engine.validation import InputError
 from apps.reports.models import RATES, Price
-from apps.reports.periods import local, midnight
+from apps.reports.periods import DAY, QUARTER, local, midnight
+from apps.reports.services.upkeep import EXACT_DAYS
 
 UTC = ZoneInfo("UTC")
 
@@ -33,15 +34,10 @@ def set_price(
     """Replaces any price for the same moment. No date, or today's, means now."""
     with locked(cluster):
         at = milliseconds(now or timezone.now())
-        asked = parse_moment(effective_from, zone, "effective_from") if effective_from else at
-        if asked < at and asked != midnight(local(at, zone).date(), zone):
-            raise InputError(
-                "effective_from", "must not be in the past, whose costs are final; leave it out for now"
-            )
         given = {name: rate for name, rate in rates.items() if rate is not None}
         price = Price(
             cluster=cluster,
-            effective_from=moment_of(max(asked, at)),
+            effective_from=start_of_price(cluster, effective_from, zone, moment_of(at)),
             currency=currency.upper(),
             author=actor,
             **given,
@@ -51,6 +47,26 @@ def set_price(
         price.save()
         _audit(price, "set_price", actor, at, before=replaced, after=price)
         return price
+
+
+def start_of_price(cluster: Cluster, text: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """When a price that is asked for from `text` would take effect. Raises InputError."""
+    at = milliseconds(now)
+    asked = parse_moment(text, zone, "effective_from") if text else at
+    if asked >= at:
+        return moment_of(asked)
+    first = cluster.prices.order_by("effective_from").first()
+    priced = first and first.effective_from <= moment_of(asked)
+    if asked == midnight(local(at, zone).date(), zone) and (priced or is_date(text)):
+        return moment_of(at)
+    if first and priced:
+        since = f"{first.effective_from.astimezone(zone):%Y-%m-%d %H:%M} {zone}"
+        raise InputError(
+            "effective_from",
+            f"must not be in the past that has a price, which began on {since}; leave it out for now",
+        )
+    # Older history has exact totals only at quarter-hours.
+    return moment_of(asked - asked % QUARTER if asked < at - EXACT_DAYS * DAY else asked)
 
 
 def withdraw_price(*, cluster: Cluster, price: Price, actor: str) -> None:
