@@ -12,7 +12,8 @@ from apps.engine.validation import decode
 
 MAX_CHANGES = 150_000  # enough to import the largest snapshot
 MAX_EDITS_OF_A_TOPOLOGY = 20  # each is checked against the whole topology, however little it sets
-Reason = Annotated[str, Meta(max_length=500, pattern=r"^[^\x00]*$")]
+LONGEST_REASON = 500
+Reason = Annotated[str, Meta(max_length=LONGEST_REASON, pattern=r"^[^\x00]*$")]
 
 
 class BaseChange(Struct, tag_field="op", forbid_unknown_fields=True):

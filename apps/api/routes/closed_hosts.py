@@ -17,6 +17,7 @@ from apps.clusters.filters import ClosedHostFilter
 from apps.clusters.models import ClosedHost
 from apps.clusters.selectors.closures import closed_hosts
 from apps.clusters.selectors.hosts import hosts_in_rack
+from apps.clusters.services.closing import without_weakening
 from apps.clusters.store.locking import locked
 from apps.engine.changes import CloseHost, OpenHost
 from apps.engine.snapshot import MAX_SUPERVISORS
@@ -64,6 +65,11 @@ class ManyClosuresSerializer(StrictSerializer):
 
 class ClosedNamesSerializer(serializers.Serializer[Any]):
     hosts = serializers.ListField(child=serializers.CharField())
+    kept = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Those that stay drained, or closed for longer than was asked. Left out if there are none.",
+    )
 
 
 class ClosedHostView(ClusterView):
@@ -118,7 +124,7 @@ class Closures(ClusterView):
         ],
     )
     def post(self, request: Request, cluster: str) -> Response:
-        """Blacklists or drains many hosts, or a whole rack, in one change."""
+        """Blacklists or drains many hosts, or a whole rack, in one change. It never weakens an entry."""
         given = self.valid(ManyClosuresSerializer)
         hosts = set(given.pop("hosts"))
         if rack := given.pop("rack", None):
@@ -127,10 +133,12 @@ class Closures(ClusterView):
             hosts |= members
         if not hosts:
             raise InputError("hosts", "name at least one host, or a rack")
-        edit_as(
-            self.principal, cluster=self.cluster, changes=[CloseHost(host, **given) for host in sorted(hosts)]
-        )
-        return Response({"hosts": sorted(hosts)})
+        with locked(self.cluster):
+            changes, kept = without_weakening(
+                self.cluster, (CloseHost(host, **given) for host in sorted(hosts))
+            )
+            edit_as(self.principal, cluster=self.cluster, changes=changes)
+        return Response({"hosts": sorted(hosts)} | ({"kept": kept} if kept else {}))
 
 
 urlpatterns = [

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from apps.clusters.models import ClosedHost, Cluster
 from apps.clusters.selectors.hosts import hosts_in_rack
+from apps.clusters.services.closing import without_weakening
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField
@@ -77,6 +78,7 @@ class CloseHostsForm(CloseHostForm):
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
         super().__init__(request, cluster)
+        self.kept: list[str] = []
         self.fields["rack"].initial = request.GET.get("rack")
         racks = cluster.supervisors.values_list("rack", flat=True).distinct()
         self.fields["rack"].choices = [("", "No rack"), *((rack, rack) for rack in sorted(racks))]  # type: ignore[attr-defined]
@@ -91,6 +93,15 @@ class CloseHostsForm(CloseHostForm):
             self.add_error("hosts", "Name at least one host, or choose a rack.")
         elif (unknown := sorted(typed - known)) and not self.cleaned_data["absent"]:
             self.add_error("hosts", f"Not in the cluster: {some(unknown, 5)}.")
+
+    def changes(self) -> list[CloseHost]:
+        changes, self.kept = without_weakening(self.cluster, super().changes())
+        return changes
+
+    def summary(self) -> str:
+        if not self.kept:
+            return super().summary()
+        return f"{super().summary()} Left draining, or closed for longer, as before: {some(self.kept, 5)}."
 
 
 def _expiry(hours: str) -> datetime | UnsetType | None:

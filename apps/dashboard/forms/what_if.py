@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Supervisor, Topology
 from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.closing import without_weakening
 from apps.dashboard.forms.base import CpuField, MemoryField
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
@@ -129,7 +130,12 @@ class HostAddition(Addition):
         if action == "remove":
             return [ops.RemoveSupervisor(supervisor.key) for supervisor in supervisors]
         hosts = sorted({supervisor.host for supervisor in supervisors})
-        return [ops.OpenHost(host) if action == "open" else ops.CloseHost(host, action) for host in hosts]
+        if action == "open":
+            return [ops.OpenHost(host) for host in hosts]
+        closures = [ops.CloseHost(host, action) for host in hosts]
+        if hosts == [self.cleaned_data["place"]]:
+            return [*closures]
+        return [*without_weakening(self.cluster, closures).changes]
 
 
 class SupervisorsAddition(Addition):
