@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from apps.clusters.models import Cluster
+from apps.clusters.models import ClosedHost, Cluster
 from apps.engine import changes as ops
 from apps.engine.units import amount
 from apps.scheduling.analysis.forecast import Preview
@@ -33,12 +33,22 @@ class PreviewPanel:
         return {change.topology.id for change in self.changes if isinstance(change, ops.Submit)}
 
     @cached_property
+    def reopened(self) -> list[ClosedHost]:
+        return reopened_by(self.cluster, self.changes)
+
+    @cached_property
     def storm_steps(self) -> list[Step]:
         return steps_in_storm(cluster=self.cluster, proposals=[self.changes])[0]
 
     @cached_property
     def missing_inputs(self) -> list[str]:
         return missing_inputs(cluster=self.cluster)
+
+
+def reopened_by(cluster: Cluster, changes: Sequence[ops.Change]) -> list[ClosedHost]:
+    """The entries that the changes remove. Each says why its host was closed."""
+    hosts = {change.host for change in changes if isinstance(change, ops.OpenHost)}
+    return [entry for entry in cluster.closed_hosts.order_by("host") if entry.host in hosts] if hosts else []
 
 
 def as_json(changes: Sequence[ops.Change]) -> str:

@@ -1,6 +1,6 @@
 """Remedies and resilience. Celery works them out, and a part of the page asks until they are complete."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import HttpResponse
@@ -8,12 +8,14 @@ from django.shortcuts import render
 from django.urls import path
 
 from apps.accounts.permissions import denial
-from apps.clusters.models import Cluster, Topology
+from apps.clusters.models import ClosedHost, Cluster, Topology
 from apps.clusters.modes import refusal
+from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.editing import Edit
 from apps.dashboard.markup import url_of
-from apps.dashboard.previews import as_json
+from apps.dashboard.previews import as_json, reopened_by
+from apps.scheduling.analysis.effects import Effect
 from apps.scheduling.analysis.losses import MOST_RACKS
 from apps.scheduling.analysis.remedies.search import Remedy
 from apps.scheduling.selectors import guarantees
@@ -28,8 +30,25 @@ class Offer:
     remedy: Remedy
     json: str
     storm_steps: list[Step]
-    edit: str | None  # signed, if this account may apply it here
-    denial: str | None
+    reopened: list[ClosedHost]
+    edit: str | None = None  # signed, if this account may apply it here
+    denial: str | None = None
+
+    @property
+    def killed(self) -> list[Effect]:
+        return [effect for effect in self.remedy.details if effect.kind == "killed"]
+
+    @property
+    def question(self) -> str:
+        """Asked before a remedy that kills or reopens. One that evicts has a page of its own."""
+        if self.killed:
+            names = ", ".join(effect.name for effect in self.killed)
+            count = "1 topology" if len(self.killed) == 1 else f"{len(self.killed):,} topologies"
+            return f"Kill {count}: {names}? A killed topology stops its workers and leaves the queue."
+        if self.reopened:
+            reasons = (f"{entry.host}: {entry.reason or 'no reason was given'}" for entry in self.reopened)
+            return "\n".join([f"Reopen {text.count(len(self.reopened), 'host')}? Closed because:", *reasons])
+        return ""
 
 
 @cluster_page()
@@ -52,11 +71,11 @@ def remedies(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
 def _offer(
     request: PageRequest, cluster: Cluster, topology: Topology, remedy: Remedy, steps: list[Step]
 ) -> Offer:
-    json = as_json(remedy.changes)
+    offer = Offer(remedy, as_json(remedy.changes), steps, reopened_by(cluster, remedy.changes))
     if any(refusal(cluster, change) for change in remedy.changes):
-        return Offer(remedy, json, steps, None, None)
+        return offer
     if cause := denial(request.user, cluster, remedy.changes):
-        return Offer(remedy, json, steps, None, cause)
+        return replace(offer, denial=cause)
     edit = Edit(
         remedy.changes,
         done=f"Applied: {remedy.summary}.",
@@ -65,7 +84,7 @@ def _offer(
         versions=guarantees.versions_set_by(cluster=cluster, changes=remedy.changes),
         starts=topology.key,
     )
-    return Offer(remedy, json, steps, edit.signed(cluster), None)
+    return replace(offer, edit=edit.signed(cluster))
 
 
 @cluster_page()
