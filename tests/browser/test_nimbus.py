@@ -19,6 +19,8 @@ def test_an_admin_goes_from_observed_to_managed_sees_a_fallback_and_goes_back(pa
             return reply.raise_for_status().json()["policy"]["mode"]
 
         assert nimbus_round() == "observed"
+        expect(page.locator("#plugin")).to_contain_text("Last called")
+        expect(page.locator("#secret")).to_be_visible()
         page.reload()
         expect(page.get_by_role("link", name="1 made so far")).to_be_visible()
         expect(page.locator("#secret")).to_have_count(0)

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 from apps.accounts.models import Role
 from apps.accounts.tokens import create_token
 from apps.clusters.models import Cluster, Mode
+from apps.dashboard import refresh
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.engine.difference import Difference
 from apps.scheduling.turns import Busy
@@ -93,6 +94,7 @@ def switch(request: PageRequest, cluster: Cluster) -> HttpResponse:
 def make_token(request: PageRequest, cluster: Cluster) -> HttpResponse:
     # Shown in this answer alone: a redirect would have to store it.
     secret = create_token(name=f"nimbus-{cluster.name}", actor=request.user.actor, cluster=cluster)
+    request.stamp = refresh.stamp_of(cluster)  # its reader waits here for the plug-in's first call
     return _page(request, cluster, secret=secret)
 
 
