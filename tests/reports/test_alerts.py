@@ -105,6 +105,16 @@ def test_what_a_failing_webhook_missed_is_sent_later_in_order(hook):
     assert ([event for event, _, _ in hook.events], webhook_fault()) == (["started", "ended"], "")
 
 
+def test_a_webhooks_error_goes_with_the_webhook(hook, settings):
+    story, hook.status = Story.sandbox(contended()), 503
+    check(story, minutes=20)
+    settings.ALERT_WEBHOOK = ""
+    assert webhook_fault() == ""
+    check(story, minutes=1)
+    settings.ALERT_WEBHOOK = hook.url
+    assert webhook_fault() == ""
+
+
 def test_a_new_webhook_hears_only_of_alerts_that_still_hold(hook, settings):
     story, settings.ALERT_WEBHOOK = (
         Story.sandbox(snapshot(topologies=[topology(id, cpu=999) for id in "ab"])),

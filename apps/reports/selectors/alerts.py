@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from apps.clusters.models import Cluster
@@ -10,4 +11,6 @@ def alerts(cluster: Cluster) -> QuerySet[Alert]:
 
 
 def webhook_fault() -> str:
+    if not settings.ALERT_WEBHOOK:
+        return ""
     return Watch.objects.values_list("webhook_fault", flat=True).first() or ""

@@ -24,6 +24,8 @@ def send_unsent(now: datetime) -> None:
     unsent = Alert.objects.filter(
         Q(started_at__isnull=False, start_sent=False) | Q(ended_at__isnull=False, end_sent=False)
     )
+    if not (settings.ALERT_WEBHOOK and unsent.exists()):
+        Watch.objects.exclude(webhook_fault="").update(webhook_fault="")  # nothing will be tried again
     if not unsent.exists():
         return
     if not settings.ALERT_WEBHOOK:
