@@ -1,11 +1,12 @@
 """Each module of `routes` has its own `urlpatterns`, below the prefix."""
 
 from django.urls import include, path, re_path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from drf_spectacular.views import SpectacularAPIView
 
 from apps.api.failures import add_slash
 from apps.api.health import healthz
 from apps.api.metrics import Metrics
+from apps.api.reference import Reference
 
 app_name = "api"
 
@@ -40,7 +41,7 @@ ROUTES = [
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("metrics", Metrics.as_view(), name="metrics"),
-    path("api/docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema"), name="docs"),
+    path("api/docs/", Reference.as_view(url_name="api:schema"), name="docs"),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     *(path("api/v1/", include(f"apps.api.routes.{module}")) for module in ROUTES),
     re_path(r"^api/v1/.*[^/]$", add_slash),

@@ -52,3 +52,9 @@ def test_every_reply_fits_the_schema_and_has_null_for_absent_text(db, api, make)
             read += 1
     assert faults == []
     assert read > 35
+
+
+def test_the_docs_page_sends_a_stranger_to_sign_in_and_still_takes_a_token(client, api):
+    assert client.get("/api/docs/").headers["Location"] == "/sign-in/?next=/api/docs/"
+    assert api("viewer").get("/api/docs/").status_code == 200
+    assert client.get("/api/v1/schema/").status_code == 401
