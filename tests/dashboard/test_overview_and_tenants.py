@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from apps.clusters.services.edits import edit
@@ -103,3 +104,14 @@ def test_multitenant_pages_show_pools_node_limits_and_squeezed_topologies(sandbo
 def test_one_supervisors_overload_is_shown_apart_from_the_room_on_another(sandbox, signed_in):
     sandbox(snapshot(scheduler="multitenant", topologies=[topology("a", executors=1, cpu=700, on_heap=512)]))
     assert "Free 4 7.5 Capacity 8 8 Overload 3 0" in words(signed_in().get(url("overview")))
+
+
+@pytest.mark.parametrize("scheduler", ["resource-aware", "multitenant"])
+def test_isolated_supervisors_are_explained_where_they_have_no_effect(sandbox, signed_in, scheduler):
+    tenants, own = [tenant("ana", isolated_nodes=2), tenant("bo")], [topology("job", isolated_nodes=1)]
+    sandbox(snapshot(scheduler=scheduler, tenants=tenants, topologies=own))
+    client, unused = signed_in(), scheduler == "resource-aware"
+    for page in (url("tenants"), url("tenant", "ana"), url("guarantees")):
+        assert ("The isolated supervisors of ana have no effect" in words(client.get(page))) == unused
+    assert ("It asks for 1, which has no effect" in words(client.get(url("topology", "job")))) == unused
+    assert "no effect" not in words(client.get(url("tenant", "bo")))

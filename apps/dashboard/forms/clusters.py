@@ -33,7 +33,7 @@ class DeleteForm(forms.Form):
 class SettingsForm(ChangeForm):
     scheduler = forms.ChoiceField(
         choices=[("resource-aware", "Resource-aware"), ("multitenant", "Multitenant")],
-        help_text="Resource-aware shares CPU and memory by guarantee. "
+        help_text="Resource-aware shares CPU and memory by guarantee, and ignores isolated supervisors. "
         "Multitenant counts only slots, and gives tenants isolated pools of supervisors.",
     )
     priority_strategy = forms.ChoiceField(

@@ -65,6 +65,12 @@ def guarantee_warnings(cluster: Cluster) -> list[str]:
     return guarantees.warnings(cluster=cluster)
 
 
+@register.inclusion_tag("guarantees/unused_pools.html")
+def unused_pools(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
+    tenants = [name for name in guarantees.unused_pools(cluster=cluster) if tenant in ("", name)]
+    return {"cluster": cluster, "tenants": tenants}
+
+
 @register.inclusion_tag("brake/banner.html")
 def hold_banner(cluster: Cluster) -> dict[str, Any]:
     return {"cluster": cluster, "brake": brake_of(cluster=cluster) if cluster.hold else None}

@@ -44,6 +44,13 @@ def warnings(*, cluster: Cluster) -> list[str]:
     return beyond_capacity(ours, capacity)
 
 
+def unused_pools(*, cluster: Cluster) -> list[str]:
+    """The tenants that have isolated supervisors, under a scheduler that gives them none."""
+    if cluster.scheduler == "multitenant":
+        return []
+    return sorted(cluster.guarantees.filter(isolated_nodes__gt=0).values_list("tenant", flat=True))
+
+
 def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
     """Newest first. Each has the values that `diff` reads, and its tenant's `newest` version."""
     before = cluster.guarantee_versions.filter(tenant=OuterRef("tenant"), version=OuterRef("version") - 1)
