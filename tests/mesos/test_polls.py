@@ -188,6 +188,27 @@ def test_agents_are_still_polled_while_the_master_is_down(full, agent, start_age
     assert ("recovering" in Source.objects.get().master_problem, lent(full)) == (True, {"n1": 400})
 
 
+@pytest.mark.parametrize("earlier", ["list", "master"])
+def test_a_new_master_that_is_down_inherits_no_agents(full, agent, start_agent, watch, poll, earlier):
+    watch(agent) if earlier == "list" else watch(master=start_agent().lead(agent).url)
+    assert lent(full) == {"n1": 200}
+    master, calls = start_agent(), len(agent.calls)
+    master.faults["*"] = 503
+    watch(master=master.url, username="new", password="secret")
+    assert (lent(full), causes(full)) == ({}, ["settings"])
+    poll()
+    assert len(agent.calls) == calls
+
+
+def test_a_new_master_that_lists_the_same_agents_revokes_nothing(full, agent, start_agent, watch, poll):
+    watch(agent)
+    master = start_agent().lead(agent)
+    watch(master=master.url)
+    master.faults["*"] = 503
+    poll()
+    assert (lent(full), causes(full), full.agents.get().state) == ({"n1": 200}, [], "live")
+
+
 def test_an_agent_that_the_master_is_recovering_is_stale_and_later_forgotten(
     full, agent, start_agent, watch, poll
 ):

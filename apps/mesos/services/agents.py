@@ -18,16 +18,25 @@ from apps.mesos.qos import Overload
 from apps.mesos.services.lending import Causes
 
 UNLISTED = "The master no longer lists it."
+UNCONFIRMED = "It is from the earlier settings, and the new master has not listed it yet."
 FORGET_AFTER = timedelta(hours=1)
 
 _POLLED_COLUMNS = [field.name for field in Agent._meta.concrete_fields if field.name not in ("id", "cluster")]
 _CONTAINER_COLUMNS = [field.attname for field in Container._meta.concrete_fields if field.name != "id"]
 
 
+def await_new_master(*, cluster: Cluster, now: datetime) -> None:
+    """The known agents keep their loans until its first answer, as it may well list the same ones."""
+    cluster.agents.filter(stale_since=None).update(stale_since=now)
+    cluster.agents.update(problem=UNCONFIRMED)
+
+
 def register_agents(
     *, cluster: Cluster, config: Config, listed: list[Target] | None, now: datetime
 ) -> list[Target]:
     """Gives each listed agent a row, and returns whom to ask. `listed` is None if the master is silent."""
+    if listed is None:  # nothing says that these are the new master's, so they must not get its credentials
+        cluster.agents.filter(problem=UNCONFIRMED).delete()
     known = {agent.address: agent for agent in cluster.agents.defer("stored_tracking")}
     if listed is None:
         return [

@@ -8,6 +8,7 @@ from apps.clusters.store.locking import locked
 from apps.engine.validation import InputError
 from apps.mesos.config import Config, checked
 from apps.mesos.models import Source
+from apps.mesos.services.agents import await_new_master
 from apps.mesos.services.history import record_samples
 from apps.mesos.services.lending import lend
 
@@ -43,9 +44,10 @@ def configure(
         source.next_poll_at = now if config.enabled else None
         source.master_problem = ""
         source.supersede()
-        # A new master may list the same agents; those that it does not will go stale.
         if not config.master:
             cluster.agents.exclude(address__in=config.agents).delete()
+        elif config.master != old.master:
+            await_new_master(cluster=cluster, now=now)
         lend(cluster=cluster, config=config, now=now)
         if config.enabled:
             enqueue("mesos.poll", cluster.pk)

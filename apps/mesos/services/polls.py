@@ -63,6 +63,8 @@ def _poll(source: Source, began: datetime) -> None:
         listed, source.master_problem = _list_agents(source, fetcher)
         with _holding(source):
             targets = register_agents(cluster=cluster, config=config, listed=listed, now=timezone.now())
+            if not targets:  # no answer will come to end the loans of agents that were dropped
+                lend(cluster=cluster, config=config, now=timezone.now())
         sampled = clock
         for answers in fetcher.read_agents(targets):
             with _holding(source):
