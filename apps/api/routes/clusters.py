@@ -14,11 +14,12 @@ from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.lifecycle import copy_to_sandbox, create_sandbox, delete_cluster
+from apps.clusters.services.lifecycle import create_sandbox, delete_cluster
 from apps.engine.accounting import Totals
 from apps.engine.changes import SetSettings
 from apps.engine.snapshot import Scheduler, Snapshot, Strategy
 from apps.engine.validation import decode, parse_snapshot
+from apps.scheduling.services.copies import copy_to_sandbox
 
 EXAMPLE = {
     "format": 1,

@@ -1,5 +1,6 @@
-"""Makes, copies and deletes clusters."""
+"""Makes and deletes clusters."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import IntegrityError, transaction
@@ -7,10 +8,14 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster, Mode
-from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.models import ClosedHost, Cluster, Mode
 from apps.clusters.services.audit import audit_entry
-from apps.clusters.services.policy import store_closed_hosts, store_guarantees, store_settings
+from apps.clusters.services.policy import (
+    copy_closure_details,
+    store_closed_hosts,
+    store_guarantees,
+    store_settings,
+)
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import CloseHost
@@ -35,8 +40,13 @@ def create_cluster(*, name: str, mode: Mode, actor: str, now: datetime | None = 
 
 
 @transaction.atomic
-def create_sandbox(*, snapshot: Snapshot, actor: str, now: datetime | None = None) -> Cluster:
-    """`snapshot` must have come from `parse_snapshot`."""
+def create_sandbox(
+    *, snapshot: Snapshot, actor: str, now: datetime | None = None, entries: Iterable[ClosedHost] = ()
+) -> Cluster:
+    """`snapshot` must have come from `parse_snapshot`.
+
+    It only names its closed hosts. Another cluster's `entries` say who closed them, why and until when.
+    """
     cluster = create_cluster(name=snapshot.name, mode=Mode.SANDBOX, actor=actor, now=now)
     closures = [CloseHost(host, "blacklist") for host in snapshot.blacklist]
     closures += [CloseHost(host, "drain") for host in snapshot.draining]
@@ -44,12 +54,9 @@ def create_sandbox(*, snapshot: Snapshot, actor: str, now: datetime | None = Non
         draft.facts = replace(snapshot, tenants=[], blacklist=[], draining=[])
         store_guarantees(cluster, [], snapshot.tenants, actor=actor, note="Imported", now=draft.now)
         store_closed_hosts(cluster, closures, snapshot, actor=actor, now=draft.now)
+        copy_closure_details(cluster, entries)
         store_settings(cluster, snapshot.settings)
     return cluster
-
-
-def copy_to_sandbox(*, cluster: Cluster, name: str, actor: str) -> Cluster:
-    return create_sandbox(snapshot=replace(read_snapshot(cluster), name=name), actor=actor)
 
 
 def delete_cluster(*, cluster: Cluster, actor: str) -> None:

@@ -1,7 +1,7 @@
 """Stores the policy that changes carry. Called inside `writing`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db.models import Max
@@ -98,6 +98,17 @@ def store_closed_hosts(
     for pks in batches(replaced):
         ClosedHost.objects.filter(pk__in=pks).delete()
     ClosedHost.objects.bulk_create(entries.values(), batch_size=1000)
+
+
+def copy_closure_details(cluster: Cluster, entries: Iterable[ClosedHost]) -> None:
+    """From another cluster's entries, to this one's for the same hosts."""
+    fields = ["reason", "expires", "author", "created_at", "workers_when_closed"]
+    own = {entry.host: entry for entry in cluster.closed_hosts.all()}
+    shared = [entry for entry in entries if entry.host in own]
+    for entry in shared:
+        for name in fields:
+            setattr(own[entry.host], name, getattr(entry, name))
+    ClosedHost.objects.bulk_update([own[entry.host] for entry in shared], fields, batch_size=100)
 
 
 def _check_expiry(change: ops.CloseHost, now: datetime, path: str) -> None:

@@ -10,10 +10,11 @@ from django.utils.http import content_disposition_header
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.lifecycle import copy_to_sandbox, delete_cluster
+from apps.clusters.services.lifecycle import delete_cluster
 from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest, cluster_page, page
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on, submit
 from apps.dashboard.forms.clusters import CopyForm, DeleteForm, SettingsForm
+from apps.scheduling.services.copies import copy_to_sandbox
 
 
 @page()
@@ -55,7 +56,8 @@ def copy(request: PageRequest, cluster: Cluster) -> HttpResponse:
         form,
         cluster=cluster,
         title=f"Copy {cluster.name} to a sandbox",
-        lede="The copy has the same supervisors, topologies, workers and guarantees, but no history.",
+        lede="The copy has the same supervisors, topologies, workers, guarantees, closed hosts and brake, "
+        "but no history.",
         button="Copy",
         back=reverse("dashboard:settings", args=[cluster.name]),
     )
