@@ -32,6 +32,11 @@ def gib(memory: float | None) -> str:
     return UNKNOWN if memory is None else number(memory / MB_PER_GIB)
 
 
+def rate_label(name: str) -> str:
+    """`borrowed_gib_hour` is "borrowed GiB-hour"."""
+    return name.replace("_hour", "-hour").replace("_", " ").replace("gib", "GiB")
+
+
 def percent(ratio: float | None) -> str:
     """Only nothing shows as 0%, and only the whole as 100%."""
     if ratio is None:

@@ -50,6 +50,16 @@ def amount(resource: str, value: float) -> str:
     return f"{value:,.12g} {'isolated supervisors' if resource == 'isolated_nodes' else resource}"
 
 
+def exact_amount(resource: str, value: float) -> str:
+    """As `amount`, but never rounded, so that two amounts that differ never read alike."""
+    if resource == "cpu":
+        return f"{value / 100:,.12g} {'core' if value == 100 else 'cores'}"
+    if resource == "memory":
+        in_gib = value % 256 == 0 and not 0 < value < 1024
+        return f"{value / 1024:,.12g} GiB" if in_gib else f"{value:,.12g} MB"
+    return amount(resource, value)
+
+
 def number(value: float | Decimal) -> str:
     """About three significant digits, and never 0 for something."""
     size = abs(float(value))

@@ -53,7 +53,7 @@ def test_editing_the_definition_changes_only_what_was_edited(cluster, signed_in)
     client.post(url("edit-topology", "owed"), {"definition": json.dumps(definition)})
     after = cluster.topologies.get(key="owed")
     assert (after.executors, after.submitted_at) == (2, before.submitted_at)
-    assert "owed s.executors 4 → 2" in words(client.get(url("audit")))
+    assert "owed s: executors 4 → 2" in words(client.get(url("audit")))
 
 
 def test_a_submission_leads_to_the_new_topology(cluster, signed_in):

@@ -9,6 +9,7 @@ from django.utils.text import capfirst
 
 from apps.clusters.models import Cluster
 from apps.clusters.times import parse_zone
+from apps.dashboard import text
 from apps.dashboard.forms.filters import Menu, zones
 from apps.dashboard.forms.reports import date_picker
 from apps.engine.validation import InputError
@@ -20,10 +21,6 @@ from apps.reports.selectors.timeline import Timeline
 from apps.reports.services.prices import start_of_price
 
 COPIED = ("currency", *RATES)
-
-
-def _label(name: str) -> str:
-    return capfirst(name.replace("_hour", "-hour").replace("_", " ").replace("gib", "GiB")) or ""
 
 
 def _as_typed(value: str | Decimal | None) -> str:
@@ -45,7 +42,7 @@ class PriceForm(forms.ModelForm[Price]):
     class Meta:
         model = Price
         fields = COPIED
-        labels = {name: _label(name) for name in RATES}
+        labels = {name: capfirst(text.rate_label(name)) for name in RATES}
         help_texts = {"currency": "Three letters, such as EUR."}
 
     def __init__(self, data: Any, cluster: Cluster, copied: Price | None, *, starts: str, tz: str) -> None:

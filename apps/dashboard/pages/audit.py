@@ -11,8 +11,11 @@ from apps.accounts.models import Role
 from apps.clusters.filters import AuditFilter
 from apps.clusters.models import AuditEntry, Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page
+from apps.dashboard.audit_wording import describe
 from apps.dashboard.forms.filters import filter_bar
 from apps.dashboard.tables.audit import AuditTable, action_label
+
+MOST_ITEMS = 100
 
 
 def audit(request: PageRequest, cluster: Cluster | None = None) -> HttpResponse:
@@ -32,7 +35,8 @@ def entry(request: PageRequest, cluster: Cluster | None = None, *, pk: int) -> H
         side: json.dumps(getattr(found, side), indent=2, ensure_ascii=False) for side in ("before", "after")
     }
     context = {"cluster": cluster, "entry": found, "action": action_label(found), "sides": sides}
-    return render(request, "audit/entry.html", context)
+    lines = describe(found, most_items=MOST_ITEMS)
+    return render(request, "audit/entry.html", context | {"lines": lines})
 
 
 def _values(entries: QuerySet[AuditEntry], field: str) -> list[str]:

@@ -8,7 +8,7 @@ from apps.clusters.models import Cluster, Guarantee, Topology
 from apps.dashboard import text
 from apps.dashboard.charts.causes import causes_chart
 from apps.dashboard.forms.guarantees import GuaranteesForm, summary
-from apps.engine.units import amount
+from apps.engine.units import amount, exact_amount
 from apps.scheduling.analysis.effects import TenantStanding
 from apps.scheduling.selectors import guarantees
 from apps.scheduling.selectors.brake import brake_of
@@ -25,6 +25,12 @@ register.filter("guarantee_summary", summary)
 def of(value: float, resource: str) -> str:
     """`{{ 800|of:"cpu" }}` is "8 cores"."""
     return amount(resource, value)
+
+
+@register.filter
+def exactly_of(value: float, resource: str) -> str:
+    """For the two sides of a change."""
+    return exact_amount(resource, value)
 
 
 @register.filter
