@@ -1,4 +1,4 @@
-"""Every page passes axe in light and dark, and fits a phone."""
+"""Every page passes axe in light and dark, fits a phone, and shows whole tables on a laptop."""
 
 from http import HTTPStatus
 
@@ -7,7 +7,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from benchmarks.rig.processes import wait_for
-from tests.support.accessibility import faults
+from tests.support.accessibility import clipped_tables, faults
 from tests.support.builders import contended, document, node, tenant, topology
 from tests.support.pages import routes
 from tests.support.storm_ui import FakeUi
@@ -52,6 +52,17 @@ def test_each_page_of_the_demo(page, site):
             if page.request.get(address).status != HTTPStatus.METHOD_NOT_ALLOWED:
                 addresses.append(address)
     assert visit(page, addresses) == []
+
+
+def test_the_demos_widest_tables_fit_a_laptop(page, site):
+    site.sign_in(page)
+    reports = ("reports/?", "reports/delivery/?", "reports/chargeback/?group_by=topology,class&")
+    paths = [f"{report}interval={interval}" for report in reports for interval in ("day", "hour")]
+    found = {}
+    for address in within("demo", *paths, "tenants/payments/"):
+        page.goto(address)
+        found[address] = clipped_tables(page)
+    assert {address: clipped for address, clipped in found.items() if clipped} == {}
 
 
 def test_the_pages_of_an_observed_shadow_and_managed_cluster(page, site):

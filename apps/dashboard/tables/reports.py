@@ -44,12 +44,20 @@ def share(ratio: float | None) -> str:
     return ">99.99%" if ratio > 0.9999 else f"{max(ratio, 0.0001):.2%}"
 
 
+def _period(shown: str) -> str:
+    """A line may break after the date, but not within it."""
+    date, _, time = shown.partition(" ")
+    return format_html('<span class="nowrap">{}</span> <span class="nowrap">{}</span>', date, time)
+
+
 def _class(name: str | None) -> str:
     if name is None:
         return "All use"
     if name == GUARANTEE:
         return "Holding a guarantee"
-    return format_html('<span class="swatch {}"></span> {}', name, name.capitalize())
+    return format_html(
+        '<span class="nowrap"><span class="swatch {}"></span>{}</span>', name, name.capitalize()
+    )
 
 
 def _finding(name: str | None) -> str:
@@ -115,7 +123,7 @@ def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDic
             Column(
                 "Period",
                 "start",
-                lambda start: format_html('<span class="nowrap">{}</span>', start.strftime(pattern)),
+                lambda start: _period(start.strftime(pattern)),
                 number=False,
             ),
         )
