@@ -62,7 +62,7 @@ class PageRequest(HttpRequest):
     user: Account
     htmx: HtmxDetails
     may: Abilities
-    stamp: str  # what the page was drawn from; a page without one does not refresh
+    stamp: str  # what the page was drawn from; empty if it does not refresh
 
 
 def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
@@ -73,6 +73,7 @@ def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
         def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
             if not request.user.has_role(role):
                 raise PermissionDenied(f"This needs the {role} role.")
+            request.stamp = ""
             response = view(request, **kwargs)
             add_never_cache_headers(response)
             return response

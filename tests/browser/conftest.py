@@ -21,7 +21,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """One server for all tests. It holds the demo; a test that edits makes a cluster of its own."""
-    with one_process(tmp_path_factory.mktemp("site")) as product:
+    with one_process(
+        tmp_path_factory.mktemp("site"), DJANGO_SETTINGS_MODULE="tests.browser.settings"
+    ) as product:
         yield Site(product)
 
 

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -67,6 +68,8 @@ class AccessForm(forms.Form):
         max_length=connections.MAX_CERTIFICATE,
         widget=forms.Textarea(attrs={"rows": 3}),
     )
+
+    stored: Sequence[str] = ()  # the names of the credentials that are saved already
 
     @property
     def basics(self) -> list[forms.BoundField]:
