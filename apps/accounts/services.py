@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.db import transaction
 
 from apps.accounts.models import Account, Role
@@ -19,6 +21,9 @@ def save_account(*, account: Account, actor: str, password: str | None = None) -
     if password or not old:
         account.set_password(password or None)
     account.save()
+    # Also on enabling it: a sign-in may have slipped in while it was being disabled.
+    if old and old.is_active != account.is_active:
+        _end_sign_ins(account)
     audit_entry(
         cluster=None,
         actor=actor,
@@ -29,6 +34,12 @@ def save_account(*, account: Account, actor: str, password: str | None = None) -
         note="New password" if password and old else "",
     ).save()
     return account
+
+
+def _end_sign_ins(account: Account) -> None:
+    for session in Session.objects.all():
+        if session.get_decoded().get(SESSION_KEY) == str(account.pk):
+            session.delete()
 
 
 def _grant(account: Account) -> dict[str, Any]:
