@@ -20,7 +20,7 @@ from apps.clusters.selectors import lists
 from apps.engine.changes import Reason
 from apps.engine.snapshot import Resources
 from apps.engine.validation import decode
-from apps.scheduling.selectors import guarantees
+from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.services.changes import commit
 
 
@@ -42,6 +42,7 @@ class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
 class Rollback(Struct, forbid_unknown_fields=True):
     note: Reason = ""
     expected_evictions: list[str] | None = None
+    together: bool = False
 
 
 class VersionView(GuaranteeView):
@@ -75,17 +76,24 @@ class RollBack(VersionView):
         examples=[OpenApiExample("If it evicts nothing", {"expected_evictions": []}, request_only=True)],
     )
     def post(self, request: Request, cluster: str, tenant: str, version: int) -> Response:
-        """Saves this version's values as a new version."""
+        """Saves this version's values as a new version.
+
+        With `together`, the saves that this undoes are undone for every tenant in them, as one change.
+        """
         body, old = decode(dict(request.data), Rollback), self.get_object()
         seen = lists.guarantee(self.cluster, tenant).version
         self.check_version(tenant)
+        found = rollbacks.rollback(
+            cluster=self.cluster, tenant=tenant, version=old.version, together=body.together
+        )
         commit(
             self.principal,
             cluster=self.cluster,
-            changes=[guarantees.restoring(old)],
-            note=body.note or f"Rolled back to version {version}",
+            changes=found.changes,
+            note=body.note
+            or ("Rolled back together" if len(found.changes) > 1 else f"Rolled back to version {version}"),
             expected_evictions=body.expected_evictions,
-            expected_versions={tenant: seen},
+            expected_versions=found.versions | {tenant: seen},
         )
         return Response(
             GuaranteeSerializer(self.existing(tenant), context=self.get_serializer_context()).data

@@ -8,6 +8,7 @@ from django.db.models import Max, OuterRef, QuerySet, Subquery
 from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.models.policy import GuaranteeValues
 from apps.clusters.selectors import lists
 from apps.engine.changes import Change, SetGuarantee, tenants_named
 from apps.engine.snapshot import milli
@@ -84,6 +85,6 @@ def diff(version: Any) -> list[FieldChange]:
     return [FieldChange(name, +before, +after) for name, before, after in fields if before != after]
 
 
-def restoring(version: GuaranteeVersion) -> SetGuarantee:
+def restoring(version: GuaranteeValues) -> SetGuarantee:
     """A rollback is a new version with the old values."""
     return SetGuarantee.of(version.as_tenant())
