@@ -18,14 +18,22 @@ USE_RESOLUTION = timedelta(minutes=5)
 
 @transaction.atomic
 def create_token(
-    *, name: str, actor: str, role: str = Role.VIEWER, tenant: str = "", cluster: Cluster | None = None
+    *,
+    name: str,
+    actor: str,
+    role: str = Role.VIEWER,
+    tenant: str = "",
+    cluster: Cluster | None = None,
+    random: str | None = None,
 ) -> str:
-    """The secret, which cannot be read again."""
+    """The secret, which cannot be read again. The same `random` text gives the same token, made once."""
     if not (name.isprintable() and 1 <= len(name) <= 150):
         raise InputError("name", "must be 1 to 150 printable characters")
     if tenant:
         check_name(tenant, "tenant")
-    secret = f"fw_{secrets.token_urlsafe(32)}"
+    secret = f"fw_{random or secrets.token_urlsafe(32)}"
+    if Token.objects.filter(digest=_digest(secret)).exists():
+        return secret
     token = Token.objects.create(name=name, digest=_digest(secret), role=role, tenant=tenant, cluster=cluster)
     audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
     return secret

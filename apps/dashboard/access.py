@@ -1,6 +1,7 @@
 """Who may see a page, and what it may offer them."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
@@ -11,14 +12,15 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.cache import add_never_cache_headers
-from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
 from apps.accounts.models import Account, Role
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
+from apps.clusters.store.locking import locked
 from apps.dashboard import refresh
+from apps.dashboard.addresses import previous_url
 from apps.dashboard.refresh import View
 from apps.engine.changes import CloseHost, FreeSlot
 from apps.engine.validation import InputError
@@ -63,6 +65,7 @@ class PageRequest(HttpRequest):
     htmx: HtmxDetails
     may: Abilities
     stamp: str  # what the page was drawn from; empty if it does not refresh
+    address: str  # set by the answer to a POST that a GET of this address would draw again
 
 
 def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
@@ -118,6 +121,12 @@ def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
     return decorate
 
 
-def previous_url(request: HttpRequest, *, default: str) -> str:
-    url = request.headers.get("Referer", "")
-    return url if url_has_allowed_host_and_scheme(url, {request.get_host()}) else default
+def saves_in_turn(view: View) -> View:
+    """Holds the cluster's lock over a POST, so that nothing changes between a form's check and its save."""
+
+    @wraps(view)
+    def saving(request: PageRequest, cluster: Cluster, **kwargs: Any) -> HttpResponseBase:
+        with locked(cluster) if request.method == "POST" else nullcontext():
+            return view(request, cluster, **kwargs)
+
+    return saving

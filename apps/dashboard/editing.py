@@ -12,7 +12,10 @@ from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
+from apps.clusters.services.edits import digest_of_targets
+from apps.clusters.store.locking import locked
 from apps.dashboard.access import PageRequest
+from apps.dashboard.addresses import DRAWN_ON, page_address
 from apps.dashboard.previews import PreviewPanel
 from apps.engine.changes import Change, FreeSlot, Kill, RemoveSupervisor
 from apps.scheduling.analysis.forecast import Preview
@@ -33,9 +36,12 @@ class Edit(msgspec.Struct):
     victims: list[str] | None = None  # None until the author has been asked
     trips_brake: bool = False
     restarts: int = 0  # workers
+    always_ask: bool = False
+    seen: str | None = None  # `digest_of_targets`, when the author was shown the changes
 
     def signed(self, cluster: Cluster) -> str:
-        return signing.dumps(msgspec.to_builtins(self), salt=f"edit:{cluster.pk}", compress=True)
+        shown = replace(self, seen=digest_of_targets(cluster=cluster, changes=self.changes))
+        return signing.dumps(msgspec.to_builtins(shown), salt=f"edit:{cluster.pk}", compress=True)
 
     @classmethod
     def from_signed(cls, text: str, cluster: Cluster) -> "Edit":
@@ -43,6 +49,11 @@ class Edit(msgspec.Struct):
             return msgspec.convert(signing.loads(text, salt=f"edit:{cluster.pk}"), cls)
         except (signing.BadSignature, msgspec.ValidationError):
             raise BadRequest("This confirmation was not made for this cluster.") from None
+
+
+def form_address(request: PageRequest, edit: Edit) -> str:
+    """Where the author typed the edit. The browser still has what they typed there."""
+    return page_address(request) if DRAWN_ON in request.POST else edit.next_url
 
 
 def apply_changes(
@@ -61,24 +72,26 @@ def apply_changes(
 
 def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpResponse:
     check_allowed(request.user, cluster=cluster, changes=edit.changes)
-    check_versions(cluster=cluster, expected=edit.versions)
+    edit = replace(edit, seen=edit.seen or digest_of_targets(cluster=cluster, changes=edit.changes))
+    _check_current(cluster, edit)
     found = preview(cluster=cluster, changes=edit.changes)
     once_approved = found.after_hold.started if found.brake and found.after_hold else []
     if edit.starts and edit.starts not in found.started + once_approved:
         raise Conflict(
             "The cluster has changed, and this no longer starts the topology. Nothing was changed."
         )
-    if _is_news(found, edit):
+    if _is_news(found, edit) or (edit.always_ask and edit.victims is None):
         return _ask(request, cluster, edit, found)
     try:
-        _, entries = commit(
-            request.user,
-            cluster=cluster,
-            changes=edit.changes,
-            note=edit.note,
-            expected_evictions=found.evicted,
-            expected_versions=edit.versions,
-        )
+        with locked(cluster):
+            _check_current(cluster, edit)
+            _, entries = commit(
+                request.user,
+                cluster=cluster,
+                changes=edit.changes,
+                note=edit.note,
+                expected_evictions=found.evicted,
+            )
     except VictimsDiffer:
         return _ask(request, cluster, edit, preview(cluster=cluster, changes=edit.changes))
     if entries:
@@ -86,6 +99,12 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
     else:
         messages.info(request, "That changes nothing.")
     return redirect(edit.done_url or edit.next_url)
+
+
+def _check_current(cluster: Cluster, edit: Edit) -> None:
+    check_versions(cluster=cluster, expected=edit.versions)
+    if edit.seen != digest_of_targets(cluster=cluster, changes=edit.changes):
+        raise Conflict("What this edits has changed meanwhile. Nothing of yours was saved: look again.")
 
 
 def _is_news(found: Preview, edit: Edit) -> bool:
@@ -106,6 +125,6 @@ def _ask(request: PageRequest, cluster: Cluster, edit: Edit, found: Preview) -> 
         "panel": PreviewPanel(cluster, edit.changes, found),
         "again": edit.victims is not None,
         "edit": shown.signed(cluster),
-        "back": edit.next_url,
+        "back": form_address(request, edit),
     }
     return render(request, "previews/confirm.html", context)

@@ -8,6 +8,7 @@ app_name = "dashboard"
 PAGES = [
     "sign_in",
     "accounts",
+    "amounts",
     "clusters",
     "nimbus",
     "overview",

@@ -1,4 +1,4 @@
-// Small behaviours of every page: ages that tick, menus that close, forms that ask first.
+// Small behaviours of every page: ages that tick, and menus that close.
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
 // Ages count from the server's clock, since the reader's may be wrong.
 const skew = Date.now() - Date.parse(document.body.dataset.now);
@@ -11,10 +11,6 @@ function age(moment) {
   const span = `${Math.floor(Math.abs(seconds) / size)} ${unit}`;
   return seconds > 0 ? `${span} ago` : `in ${span}`;
 }
-
-// Replacing the entry of a POST makes a reload ask for the page, instead of sending the form again.
-const address = document.querySelector("[data-address]")?.dataset.address;
-if (address) history.replaceState(null, "", address);
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time[data-age]")) {
@@ -32,9 +28,4 @@ document.addEventListener("keydown", (event) => {
   if (!menu) return;
   menu.open = false;
   menu.querySelector("summary").focus();
-});
-
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
 });

@@ -23,7 +23,7 @@ NAMED = {
     "round": 1,
 }
 OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over"}
-NOT_PAGES = {"home", "confirm", "export", "published-file", "remedies", "losses"}
+NOT_PAGES = {"home", "amount", "confirm", "export", "published-file", "remedies", "losses"}
 
 
 def visit(page, addresses):

@@ -48,7 +48,7 @@ def test_json_submits_any_shape_and_names_a_bad_field(cluster, signed_in):
 
 def test_editing_the_definition_changes_only_what_was_edited(cluster, signed_in):
     client, before = signed_in("operator"), cluster.topologies.get(key="owed")
-    definition = json.loads(client.get(url("edit-topology", "owed")).context["form"].initial["definition"])
+    definition = json.loads(fields(client.get(url("edit-topology", "owed")))["initial-definition"])
     definition["components"][0]["executors"] = 2
     client.post(url("edit-topology", "owed"), {"definition": json.dumps(definition)})
     after = cluster.topologies.get(key="owed")
@@ -63,11 +63,12 @@ def test_a_submission_leads_to_the_new_topology(cluster, signed_in):
     assert sent.url == url("topology", "new")
 
 
-def test_an_old_form_keeps_what_another_operator_changed(cluster, signed_in):
+def test_a_scripts_old_form_keeps_what_another_operator_changed(cluster, signed_in):
     client = signed_in("operator")
     definition, priority = (fields(client.get(url(page, "owed"))) for page in ("edit-topology", "topology"))
     edit(cluster=cluster, changes=[EditTopology("owed", priority=40)], actor="eve")
     resized = json.loads(definition["initial-definition"]) | {"max_heap": 2048}
+    del definition["submission"], priority["submission"]  # as a script that knows nothing of it
     client.post(url("edit-topology", "owed"), definition | {"definition": json.dumps(resized)})
     client.post(url("topology", "owed"), priority | {"best_effort": "on"})
     after = cluster.topologies.get(key="owed").definition

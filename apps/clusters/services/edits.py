@@ -1,5 +1,6 @@
 """The one way to edit a cluster."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -8,6 +9,7 @@ import msgspec
 from apps.clusters.errors import Conflict
 from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.modes import refusal
+from apps.clusters.selectors.snapshots import read_state
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
 from apps.clusters.state import ClusterState
@@ -59,6 +61,15 @@ def edit(
         for entry in entries:
             entry.at = draft.now
         return AuditEntry.objects.bulk_create(entries, batch_size=1000)
+
+
+def digest_of_targets(*, cluster: Cluster, changes: Sequence[ops.Change]) -> str:
+    """Differs once anything that these changes would alter has been altered, or made, by another."""
+    state, targets = read_state(cluster), {_target(change): change.op for change in changes}
+    values = _values(cluster, state, targets)
+    # Without its loan, which changes at every poll.
+    values |= {("supervisor", s.id): s for s in state.facts.supervisors if ("supervisor", s.id) in targets}
+    return hashlib.sha256(msgspec.json.encode(list(values.values()), order="deterministic")).hexdigest()
 
 
 def _target(change: ops.Change) -> Target:

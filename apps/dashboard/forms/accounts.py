@@ -4,6 +4,7 @@ from django import forms
 from django.contrib.auth.password_validation import validate_password
 
 from apps.accounts.models import Account, Role
+from apps.dashboard.forms.stored import StoredValuesForm
 
 ROLE_HELP = (
     "Viewers read. Operators also act on topologies and hosts. "
@@ -13,7 +14,7 @@ PASSWORD_HELP = "At least 8 characters, not all digits, and not a common passwor
 TENANT_HELP = "Optional. Lets a viewer submit, edit and kill this tenant’s topologies."
 
 
-class AccountForm(forms.ModelForm[Account]):
+class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
     new_password = forms.CharField(
         label="Password",
         help_text=PASSWORD_HELP,

@@ -1,7 +1,7 @@
 """Forms that come to a list of changes, and the page that shows one."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,30 +14,11 @@ from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest
 from apps.dashboard.editing import Edit, carry_out
-from apps.engine import units
+from apps.dashboard.forms.stored import StoredValuesForm
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
 
 CHANGE_PREFIX = re.compile(r"^changes\[\d+\]\.(topology\.|supervisor\.)?")
-
-
-class AmountField(forms.CharField):
-    parse: Callable[[str], float]
-
-    def clean(self, value: Any) -> float | None:
-        text = super().clean(value)
-        try:
-            return self.parse(text) if text else None
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-
-
-class CpuField(AmountField):
-    parse = staticmethod(units.parse_cpu)
-
-
-class MemoryField(AmountField):
-    parse = staticmethod(units.parse_memory)
 
 
 class ClusterNameField(forms.SlugField):
@@ -47,7 +28,7 @@ class ClusterNameField(forms.SlugField):
         super().__init__(max_length=64, **options)
 
 
-class ChangeForm(forms.Form):
+class ChangeForm(StoredValuesForm):
     def __init__(self, request: HttpRequest, cluster: Cluster, initial: dict[str, Any] | None = None) -> None:
         super().__init__(posted(request), initial=initial)
         self.cluster = cluster

@@ -6,7 +6,9 @@ from apps.accounts.permissions import denial
 from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
 from apps.dashboard.access import PageRequest
-from apps.dashboard.forms.base import ChangeForm, ClusterNameField, CpuField
+from apps.dashboard.forms.amounts import CpuField, ShareField
+from apps.dashboard.forms.base import ChangeForm, ClusterNameField
+from apps.dashboard.forms.stored import StoredValuesForm
 from apps.engine.changes import SetSettings
 from apps.engine.snapshot import MAX_EXECUTORS
 
@@ -54,10 +56,9 @@ class SettingsForm(ChangeForm):
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
         stored = {name: getattr(cluster, name) for name in self.base_fields}
-        super().__init__(request, cluster, stored | {"min_worker_cpu": f"{cluster.min_worker_cpu:.12g}"})
+        super().__init__(request, cluster, stored)
         for name, field in self.fields.items():
             change = SetSettings(**{name: stored[name]})
-            field.show_hidden_initial = True  # so that only what this reader changed is saved
             field.disabled = bool(refusal(cluster, change) or denial(request.user, cluster, [change]))
 
     @property
@@ -71,11 +72,9 @@ class SettingsForm(ChangeForm):
         return "Saved the settings."
 
 
-class BrakeForm(forms.Form):
-    percent = forms.FloatField(
+class BrakeForm(StoredValuesForm):
+    percent = ShareField(
         label="Most workers that one plan may restart (%)",
-        min_value=0,
-        max_value=100,
         required=False,
         help_text="Empty turns the brake off.",
     )

@@ -1,8 +1,7 @@
 """Guarantees, one tenant or many. Each row carries the version that it was drawn from."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -11,15 +10,15 @@ from django.http import QueryDict
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.models.policy import GuaranteeValues
 from apps.clusters.selectors import lists
-from apps.dashboard.forms.base import CpuField, MemoryField
-from apps.engine import units
+from apps.dashboard.forms.amounts import CpuField, MemoryField
 from apps.engine.changes import SetGuarantee
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS, Resources, rounded_each
 from apps.engine.units import amount
 from apps.engine.validation import InputError, check_name, check_resources, decode
 from apps.scheduling.selectors import guarantees
 
-ROWS = 100  # with their fields, well within the thousand that Django takes in one request
+ROWS = 100  # on a page
+MOST_ROWS = 500  # with those edited on other pages; their fields fit DATA_UPLOAD_MAX_NUMBER_FIELDS
 RESOURCE_VALUES = ("cpu", "memory", "resources")
 POOL_VALUES = ("isolated_nodes", "empty_pool")
 VALUES = RESOURCE_VALUES + POOL_VALUES
@@ -68,6 +67,8 @@ class GuaranteeRow(forms.Form):
         super().__init__(data, prefix=f"g{index}", initial=_texts(shown) if shown else {})
         for name in RESOURCE_VALUES if cluster.scheduler == "multitenant" else POOL_VALUES:
             del self.fields[name]
+        for name in self.fields.keys() & VALUES:
+            self.fields[name].show_hidden_initial = not data or self.add_initial_prefix(name) in data
         self.is_new = self["version"].value() in (None, "")
         if self.is_new:
             self.fields["tenant"].widget = forms.TextInput({"placeholder": "A new tenant"})
@@ -91,7 +92,15 @@ class GuaranteeRow(forms.Form):
             for name in VALUES
             if name in self.fields
         }
-        return {name: value for name, value in typed.items() if value != getattr(before, name)}
+        return {
+            name: value
+            for name, value in typed.items()
+            if value != getattr(before, name) and not self._left_alone(name)
+        }
+
+    def _left_alone(self, name: str) -> bool:
+        """Storm's own guarantee has no versions, so only the form knows what it was when it was shown."""
+        return self[name].html_initial_name in self.data and name not in self.changed_data
 
 
 class GuaranteesForm(forms.Form):
@@ -109,7 +118,9 @@ class GuaranteesForm(forms.Form):
             self.rows = [GuaranteeRow(cluster, index, shown=one) for index, one in enumerate(shown)]
         else:
             self.rows = [
-                GuaranteeRow(cluster, index, data) for index in range(ROWS + 1) if f"g{index}-tenant" in data
+                GuaranteeRow(cluster, index, data)
+                for index in range(MOST_ROWS + 1)
+                if f"g{index}-tenant" in data
             ]
 
     def is_valid(self) -> bool:
@@ -140,13 +151,10 @@ class GuaranteesForm(forms.Form):
         newest = guarantees.newest(cluster=self.cluster, tenants=self.versions())
         for row, edits in self.edited():
             if (version := newest.get(row.seen[0])) and version.version != row.seen[1]:
-                data.update(
-                    {
-                        row.add_prefix(name): str(text)
-                        for name, text in _texts(version).items()
-                        if name not in edits
-                    }
-                )
+                for name, text in _texts(version).items():
+                    data[row.add_initial_prefix(name)] = str(text)
+                    if name not in edits:
+                        data[row.add_prefix(name)] = str(text)
                 notices.append(_conflict_notice(version, self.cluster))
         form = GuaranteesForm(self.cluster, data)
         for notice in notices or ["A guarantee has changed meanwhile. Reload the page."]:
@@ -172,17 +180,9 @@ def _texts(values: GuaranteeValues) -> dict[str, object]:
     return {
         "tenant": values.tenant,
         "version": values.version,
-        "cpu": _exact(values.cpu, units.cores, units.parse_cpu, "%"),
-        "memory": _exact(values.memory, units.gib, units.parse_memory, " MB"),
+        "cpu": CpuField.as_typed(values.cpu),
+        "memory": MemoryField.as_typed(values.memory),
         "resources": ", ".join(f"{name}={value:.12g}" for name, value in values.resources.items()),
         "isolated_nodes": values.isolated_nodes,
         "empty_pool": values.empty_pool,
     }
-
-
-def _exact(value: float, write: Callable[[float], str], read: Callable[[str], float], unit: str) -> str:
-    """In the larger unit only if that loses nothing, or saving the form would change the figure."""
-    with suppress(ValueError):  # rounded up past the limit
-        if read(write(value)) == value:
-            return write(value)
-    return f"{value:,.12g}{unit}"

@@ -11,9 +11,11 @@ from apps.clusters.selectors.hosts import hosts_in_rack
 from apps.clusters.services.closing import without_weakening
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest
-from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField
+from apps.dashboard.forms.amounts import CpuField, MemoryField
+from apps.dashboard.forms.base import ChangeForm
 from apps.engine.changes import CloseHost, PutSupervisor
 from apps.engine.snapshot import Supervisor
+from apps.engine.units import exact_amount
 from apps.engine.wording import some
 
 FIRST_PORT = 6700
@@ -145,7 +147,8 @@ class SupervisorsForm(ChangeForm):
         ]
 
     def summary(self) -> str:
-        return f"Added {text.count(self.cleaned_data['count'], 'supervisor')}."
+        each = " and ".join(exact_amount(name, self.cleaned_data[name]) for name in ("cpu", "memory"))
+        return f"Added {text.count(self.cleaned_data['count'], 'supervisor')} of {each}."
 
 
 class SlotForm(forms.Form):

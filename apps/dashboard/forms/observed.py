@@ -7,6 +7,7 @@ from django import forms
 from apps.clusters.addresses import without_credentials
 from apps.clusters.merging import Rules
 from apps.dashboard.forms.base import ClusterNameField
+from apps.dashboard.forms.stored import StoredValuesForm
 from apps.storm.models import Connection
 from apps.storm.models.observation import DEFAULT_INTERVAL
 from apps.storm.observe import connections
@@ -88,7 +89,7 @@ class ConnectForm(AccessForm):
     field_order = ["name"]
 
 
-class ConnectionForm(AccessForm):
+class ConnectionForm(StoredValuesForm, AccessForm):
     """Stored credentials are never sent to the browser, so an empty field keeps them."""
 
     forget = forms.BooleanField(label="Remove the stored credentials and certificate", required=False)
@@ -129,6 +130,9 @@ class RulesField(forms.CharField):
         return rules
 
 
-class MappingsForm(forms.Form):
+class MappingsForm(StoredValuesForm):
     racks = RulesField("Host pattern = rack", "node-a*.example = rack-a")
     tenants = RulesField("Topology name pattern = tenant", "ads-* = ads")
+
+    def given(self) -> dict[str, Rules]:
+        return {name: self.cleaned_data[name] for name in self.changed_data}

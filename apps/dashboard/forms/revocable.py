@@ -8,7 +8,9 @@ from django.utils.text import capfirst
 from msgspec.structs import asdict, replace
 
 from apps.clusters.addresses import without_credentials
+from apps.dashboard.forms.amounts import ShareField
 from apps.dashboard.forms.observed import AddressInput
+from apps.dashboard.forms.stored import StoredValuesForm
 from apps.dashboard.tables.revocable import ESTIMATORS
 from apps.engine.validation import InputError
 from apps.mesos.config import DAY, Config, EstimatorConfig, Override, Qos
@@ -41,7 +43,7 @@ class ListField(forms.CharField):
         return tuple(super().clean(value).replace(",", " ").replace(";", " ").split())
 
 
-class EstimatorForm(forms.Form):
+class EstimatorForm(StoredValuesForm):
     """The fields that a cluster and an agent share."""
 
     kind = forms.ChoiceField(label="Estimator", choices=list(ESTIMATORS.items()))
@@ -51,8 +53,8 @@ class EstimatorForm(forms.Form):
         widget=_text_area(1, "cpus:4;mem:8192"),
         help_text="The pool of each agent, in Mesos’s text or JSON form. Memory is in MiB.",
     )
-    cpu_threshold = forms.FloatField(label="CPU threshold (%)", min_value=0, max_value=100)
-    memory_threshold = forms.FloatField(label="Memory threshold (%)", min_value=0, max_value=100)
+    cpu_threshold = ShareField(label="CPU threshold (%)")
+    memory_threshold = ShareField(label="Memory threshold (%)")
     warmup = _seconds("Warm-up", 0, DAY)
     load_5min = forms.FloatField(label="5-minute load", required=False, min_value=0)
     load_15min = forms.FloatField(label="15-minute load", required=False, min_value=0)
@@ -67,15 +69,14 @@ class EstimatorForm(forms.Form):
 
     @staticmethod
     def initial_for(estimator: EstimatorConfig, qos: Qos) -> dict[str, Any]:
-        initial = asdict(estimator) | asdict(qos)
-        return initial | {name: f"{initial[name] * 100:g}" for name in ("cpu_threshold", "memory_threshold")}
+        return asdict(estimator) | asdict(qos)
 
     def estimating(self, base: Config) -> Config:
         """`base` with this form's estimator and load thresholds. Raises InputError."""
         typed = self.cleaned_data
         estimator = base.estimator
         if typed["kind"]:
-            thresholds = round(typed["cpu_threshold"] / 100, 8), round(typed["memory_threshold"] / 100, 8)
+            thresholds = typed["cpu_threshold"], typed["memory_threshold"]
             # An empty pool is valid in Mesos, but in a form it is a slip, unless it was so already.
             resources = typed["resources"] or ("" if self.initial["resources"] == "" else None)
             estimator = EstimatorConfig(typed["kind"], resources, *thresholds, typed["warmup"])
@@ -162,7 +163,7 @@ class OverrideForm(EstimatorForm):
         numbers = ("cpu_threshold", "memory_threshold", "warmup")
         # An emptied pool asks for nothing, and a browser changes line ends.
         pool_changed = typed["resources"].split() not in ([], (shown["resources"] or "").split())
-        if pool_changed or any(typed[name] != float(shown[name]) for name in numbers):
+        if pool_changed or any(name in self.changed_data and typed[name] != shown[name] for name in numbers):
             self.add_error("kind", "Choose an estimator for this agent, or its new values would not apply.")
 
     def config(self) -> Config:

@@ -2,10 +2,12 @@ from typing import Any
 
 import msgspec
 from django import forms
+from msgspec.structs import asdict, replace
 
 from apps.clusters.models import Cluster, Topology
 from apps.dashboard.access import PageRequest
-from apps.dashboard.forms.base import ChangeForm, CpuField, MemoryField, posted
+from apps.dashboard.forms.amounts import CpuField, MemoryField
+from apps.dashboard.forms.base import ChangeForm, posted
 from apps.dashboard.markup import url_of
 from apps.engine import snapshot as formats
 from apps.engine.changes import EditTopology, Submit
@@ -29,8 +31,6 @@ class PriorityForm(ChangeForm):
             request, cluster, {"priority": topology.priority, "best_effort": topology.best_effort}
         )
         self.topology = topology
-        for field in self.fields.values():
-            field.show_hidden_initial = True  # so that only what this reader changed is saved
 
     def changes(self) -> list[EditTopology]:
         return [
@@ -64,7 +64,8 @@ class PipelineForm(ChangeForm):
     best_effort = forms.BooleanField(required=False, help_text=BEST_EFFORT_HELP)
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
-        super().__init__(request, cluster, {"owner": request.GET.get("owner", request.user.tenant)})
+        super().__init__(request, cluster)
+        self.fields["owner"].initial = request.GET.get("owner", request.user.tenant)
         self.account = request.user
         self.components = [
             ComponentForm(
@@ -104,19 +105,28 @@ class DefinitionForm(ChangeForm):
     definition = forms.CharField(
         widget=forms.Textarea({"rows": 22, "spellcheck": "false"}),
         help_text="JSON, as in a snapshot. CPU is in percent of a core, and memory in MB.",
-        show_hidden_initial=True,
     )
 
     def __init__(self, request: PageRequest, cluster: Cluster, topology: Topology | None = None) -> None:
         self.stored = topology.definition if topology else None
         shown = self.stored or _example(request.user.tenant or "ads")
-        super().__init__(
-            request, cluster, {"definition": msgspec.json.format(msgspec.json.encode(shown)).decode()}
-        )
+        super().__init__(request, cluster)
+        self.fields["definition"].initial = _as_json(shown)
+
+    def on_top_of_stored(self, name: str) -> str:
+        """The stored definition, with only the parts that this reader edited."""
+        try:
+            typed, shown = (_read(text) for text in (self[name].data or "", self.shown(name)))
+        except InputError:
+            return str(self[name].data)
+        return _as_json(replace(self.stored or shown, **_differences(typed, shown)))
+
+    def present_value(self, field: forms.BoundField) -> str:
+        return "different: the form below has it, with your edits"
 
     def clean_definition(self) -> formats.Topology:
         try:
-            definition = decode(self.cleaned_data["definition"].encode(), formats.Topology)
+            definition = _read(self.cleaned_data["definition"])
             check_topology(definition, "")
         except InputError as error:
             raise forms.ValidationError(str(error)) from None
@@ -128,18 +138,25 @@ class DefinitionForm(ChangeForm):
         definition = self.cleaned_data["definition"]
         if not self.stored:
             return [Submit(definition)]
-        # Against what this reader was shown, or it would undo what another has changed since.
-        sent = self.data.get(self["definition"].html_initial_name)
-        shown = decode(sent.encode(), formats.Topology) if sent else self.stored
-        fields = msgspec.structs.asdict(definition)
-        edits = {name: value for name, value in fields.items() if value != getattr(shown, name)}
-        return [EditTopology(**edits | {"id": definition.id})]
+        return [EditTopology(**_differences(definition, self.stored) | {"id": definition.id})]
 
     def summary(self) -> str:
         return f"{'Saved' if self.stored else 'Submitted'} {self.cleaned_data['definition'].name}."
 
     def destination(self) -> str:
         return url_of(self.cluster, "topology", self.cleaned_data["definition"].id)
+
+
+def _read(text: str) -> formats.Topology:
+    return decode(text.encode(), formats.Topology)
+
+
+def _as_json(definition: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(definition)).decode()
+
+
+def _differences(new: formats.Topology, old: formats.Topology) -> dict[str, Any]:
+    return {name: value for name, value in asdict(new).items() if value != getattr(old, name)}
 
 
 def _example(owner: str) -> dict[str, Any]:

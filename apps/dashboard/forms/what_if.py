@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from apps.clusters.models import Cluster, Supervisor, Topology
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.closing import without_weakening
-from apps.dashboard.forms.base import CpuField, MemoryField
+from apps.dashboard.forms.amounts import CpuField, MemoryField
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS

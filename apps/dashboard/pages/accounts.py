@@ -2,6 +2,7 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
@@ -13,6 +14,7 @@ from apps.accounts.tokens import create_token, revoke_token
 from apps.dashboard.access import PageRequest, page
 from apps.dashboard.forms.accounts import AccountForm, TokenForm
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
+from apps.dashboard.submissions import repeatable_secret
 
 
 @page(Role.ADMIN)
@@ -22,7 +24,10 @@ def accounts(request: PageRequest) -> HttpResponse:
 
 
 @page(Role.ADMIN)
+@transaction.atomic
 def account(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    # All are locked, in one order, since a save also locks every admin.
+    list(Account.objects.select_for_update())
     stored = None if pk is None else get_object_or_404(Account, pk=pk)
     form = AccountForm(posted(request), stored)
     if form.is_valid():
@@ -41,7 +46,8 @@ def tokens(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             # Shown in this answer alone: a redirect would have to store it.
-            secret = create_token(actor=request.user.actor, **form.cleaned_data)
+            random = repeatable_secret(request)
+            secret = create_token(actor=request.user.actor, random=random, **form.cleaned_data)
             form = TokenForm()
     found = Paginator(Token.objects.select_related("cluster"), 50).get_page(request.GET.get("page"))
     return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})

@@ -11,7 +11,8 @@ from django.views.decorators.http import require_POST
 from apps.accounts.models import Role
 from apps.accounts.permissions import edit_as
 from apps.clusters.models import Cluster
-from apps.dashboard.access import PageRequest, cluster_page, previous_url
+from apps.dashboard.access import PageRequest, cluster_page, saves_in_turn
+from apps.dashboard.addresses import previous_url
 from apps.dashboard.forms.base import posted_by_admin
 from apps.dashboard.forms.clusters import BrakeForm
 from apps.engine.changes import SetSettings
@@ -24,16 +25,18 @@ from apps.scheduling.services.brake import set_share
 
 
 @cluster_page()
+@saves_in_turn
 def brake(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    waiting, found = held_back(cluster=cluster), brake_of(cluster=cluster)
-    form = BrakeForm(
-        posted_by_admin(request), initial={"percent": "" if found.share is None else f"{found.share * 100:g}"}
-    )
+    found = brake_of(cluster=cluster)
+    form = BrakeForm(posted_by_admin(request), initial={"percent": found.share})
     if form.is_valid():
-        percent = form.cleaned_data["percent"]
-        set_share(cluster=cluster, share=OFF if percent is None else percent / 100, actor=request.user.actor)
+        share = form.cleaned_data["percent"]
+        # Left alone, a default stays a default, and goes on following the cluster's mode.
+        chosen = (OFF if share is None else share) if form.has_changed() else found.chosen_share
+        set_share(cluster=cluster, share=chosen, actor=request.user.actor)
         messages.success(request, "Saved the brake.")
         return redirect(request.path)
+    waiting = held_back(cluster=cluster)
     context = {"cluster": cluster, "brake": found, "form": form, "waiting": waiting}
     return render(
         request, "brake/index.html", context | {"victims": json.dumps(waiting.evicted if waiting else [])}

@@ -1,5 +1,6 @@
 """The blacklist, drains and suspect hosts."""
 
+import hashlib
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -9,10 +10,12 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
+from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.selectors import closures
 from apps.dashboard import text
-from apps.dashboard.access import PageRequest, cluster_page, previous_url
+from apps.dashboard.access import PageRequest, cluster_page
+from apps.dashboard.addresses import previous_url
 from apps.dashboard.charts.hosts import closed_hosts_chart
 from apps.dashboard.editing import apply_changes
 from apps.dashboard.forms.base import submit
@@ -37,6 +40,7 @@ def closed_hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     context = {
         "cluster": cluster,
         "form": form,
+        "seen": {kind: _digest(_hosts_on(cluster, kind)) for kind in ("blacklist", "drain")},
         "over_time": closed_hosts_chart(cluster),
         **{
             name: Paginator(rows, ROWS).get_page(request.GET.get(f"{name}-page"))
@@ -52,13 +56,23 @@ def open_hosts(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """Those named by `host`, or `all` of one list."""
     hosts = request.POST.getlist("host")
     if request.POST.get("all") in ("blacklist", "drain"):
-        hosts = list(cluster.closed_hosts.filter(kind=request.POST["all"]).values_list("host", flat=True))
+        hosts = _hosts_on(cluster, request.POST["all"])
+        if request.POST.get("seen", _digest(hosts)) != _digest(hosts):
+            raise Conflict("The list has changed meanwhile. Nothing was opened: look at it again.")
     back = reverse("dashboard:closed-hosts", args=[cluster.name])
     # The page of a host that is not in the cluster goes with its entry.
     if len(hosts) == 1 and hosts[0].isprintable() and cluster.supervisors.filter(host=hosts[0]).exists():
         back = previous_url(request, default=back)
     done = f"Opened {hosts[0] if len(hosts) == 1 else text.count(len(hosts), 'host')}."
     return apply_changes(request, cluster, [OpenHost(host) for host in hosts], done=done, next_url=back)
+
+
+def _hosts_on(cluster: Cluster, kind: str) -> list[str]:
+    return sorted(cluster.closed_hosts.filter(kind=kind).values_list("host", flat=True))
+
+
+def _digest(hosts: list[str]) -> str:
+    return hashlib.sha256("\n".join(hosts).encode()).hexdigest()
 
 
 urlpatterns = [

@@ -11,14 +11,14 @@ from apps.accounts.models import Role
 from apps.clusters.models import Cluster
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
-from apps.dashboard.editing import apply_changes
+from apps.dashboard.editing import Edit, apply_changes, carry_out
 from apps.dashboard.forms.base import refusals_shown_on
-from apps.dashboard.forms.guarantees import ROWS, GuaranteesForm
+from apps.dashboard.forms.guarantees import MOST_ROWS, ROWS, GuaranteesForm
 from apps.dashboard.markup import url_of
 from apps.dashboard.previews import PreviewPanel
-from apps.scheduling.selectors import guarantees
+from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.selectors.previews import preview_in_turn
-from apps.scheduling.services.changes import StaleGuarantee
+from apps.scheduling.services.changes import StaleGuarantee, check_versions
 
 VERSIONS_SHOWN = 50
 
@@ -36,8 +36,12 @@ def edit_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
                 except StaleGuarantee:
                     form = form.rebased()
     else:
-        page = Paginator(guarantees.guarantees(cluster=cluster), ROWS).get_page(request.GET.get("page"))
-        form = GuaranteesForm(cluster, shown=[*page, None])
+        found = guarantees.guarantees(cluster=cluster)
+        page = Paginator(found, ROWS).get_page(request.GET.get("page"))
+        # static/js/drafts.js asks for the rows that were edited on other pages.
+        edited = set(request.GET.getlist("also")) - {one.tenant for one in page}
+        carried = [one for one in found if one.tenant in edited][: MOST_ROWS - ROWS]
+        form = GuaranteesForm(cluster, shown=[*carried, *page, None])
     return render(request, "guarantees/edit.html", {"cluster": cluster, "form": form, "page": page})
 
 
@@ -79,15 +83,23 @@ def roll_back(request: PageRequest, cluster: Cluster, pk: int) -> HttpResponse:
         seen = int(request.POST.get("seen", ""))
     except ValueError:
         raise BadRequest("The form does not say which version it was drawn from.") from None
-    return apply_changes(
-        request,
-        cluster,
-        [guarantees.restoring(old)],
-        done=f"Rolled {old.tenant}'s guarantee back to version {old.version}.",
-        next_url=_page_of(cluster, old.tenant),
-        note=f"Rolled back to version {old.version}",
-        versions={old.tenant: seen},
+    check_versions(cluster=cluster, expected={old.tenant: seen})
+    undo = "undo" in request.POST  # this version's own save, in place of those after it
+    found = rollbacks.rollback(
+        cluster=cluster,
+        tenant=old.tenant,
+        version=old.version - 1 if undo else old.version,
+        together=undo or "together" in request.POST,
     )
+    if len(found.changes) == 1 and not undo:
+        done = f"Rolled {old.tenant}'s guarantee back to version {old.version}."
+        note, next_url = f"Rolled back to version {old.version}", _page_of(cluster, old.tenant)
+    else:
+        done = f"Rolled back {text.count(len(found.changes), 'guarantee')} together."
+        note, next_url = "Rolled back together", reverse("dashboard:guarantee-history", args=[cluster.name])
+    versions = found.versions | {old.tenant: seen}
+    edit = Edit(found.changes, done, next_url, note, versions, always_ask=len(found.changes) > 1)
+    return carry_out(request, cluster, edit)
 
 
 def _page_of(cluster: Cluster, tenant: str) -> str:

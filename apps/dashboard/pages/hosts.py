@@ -8,11 +8,13 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
+from apps.clusters.errors import Conflict
 from apps.clusters.filters import SupervisorFilter
 from apps.clusters.models import Cluster
 from apps.clusters.selectors import closures, lists
 from apps.clusters.selectors.hosts import loads, pool_sizes
-from apps.dashboard.access import PageRequest, cluster_page, previous_url
+from apps.dashboard.access import PageRequest, cluster_page
+from apps.dashboard.addresses import previous_url
 from apps.dashboard.charts import hostmap
 from apps.dashboard.editing import apply_changes
 from apps.dashboard.forms.base import form_page, submit
@@ -97,6 +99,11 @@ def free_slot(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if not form.is_valid():
         raise BadRequest("A slot is a supervisor and a port.")
     slot = FreeSlot(**form.cleaned_data)
+    worker = cluster.workers.filter(supervisor__key=slot.supervisor, port=slot.port)
+    if (shown := request.POST.get("topology")) and shown not in worker.values_list(
+        "topology__key", flat=True
+    ):
+        raise Conflict(f"That worker has left {slot.supervisor}:{slot.port} meanwhile. Nothing was changed.")
     back = previous_url(request, default=reverse("dashboard:hosts", args=[cluster.name]))
     return apply_changes(
         request, cluster, [slot], done=f"Freed slot {slot.supervisor}:{slot.port}.", next_url=back

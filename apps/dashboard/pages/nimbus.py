@@ -14,6 +14,7 @@ from apps.accounts.tokens import create_token
 from apps.clusters.models import Cluster, Mode
 from apps.dashboard import refresh
 from apps.dashboard.access import PageRequest, cluster_page
+from apps.dashboard.submissions import repeatable_secret
 from apps.engine.difference import Difference
 from apps.scheduling.turns import Busy
 from apps.storm.managed import selectors
@@ -93,7 +94,8 @@ def switch(request: PageRequest, cluster: Cluster) -> HttpResponse:
 @cluster_page(Role.ADMIN)
 def make_token(request: PageRequest, cluster: Cluster) -> HttpResponse:
     # Shown in this answer alone: a redirect would have to store it.
-    secret = create_token(name=f"nimbus-{cluster.name}", actor=request.user.actor, cluster=cluster)
+    name, random = f"nimbus-{cluster.name}", repeatable_secret(request)
+    secret = create_token(name=name, actor=request.user.actor, cluster=cluster, random=random)
     request.stamp = refresh.stamp_of(cluster)  # its reader waits here for the plug-in's first call
     return _page(request, cluster, secret=secret)
 

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
-from apps.dashboard.access import PageRequest, cluster_page, page
+from apps.dashboard.access import PageRequest, cluster_page, page, saves_in_turn
 from apps.dashboard.forms.base import form_page, posted, posted_by_admin, refusals_shown_on
 from apps.dashboard.forms.observed import ConnectForm, ConnectionForm, MappingsForm
 from apps.storm.observe import connections, selectors
@@ -36,6 +36,7 @@ def connect(request: PageRequest) -> HttpResponse:
 
 
 @cluster_page()
+@saves_in_turn
 def storm_ui(request: PageRequest, cluster: Cluster) -> HttpResponse:
     _refuse_a_sandbox(cluster)
     connection = selectors.connection_of(cluster=cluster)
@@ -59,13 +60,14 @@ def poll_now(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 
 @cluster_page()
+@saves_in_turn
 def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
     _refuse_a_sandbox(cluster)
     rules = read_mappings(cluster=cluster)
     form = MappingsForm(posted_by_admin(request), initial=rules)
     if form.is_valid():
         with refusals_shown_on(form):
-            set_mappings(cluster=cluster, actor=request.user.actor, **form.cleaned_data)
+            set_mappings(cluster=cluster, actor=request.user.actor, **form.given())
             messages.success(request, "Saved the mappings.")
             return redirect(request.path)
     return render(request, "observed/mappings.html", {"cluster": cluster, "form": form, **rules})

@@ -1,7 +1,9 @@
 """Previewing any list of changes, and confirming one that evicts."""
 
 from typing import Any
+from urllib.parse import urlencode
 
+import msgspec
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -13,8 +15,8 @@ from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
-from apps.dashboard.editing import Edit, carry_out
-from apps.dashboard.forms.base import posted, refusals_shown_on
+from apps.dashboard.editing import Edit, carry_out, form_address
+from apps.dashboard.forms.base import refusals_shown_on
 from apps.dashboard.forms.what_if import ADDITIONS, Addition, ChangeListForm
 from apps.dashboard.previews import PreviewPanel, as_json, describe
 from apps.engine.changes import Change
@@ -24,12 +26,13 @@ from apps.scheduling.selectors.previews import preview_in_turn
 
 SUGGESTIONS = 2000
 CHANGES_SHOWN = 100
+LONGEST_QUERY = 1500  # twice encoded on the way to sign in, it still fits gunicorn's 4,094 bytes
 
 
 @cluster_page()
 def what_if(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """The list of changes travels in the form. Nothing is stored until it is applied."""
-    listing = ChangeListForm(posted(request))
+    listing = ChangeListForm(request.POST or request.GET or None)
     additions: list[Addition] = [
         form(cluster, request.POST if request.POST.get("add") == form.prefix else None) for form in ADDITIONS
     ]
@@ -40,6 +43,11 @@ def what_if(request: PageRequest, cluster: Cluster) -> HttpResponse:
         listing = ChangeListForm({"changes": as_json(changes)})
         with refusals_shown_on(listing):
             context |= _previewed(request, cluster, changes) if changes else {}
+    # Back and reload find the list in the address, if it fits.
+    query = urlencode({"changes": msgspec.json.encode(changes)})
+    request.address = f"{request.path}?{query}" if changes and len(query) <= LONGEST_QUERY else request.path
+    if changes:
+        request.stamp = ""  # what is applied must be what was read
     context |= {
         "listing": listing,
         "json": as_json(changes),
@@ -95,7 +103,7 @@ def confirm(request: PageRequest, cluster: Cluster) -> HttpResponse:
         return carry_out(request, cluster, edit)
     except (Conflict, InputError) as error:
         messages.error(request, str(error))
-        return redirect(edit.next_url)
+        return redirect(form_address(request, edit))
 
 
 urlpatterns = [

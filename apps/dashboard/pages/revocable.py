@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
 from apps.dashboard import text
-from apps.dashboard.access import PageRequest, cluster_page
+from apps.dashboard.access import PageRequest, cluster_page, saves_in_turn
 from apps.dashboard.charts.revocable import revocable_chart
 from apps.dashboard.forms.base import posted
 from apps.dashboard.forms.filters import filter_bar
@@ -84,6 +84,7 @@ def _capacity(request: PageRequest, cluster: Cluster, agent: Agent | None = None
 
 
 @cluster_page(Role.ADMIN)
+@saves_in_turn
 def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
     source = selectors.source(cluster=cluster)
     form = SetupForm(posted(request), source.config)
@@ -105,6 +106,7 @@ def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 
 @cluster_page(Role.ADMIN)
+@saves_in_turn
 def override(request: PageRequest, cluster: Cluster, hostname: str) -> HttpResponse:
     form = OverrideForm(posted(request), selectors.source(cluster=cluster).config, hostname)
     if form.is_valid():

@@ -1,12 +1,9 @@
-from functools import cached_property
-
 import django_tables2 as tables
-from django.middleware.csrf import get_token
 from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.clusters.models import Worker
-from apps.dashboard import text
+from apps.dashboard import submissions, text
 from apps.dashboard.tables.base import PROSE, Figure, Link, Table
 from apps.engine.wording import some
 
@@ -25,10 +22,6 @@ class WorkerTable(Table):
     memory = Figure("GiB", text.gib)
     free = tables.Column("", empty_values=(), orderable=False)
 
-    @cached_property
-    def csrf_token(self) -> str:
-        return get_token(self.request)
-
     def render_executors(self, value: dict[str, int]) -> str:
         counts = [
             f"{count}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}{component}"
@@ -39,14 +32,15 @@ class WorkerTable(Table):
     def render_free(self, record: Worker) -> str:
         return format_html(
             '<form id="free-{}" method="post" action="{}" data-confirm="Stop the worker on port {}? '
-            'The next round places its executors again, perhaps here.">'
-            '<input type="hidden" name="csrfmiddlewaretoken" value="{}">'
+            'The next round places its executors again, perhaps here.">{}'
+            '<input type="hidden" name="topology" value="{}">'
             '<input type="hidden" name="supervisor" value="{}"><input type="hidden" name="port" value="{}">'
             '<button class="button small">Free slot</button></form>',
             record.pk,
             reverse("dashboard:free-slot", args=[self.cluster.name]),
             record.port,
-            self.csrf_token,
+            submissions.hidden_fields(self.request),
+            record.topology.key,
             record.supervisor.key,
             record.port,
         )

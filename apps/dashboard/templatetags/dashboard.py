@@ -1,9 +1,10 @@
 """Filters and tags for every page. docs/dashboard.md lists them."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import template
 from django.core.paginator import Page
+from django.forms import BoundField
 from django.template import RequestContext
 from django.templatetags.static import static
 from django.utils.html import format_html
@@ -12,6 +13,7 @@ from apps.clusters.models import Cluster
 from apps.dashboard import markup, navigation, text
 from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest
 from apps.dashboard.charts.figures import Chart
+from apps.dashboard.forms.amounts import AmountField
 from apps.scheduling.selectors import history
 
 register = template.Library()
@@ -27,6 +29,16 @@ register.filter(markup.status_badge)
 register.simple_tag(markup.when)
 register.simple_tag(markup.meter)
 register.simple_tag(markup.utilization)
+
+
+@register.filter
+def is_amount(field: BoundField) -> bool:
+    return isinstance(field.field, AmountField)
+
+
+@register.filter
+def echo(field: BoundField) -> str:
+    return cast(AmountField, field.field).echo(field.value())
 
 
 @register.simple_tag

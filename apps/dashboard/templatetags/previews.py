@@ -1,16 +1,17 @@
 """The panels that previews, guarantees and the brake add to other pages."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
 
-from apps.clusters.models import Cluster, Guarantee, Topology
+from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion, Topology
 from apps.dashboard import text
 from apps.dashboard.charts.causes import causes_chart
 from apps.dashboard.forms.guarantees import GuaranteesForm, summary
 from apps.engine.units import amount, exact_amount
 from apps.scheduling.analysis.effects import TenantStanding
-from apps.scheduling.selectors import guarantees
+from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.selectors.brake import brake_of
 from apps.scheduling.selectors.waiting import explain
 
@@ -64,6 +65,13 @@ def guarantee_form(cluster: Cluster, guarantee: Guarantee) -> GuaranteesForm:
 @register.simple_tag
 def recent_versions(cluster: Cluster, tenant: str) -> list[Any]:
     return list(guarantees.versions(cluster=cluster).filter(tenant=tenant)[:RECENT_VERSIONS])
+
+
+@register.simple_tag
+def with_last_shared(cluster: Cluster, versions: Iterable[GuaranteeVersion]) -> list[tuple[Any, int]]:
+    """Each version, and the newest of its tenant's that was saved together with another tenant's."""
+    shared = rollbacks.last_saved_with_others(cluster=cluster)
+    return [(version, shared.get(version.tenant, 0)) for version in versions]
 
 
 @register.simple_tag
