@@ -5,9 +5,10 @@ import json
 import pytest
 
 from benchmarks import plugin
-from benchmarks.rig.product import one_process
 from tests.support import needs
 from tests.support.builders import document, node, tenant, topology, worker
+from tests.support.odd_topologies import GOOD, with_many_odd_topologies
+from tests.support.plugin import without_a_demo
 
 pytestmark = pytest.mark.system
 
@@ -45,7 +46,7 @@ def test_it_applies_todays_plans(tmp_path):
     file = tmp_path / "snapshot.json"
     file.write_text(json.dumps(snapshot))
 
-    with one_process(tmp_path, "--load", _empty_cluster(tmp_path)) as product:
+    with without_a_demo(tmp_path) as product:
         first, second = plugin.rehearse(product, "east", file, rounds=2)
 
     # A round that fell back would have Storm's own statuses.
@@ -54,8 +55,14 @@ def test_it_applies_todays_plans(tmp_path):
     assert second["statuses"] == {"kept": "Fairweather: running", "owed ü": "Fairweather: running"}
 
 
-def _empty_cluster(folder):
-    """So that `serve` spends no time on a demo."""
-    file = folder / "empty.json"
-    file.write_text(json.dumps(document(name="empty")))
-    return file
+@pytest.mark.usefixtures("_released_plugin")
+def test_no_odd_topology_that_it_passes_on_causes_a_fallback(tmp_path):
+    file = tmp_path / "snapshot.json"
+    file.write_text(json.dumps(with_many_odd_topologies(60)))
+
+    with without_a_demo(tmp_path) as product:
+        first, second = plugin.rehearse(product, "east", file, rounds=2)
+
+    assert all(status.startswith("Fairweather: ") for status in first["statuses"].values())
+    assert [second["statuses"][key] for key in GOOD] == ["Fairweather: running"] * 2
+    assert second["started"] == 0
