@@ -1,10 +1,13 @@
 """Workers that stopped between two snapshots though no plan stopped them, and why."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from apps.engine.changes import Change, FreeSlot
 from apps.engine.difference import missing
 from apps.engine.snapshot import Snapshot, Worker
 from apps.engine.wording import counted
@@ -28,6 +31,7 @@ class Stop(Struct, frozen=True):
     tenant: str
     code: Code
     workers: int
+    cause: str = ""  # the change that stopped them, if it was one of ours
 
     @property
     def reason(self) -> str:
@@ -37,6 +41,26 @@ class Stop(Struct, frozen=True):
 def irreplaceable(why_it_waits: str | None) -> str:
     """The reason of an eviction that makes room for nobody."""
     return f"It loses workers that cannot be replaced. {why_it_waits or ''}".rstrip(". ")
+
+
+def stops_by_changes(before: Snapshot, after: Snapshot, changes: Sequence[Change]) -> list[Stop]:
+    """`after` is `before` with the changes made."""
+    if not (stopped := missing(before.workers, after.workers)):
+        return []
+    survivors = {topology.id for topology in after.topologies}
+    ports = {supervisor.id: supervisor.ports for supervisor in after.supervisors}
+    freed = {(change.supervisor, change.port) for change in changes if isinstance(change, FreeSlot)}
+
+    def code_of(worker: Worker) -> Code:
+        if worker.topology not in survivors:
+            return "killed"
+        if worker.port not in ports.get(worker.supervisor, ()):
+            return "supervisor_lost"
+        return "slot_freed" if (worker.supervisor, worker.port) in freed else "edited"
+
+    old = {topology.id: topology for topology in before.topologies}
+    counts = Counter((worker.topology, code_of(worker)) for worker in stopped)
+    return [Stop(key, old[key].name, old[key].owner, code, count) for (key, code), count in counts.items()]
 
 
 def stops_between(before: Snapshot, after: Snapshot, *, if_changed: Code, otherwise: Code) -> list[Stop]:

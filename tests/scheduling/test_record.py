@@ -5,6 +5,7 @@ import pytest
 
 from apps.accounts.models import Account
 from apps.clusters.services.edits import edit
+from apps.clusters.services.loans import set_loans
 from apps.clusters.services.triggers import STATES_KEPT
 from apps.engine.changes import (
     CloseHost,
@@ -19,10 +20,11 @@ from apps.engine.changes import (
 from apps.engine.snapshot import Component
 from apps.scheduling.models import Event
 from apps.scheduling.selectors.history import timeline
+from apps.scheduling.selectors.previews import held_back
 from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.changes import approve
 from apps.scheduling.services.rounds import run_round
-from tests.support.builders import contended, snapshot, topology, worker
+from tests.support.builders import contended, node, snapshot, topology, worker
 from tests.support.worlds import Managed, Sandbox
 
 ADMIN = Account(username="root", role="admin")
@@ -157,3 +159,75 @@ def test_workers_that_stop_in_storm_are_recorded_and_are_no_eviction(shadow, fau
     assert (event.topology, event.stopped_workers) == ("second", 1)
     assert event.code.endswith(fault)
     assert not Event.objects.filter(kind="evicted").exists()
+
+
+@pytest.mark.parametrize("change", [RemoveSupervisor("n2"), EditTopology("second", max_heap=1024)])
+def test_workers_that_a_change_stopped_are_recorded_though_a_kill_follows(cluster, change):
+    edit(cluster=cluster, changes=[change], actor="ada")
+    edit(cluster=cluster, changes=[Kill("second")], actor="cy")
+    run_round(cluster.pk)
+
+    event = Event.objects.get(topology="second")
+    assert (event.kind, event.stopped_workers) == ("stopped", 1)
+    assert event.cause.endswith("by ada")
+
+
+def test_a_kill_and_a_resubmission_each_have_their_own_cause(cluster):
+    edit(cluster=cluster, changes=[Kill("first")], actor="ada")
+    edit(cluster=cluster, changes=[Submit(contended().topologies[0])], actor="cy")
+    run_round(cluster.pk)
+
+    causes = dict(Event.objects.filter(topology="first").values_list("kind", "cause"))
+    assert causes == {"killed": "kill first by ada", "started": "submit first by cy"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ([Kill("first"), Submit(contended().topologies[0])], "edited"),
+        ([EditTopology("first", max_heap=1024), EditTopology("first", max_heap=768)], "edited"),
+        ([EditTopology("first", priority=1), RemoveSupervisor("n1")], "supervisor_lost"),
+        ([EditTopology("first", priority=1), FreeSlot("n1", 6700)], "slot_freed"),
+    ],
+)
+def test_of_changes_made_together_the_one_that_stopped_a_worker_gives_the_code(cluster, changes, code):
+    edit(cluster=cluster, changes=changes, actor="ada")
+    run_round(cluster.pk)
+
+    assert Event.objects.get(topology="first").code == code
+
+
+def test_a_change_made_together_with_a_hold_is_still_named(cluster):
+    edit(cluster=cluster, changes=[SetSettings(hold=True), RemoveSupervisor("n2")], actor="ada")
+    run_round(cluster.pk)
+
+    assert only("evicted").cause == "hold and remove supervisor n2 by ada"
+
+
+def test_a_revocation_on_hold_is_not_blamed_on_an_edit_that_waits(sandbox):
+    cheap = topology("cheap", best_effort=True)
+    cluster = sandbox(snapshot(nodes=[node("n1", cpu=0)], topologies=[cheap]))
+    set_loans(cluster=cluster, loans={"n1.example": (400, 4096)})
+    run_round(cluster.pk)
+    rival = snapshot(topologies=[topology("rival", best_effort=True, priority=0)]).topologies[0]
+    edit(cluster=cluster, changes=[SetSettings(hold=True)], actor="olga")
+    edit(cluster=cluster, changes=[Submit(rival)], actor="ada")
+    run_round(cluster.pk)
+    assert held_back(cluster=cluster).evicted == ["cheap"]
+
+    set_loans(cluster=cluster, loans={})
+    run_round(cluster.pk)
+    assert only("revoked").cause == "revocable capacity changed"
+
+
+def test_a_long_hold_does_not_keep_every_change_of_a_loan(cluster):
+    edit(cluster=cluster, changes=[SetSettings(hold=True)], actor="olga")
+    edit(cluster=cluster, changes=[RAISE], actor="ada")
+    for number in range(2 * STATES_KEPT):
+        set_loans(cluster=cluster, loans={"n1.example": (number + 1, 0)})
+    assert cluster.triggers.count() == STATES_KEPT + 3
+
+    edit(cluster=cluster, changes=[SetSettings(hold=False)], actor="lee")
+    run_round(cluster.pk)
+    assert only("evicted").cause.startswith("lift hold by lee, which let through")
+    assert "set guarantee bo by ada" in only("evicted").cause

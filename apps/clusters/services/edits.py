@@ -16,6 +16,7 @@ from apps.clusters.state import ClusterState
 from apps.clusters.store.deriving import spec_of
 from apps.clusters.store.writing import writing
 from apps.engine import changes as ops
+from apps.engine.stops import stops_by_changes
 
 Target = tuple[str, str]  # a kind of thing, and its name
 
@@ -35,7 +36,7 @@ def edit(
     # Changes built in code have skipped the bounds that reading JSON checks.
     changes = ops.parse_changes(msgspec.to_builtins(list(changes)))
     targets = {_target(change): change.op for change in changes}
-    with writing(cluster, trigger=_trigger(targets, actor), now=now) as draft:
+    with writing(cluster, trigger=f"{_summary(targets)} by {actor}", now=now) as draft:
         for change in changes:
             if cause := refusal(cluster, change):
                 raise Conflict(cause)
@@ -44,9 +45,9 @@ def edit(
         old = _values(cluster, before, targets)
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
         if before.policy.settings.hold != cluster.hold:
-            draft.trigger = f"{'hold' if cluster.hold else 'lift hold'} by {actor}"
+            draft.trigger = f"{_summary_with_hold(changes, hold=cluster.hold)} by {actor}"
         if not cluster.traits.live:
-            draft.facts = after.facts
+            draft.facts, draft.stops = after.facts, stops_by_changes(before.facts, after.facts, changes)
             draft.resubmitted = {
                 _target(c)[1] for c in changes if isinstance(c, ops.Submit) or "uptime" in c.given()
             }
@@ -92,11 +93,18 @@ def _target(change: ops.Change) -> Target:
             return "settings", ""
 
 
-def _trigger(targets: dict[Target, str], actor: str) -> str:
+def _summary(targets: dict[Target, str]) -> str:
     if len(targets) != 1:
-        return f"{len(targets)} changes by {actor}"
+        return f"{len(targets)} changes"
     [((_, name), op)] = targets.items()
-    return " ".join(filter(None, [op.replace("_", " "), name, "by", actor]))
+    return " ".join(filter(None, [op.replace("_", " "), name]))
+
+
+def _summary_with_hold(changes: Sequence[ops.Change], *, hold: bool) -> str:
+    """For changes that put the cluster on hold, or lift it."""
+    words = "hold" if hold else "lift hold"
+    others = {_target(change): change.op for change in changes if change != ops.SetSettings(hold=hold)}
+    return f"{words} and {_summary(others)}" if others else words
 
 
 def _values(cluster: Cluster, state: ClusterState, targets: dict[Target, str]) -> dict[Target, object]:

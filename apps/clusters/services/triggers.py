@@ -5,18 +5,16 @@ import msgspec
 from apps.clusters.models import Cluster
 from apps.clusters.packing import pack
 from apps.clusters.state import ClusterState
-from apps.engine.snapshot import Snapshot
-from apps.engine.stops import stops_between
+from apps.engine.stops import Stop
 
 STATES_KEPT = 8  # each may cost a plan; earlier changes are named together
 
 
-def keep_trigger(cluster: Cluster, *, before: ClusterState, facts: Snapshot) -> None:
-    """The change that has just requested a round. `facts` are those after it."""
+def keep_trigger(cluster: Cluster, *, before: ClusterState, stops: list[Stop]) -> None:
+    """The change that has just requested a round, with the workers that it stopped itself."""
     if cluster.storm_schedules:
         return
     live = cluster.traits.live
-    stops = [] if live else stops_between(before.facts, facts, if_changed="edited", otherwise="slot_freed")
     # A change has a rival for the blame if another is waiting, or if Storm may have changed the facts.
     has_rival = (live or cluster.triggers.exists()) and not before.policy.traits.storm_schedules
     cluster.triggers.create(
@@ -27,8 +25,19 @@ def keep_trigger(cluster: Cluster, *, before: ClusterState, facts: Snapshot) -> 
         facts=pack(before.facts) if has_rival and not live else None,
         policy=pack(before.policy) if has_rival else None,
     )
-    for pk in cluster.triggers.values_list("pk", flat=True)[STATES_KEPT : STATES_KEPT + 1]:
-        cluster.triggers.filter(pk=pk).update(facts=None, policy=None)
+    _drop_oldest_state(cluster)
+
+
+def _drop_oldest_state(cluster: Cluster) -> None:
+    """Repeats go altogether: a loan may change at every poll of a long hold."""
+    match list(cluster.triggers.defer("facts", "policy")[STATES_KEPT : STATES_KEPT + 2]):
+        case [oldest, earlier] if (oldest.text, oldest.hold) == (
+            earlier.text,
+            earlier.hold,
+        ) and not oldest.stops:
+            oldest.delete()
+        case [oldest, *_]:
+            cluster.triggers.filter(pk=oldest.pk).update(facts=None, policy=None)
 
 
 def forget_triggers(cluster: Cluster, revision: int) -> None:

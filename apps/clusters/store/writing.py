@@ -25,6 +25,7 @@ from apps.clusters.store.rows import Rows
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 from apps.engine.accounting import Ledger, account
 from apps.engine.snapshot import Snapshot
+from apps.engine.stops import Stop
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Draft:
     policy: Policy  # as it was when the block began
     now: datetime
     trigger: str | None
+    stops: list[Stop] = field(default_factory=list)  # the workers that the block took out of `facts`
     resubmitted: set[str] = field(default_factory=set)  # topologies whose uptime in `facts` is news
     changed: bool = False  # known once the block has ended
 
@@ -53,7 +55,7 @@ def writing(cluster: Cluster, *, trigger: str | None, now: datetime | None = Non
         draft.changed = _save(cluster, draft, stored)
         if draft.changed and draft.trigger is not None:
             request_round(cluster=cluster, trigger=draft.trigger)
-            keep_trigger(cluster, before=before, facts=draft.facts)
+            keep_trigger(cluster, before=before, stops=draft.stops)
 
 
 def rebuild(cluster: Cluster) -> bool:

@@ -37,10 +37,13 @@ def record_round(
     """
     events = [
         *_events(cluster, snapshot, difference, plan, stops),
+        *_stopped_before_a_kill(snapshot, stops),
         *_new_waits(cluster, snapshot, difference, plan),
     ]
+    killed_by = {stop.topology: stop.cause for stop in stops if stop.code == "killed"}
     for event in events:
-        event.cause = (causes or {}).get(event.topology, "")
+        own = killed_by[event.topology] if event.kind == Event.Kind.KILLED else event.cause
+        event.cause = own or (causes or {}).get(event.topology, "")
     trigger = joined([event.cause for event in events if event.cause]) or trigger
     last = cluster.rounds.first()
     if not events and last and last.trigger == trigger and not last.events.exists():
@@ -110,6 +113,15 @@ def _new_waits(
 
 def _event(kind: str, topology: Topology, **why: str) -> Event:
     return Event(kind=kind, topology=topology.id, topology_name=topology.name, tenant=topology.owner, **why)
+
+
+def _stopped_before_a_kill(snapshot: Snapshot, stops: Sequence[Stop]) -> Iterator[Event]:
+    """Workers that one change stopped, of a topology that another killed before the round."""
+    survivors = {topology.id for topology in snapshot.topologies}
+    for stop in (stop for stop in stops if stop.code != "killed" and stop.topology not in survivors):
+        names = {"topology": stop.topology, "topology_name": stop.name, "tenant": stop.tenant}
+        why = {"code": stop.code, "reason": stop.reason, "cause": stop.cause}
+        yield Event(kind=Event.Kind.STOPPED, **names, **why, stopped_workers=stop.workers)
 
 
 def prune_rounds() -> None:
