@@ -17,7 +17,7 @@ from apps.clusters.store.locking import locked
 from apps.dashboard.access import PageRequest
 from apps.dashboard.addresses import DRAWN_ON, page_address
 from apps.dashboard.previews import PreviewPanel
-from apps.engine.changes import Change, FreeSlot, Kill, RemoveSupervisor
+from apps.engine.changes import Change, CloseHost, FreeSlot, Kill, RemoveSupervisor
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview
 from apps.scheduling.services.changes import VictimsDiffer, check_allowed, check_versions, commit
@@ -110,8 +110,10 @@ def _check_current(cluster: Cluster, edit: Edit) -> None:
 def _is_news(found: Preview, edit: Edit) -> bool:
     """Whether the preview holds harm that the author has not agreed to."""
     # The buttons for these say that they stop workers.
-    as_asked = all(isinstance(change, Kill | FreeSlot | RemoveSupervisor) for change in edit.changes)
-    restarts = found.restarted_workers if found.squeezed or (found.stopped_by_changes and not as_asked) else 0
+    as_asked = all(
+        isinstance(change, Kill | FreeSlot | RemoveSupervisor | CloseHost) for change in edit.changes
+    )
+    restarts = found.restarted_workers if found.squeezed or not as_asked else 0
     trips_brake = bool(found.brake) and not edit.trips_brake
     return found.evicted != (edit.victims or []) or trips_brake or restarts > edit.restarts
 

@@ -5,9 +5,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
-from apps.engine.changes import SetSettings
-from tests.support.builders import document
-from tests.support.pages import words
+from apps.engine.changes import FreeSlot, SetSettings
+from tests.support.builders import document, snapshot, topology
+from tests.support.pages import settle, words
 
 URL = "/clusters/east/settings/import/"
 TABLE = {"g.csv": "tenant,cpu\nbo,4 cores"}
@@ -28,6 +28,17 @@ def test_only_the_previewed_import_is_applied(signed_in, cluster):
     assert cluster.guarantees.get(tenant="bo").cpu == 0
     assert send(signed_in(), TABLE, expected=digest)["HX-Redirect"] == "/clusters/east/"
     assert cluster.guarantees.get(tenant="bo").cpu == 400
+
+
+def test_an_import_restarts_no_worker_that_its_preview_did_not_show(signed_in, sandbox):
+    cluster = sandbox(snapshot(topologies=[topology("t")]))
+    files = {"a.json": json.dumps(document(topologies=[topology("t", max_heap=1024)]))}
+    edit(cluster=cluster, changes=[FreeSlot(cluster.workers.get().supervisor.key, 6700)], actor="eve")
+    digest = send(signed_in(), files).context["plan"].digest
+    settle(cluster)
+
+    assert "changed since the preview" in send(signed_in(), files, expected=digest).text
+    assert cluster.workers.count() == 1
 
 
 def test_on_hold_the_preview_still_names_who_will_be_evicted(signed_in, cluster):

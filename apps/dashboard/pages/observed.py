@@ -11,8 +11,9 @@ from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page, saves_in_turn
 from apps.dashboard.forms.base import form_page, posted, posted_by_admin, refusals_shown_on
 from apps.dashboard.forms.observed import ConnectForm, ConnectionForm, MappingsForm
+from apps.scheduling.selectors.previews import digest
 from apps.storm.observe import connections, selectors
-from apps.storm.observe.mappings import read_mappings, set_mappings
+from apps.storm.observe.mappings import harm_of_mappings, read_mappings, set_mappings
 from apps.storm.observe.polls import request_poll
 
 
@@ -65,12 +66,15 @@ def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
     _refuse_a_sandbox(cluster)
     rules = read_mappings(cluster=cluster)
     form = MappingsForm(posted_by_admin(request), initial=rules)
-    if form.is_valid():
+    harm = harm_of_mappings(cluster=cluster, **form.given()) if form.is_valid() else None
+    shown = digest(harm.evicted, harm.restarted_workers) if harm else None
+    if form.is_valid() and (not harm or request.POST.get("shown") == shown):
         with refusals_shown_on(form):
             set_mappings(cluster=cluster, actor=request.user.actor, **form.given())
             messages.success(request, "Saved the mappings.")
             return redirect(request.path)
-    return render(request, "observed/mappings.html", {"cluster": cluster, "form": form, **rules})
+    context = {"cluster": cluster, "form": form, "harm": harm, "shown": shown, **rules}
+    return render(request, "observed/mappings.html", context)
 
 
 def _refuse_a_sandbox(cluster: Cluster) -> None:

@@ -48,9 +48,10 @@ class ImportPlan:
 
     @property
     def digest(self) -> str:
-        """Tells whether the changes, and the topologies that they evict, are those previewed."""
+        """Tells whether the changes, and the harm that they do, are those previewed."""
         described = [self.name, self.is_new, [(step.detail, step.change) for step in self.steps]]
-        described.append(self.effects.evicted if self.effects else [])
+        if effects := self.effects:
+            described += [effects.evicted, effects.restarted_workers, bool(effects.brake)]
         return hashlib.sha256(msgspec.json.encode(described, order="deterministic")).hexdigest()
 
     @property

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import Rules
 from apps.clusters.models import Cluster, Mapping
 from apps.clusters.services.audit import audit_entry
+from apps.clusters.state import ClusterState
 from apps.clusters.store.writing import writing
 from apps.engine.validation import InputError, check_name
+from apps.scheduling.analysis.effects import Effects
+from apps.scheduling.analysis.forecast import Forecaster
+from apps.scheduling.selectors.previews import forecaster_for
 
 MAX_RULES = 500
 KINDS = {"racks": Mapping.Kind.RACK, "tenants": Mapping.Kind.TENANT}
@@ -29,6 +33,24 @@ def read_mappings(*, cluster: Cluster) -> dict[str, list[Rule]]:
         "tenants": cluster.topologies.values_list("name", flat=True),
     }
     return {field: _counted(_rules(cluster, kind), names[field]) for field, kind in KINDS.items()}
+
+
+def harm_of_mappings(
+    *, cluster: Cluster, racks: Rules | None = None, tenants: Rules | None = None
+) -> Effects | None:
+    """What these rules would do in the next round, if past the brake. None if they would stop no worker."""
+    if not cluster.traits.nimbus_applies:
+        return None
+    today = forecaster_for(cluster=cluster)
+    policy = today.state.policy
+    policy = replace(
+        policy,
+        racks=policy.racks if racks is None else racks,
+        tenants=policy.tenants if tenants is None else tenants,
+    )
+    trial = Forecaster(ClusterState(today.state.facts, policy), today.allowance).baseline
+    effects = today.effects(trial, trial.approved_plan)
+    return effects if effects.restarted_workers else None
 
 
 def set_mappings(
