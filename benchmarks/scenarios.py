@@ -12,6 +12,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from benchmarks.checker.layout import ACKER
+
 Json = dict[str, Any]
 SHARED = Path(os.environ.get("FAIRWEATHER_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 
@@ -121,7 +123,7 @@ def recorded_plan(name: str) -> Json | None:
 
 def renamed(snapshot: Json, peer: Json | None, seed: int) -> tuple[Json, Json | None]:
     """The same cluster and plan under names that sort differently, so every tie falls another way."""
-    random, names = Random(seed), {}
+    random, names = Random(seed), {ACKER: ACKER}  # ackers are known by their name
 
     def new(name: str) -> str:
         return names.setdefault(name, f"{random.getrandbits(24):06x}-{name}")

@@ -11,11 +11,13 @@ class Target(NamedTuple):
     distance_ratio: float = inf
     evicted: int = 0
     moved: float = 0
+    excess_ackers: float = inf  # above an even share of their topology's workers
+    acker_workers: float = inf  # that hold only ackers
 
 
 TARGETS = {
-    "production-1": Target(40, speedup=200, distance_ratio=0.95),
-    "production-2": Target(45, speedup=200, distance_ratio=0.95),
+    "production-1": Target(40, speedup=200, distance_ratio=0.97, excess_ackers=343, acker_workers=30),
+    "production-2": Target(45, speedup=200, distance_ratio=0.97, excess_ackers=1359, acker_workers=29),
     "production-3": Target(50, speedup=10, distance_ratio=0.9),
     "steady": Target(40, speedup=0.5),
     "arrival": Target(41, speedup=30),
@@ -34,7 +36,7 @@ TENFOLD_MEGABYTES = 1024
 def quality_misses(name: str, figures: dict[str, Any]) -> list[str]:
     target = TARGETS[name]
     misses = [f"running below {target.running}"] * (figures["running"] < target.running)
-    for figure in ("distance_ratio", "evicted", "moved"):
+    for figure in ("distance_ratio", "evicted", "moved", "excess_ackers", "acker_workers"):
         if (figures.get(figure) or 0) > getattr(target, figure):
             misses.append(f"{figure} above {getattr(target, figure)}")
     return misses

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.checker.doubts import doubts
-from benchmarks.checker.layout import Json, Layout, demand, is_invalid
+from benchmarks.checker.layout import ACKER, Json, Layout, demand, is_invalid
 
 
 def shape_faults(plan: Json, after: Layout) -> Iterator[str]:
@@ -132,6 +132,8 @@ def figures(plan: Json, before: Layout, after: Layout) -> Json:
         "workers": len(after.workers),
         "supervisors": len({worker["supervisor"] for worker in after.workers}),
         "distance": round(sum(distances) / len(distances), 4) if distances else 0,
+        "excess_ackers": sum(map(after.excess_ackers, after.topologies)),
+        "acker_workers": sum(worker["executors"].keys() == {ACKER} for worker in after.workers),
         "evicted": len(before.running() - running),
         "restarted": len(restarted),
         "moved": sum(w["topology"] in running for w in restarted),

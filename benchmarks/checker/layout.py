@@ -6,6 +6,7 @@ from typing import Any
 
 Json = dict[str, Any]
 ROUNDING = 1e-6
+ACKER = "__acker"
 
 
 def demand(component: Json) -> dict[str, float]:
@@ -123,6 +124,12 @@ class Layout:
             for other in self.components[topology["id"]][name].get("incompatible", []):
                 if counts.get(other, 0) > (other == name):
                     yield "incompatible"
+
+    def excess_ackers(self, topology: str) -> int:
+        """Ackers above an even share of the topology's workers, with the share rounded up."""
+        held = [worker["executors"].get(ACKER, 0) for worker in self.by_topology[topology]]
+        share = -(-sum(held) // max(len(held), 1))
+        return sum(max(0, count - share) for count in held)
 
     def distance(self, topology: str) -> float | None:
         """Mean hops between connected executors: 0 worker, 1 host, 2 rack, 3 otherwise."""

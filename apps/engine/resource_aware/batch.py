@@ -72,13 +72,20 @@ class _Batch:
             self.fullness[topology] = max(asked)
 
     def large(self) -> list[PlannedTopology]:
-        """Those with executors so large that they need the supervisors before others fill them in part."""
+        """Those with executors so large that they need the supervisors before others fill them in part.
+
+        The topology whose large executors take the most supervisors has the least choice, and goes first.
+        """
         cpu, memory = (self.table.row(self.table.capacity, row).mean() + 1 for row in (CPU, MEMORY))
-        sizes = {t: max(max(t.cpu) / cpu, max(t.memory) / memory) for t in self.missing}
-        for topology in self.missing:
-            for name, amount in (pair for needs in topology.generic.values() for pair in needs.items()):
-                sizes[topology] = max(sizes[topology], amount / self.table.largest_offer.get(name, amount))
-        return sorted((t for t in sizes if sizes[t] > LARGE), key=lambda t: -sizes[t])
+        supervisors: dict[PlannedTopology, float] = {}
+        for topology, missing in self.missing.items():
+            for c, count in missing.items():
+                size = max(topology.cpu[c] / cpu, topology.memory[c] / memory)
+                for name, amount in topology.generic.get(c, {}).items():
+                    size = max(size, amount / self.table.largest_offer.get(name, amount))
+                if size > LARGE:
+                    supervisors[topology] = supervisors.get(topology, 0) + size * count
+        return sorted(supervisors, key=lambda topology: -supervisors[topology])
 
     def worth_retrying(self, topology: PlannedTopology) -> bool:
         if self.fullness[topology] > WORTH_RETRYING or topology is next(iter(self.missing)):

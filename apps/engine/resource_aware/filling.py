@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import islice
 from operator import le
 
+from apps.engine.resource_aware import ackers
 from apps.engine.resource_aware.grouping import WINDOW, choose_executors
 from apps.engine.resource_aware.supervisor_room import NewWorker, SupervisorRoom
 from apps.engine.resource_aware.topology import Counts, WorkerContents, executors_of, take, times_within
@@ -18,26 +19,40 @@ FEW_COMPONENTS = 6
 class CloseFiller:
     """`fill_closely` for one topology, with less effort once it has filled many supervisors."""
 
-    def __init__(self) -> None:
+    def __init__(self, acker_quota: int = 0) -> None:
+        self.acker_quota = acker_quota
         self.supervisors = 0
 
     def __call__(self, room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
         self.supervisors += 1
         if self.supervisors <= MANY_SUPERVISORS or len(missing) <= WINDOW:
-            return fill_closely(room, missing)
-        workers = fill_closely(room, dict(islice(missing.items(), FEW_COMPONENTS)))
+            return fill_closely(room, missing, self.acker_quota)
+        few, acker = dict(islice(missing.items(), FEW_COMPONENTS)), room.topology.acker
+        if self.acker_quota and acker in missing:
+            few[acker] = missing[acker]
+        workers = fill_closely(room, few, self.acker_quota)
         take(missing, executors_of(workers))
         return workers
 
 
-def fill_closely(room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
-    """Chooses the supervisor's executors, then splits them into workers, keeping neighbours together."""
+def fill_closely(room: SupervisorRoom, missing: Counts, acker_quota: int) -> list[WorkerContents]:
+    """Chooses the supervisor's executors, then splits them into workers, keeping neighbours together.
+
+    With a quota, ackers are not chosen. They only join the workers of other executors.
+    """
     workers: list[WorkerContents] = []
+    acker = room.topology.acker
     while missing and room.is_open():
-        choice = _ExecutorChoice(room)
-        choose_executors(choice, missing, whole_supervisor=True)
-        choice.use_last_cpu(missing)
-        new = split(room, choice.counts)
+        unplaced, to_bind = missing, 0
+        if acker_quota and acker in missing:
+            unplaced = missing.copy()
+            to_bind = unplaced.pop(acker)
+        choice = _ExecutorChoice(
+            room, ackers.heap_beside(room.topology, unplaced, acker_quota if to_bind else 0)
+        )
+        choose_executors(choice, unplaced, whole_supervisor=True)
+        choice.use_last_cpu(unplaced)
+        new = split(room, choice.counts, to_bind, acker_quota)
         for contents in new:
             take(missing, contents.counts)
         workers += new
@@ -46,12 +61,18 @@ def fill_closely(room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
     return workers
 
 
-def split(room: SupervisorRoom, counts: Counts) -> list[WorkerContents]:
-    """Groups executors into workers, and repeats each worker while its executors and the room last."""
+def split(
+    room: SupervisorRoom, counts: Counts, to_bind: int = 0, acker_quota: int = 0
+) -> list[WorkerContents]:
+    """Groups executors into workers, and repeats each worker while its executors and the room last.
+
+    Each worker also gets its quota of `to_bind` more ackers, while those last.
+    """
     topology = room.topology
     workers: list[WorkerContents] = []
     while counts and room.is_open():
         worker = NewWorker(room)
+        bound = ackers.bind(worker, counts, min(acker_quota, to_bind)) if to_bind else 0
         if topology.one_component:
             c = next(iter(counts))
             if not (count := worker.fit(c, counts[c])):
@@ -59,19 +80,20 @@ def split(room: SupervisorRoom, counts: Counts) -> list[WorkerContents]:
                 continue
             worker.add(c, count)
         elif topology.unconstrained and all(map(le, topology.totals(counts), worker.budget())):
-            workers.append(topology.contents(counts.copy()))
-            room.add(workers[-1])
-            counts.clear()
-            break
+            for c, count in counts.items():
+                worker.add(c, count)
         else:
             choose_executors(worker, counts)
         if not worker.counts:
             break
         contents = topology.contents(worker.counts)
-        copies = room.copies(contents, times_within(counts, contents.counts) - 1)
+        chosen = {c: n for c, n in contents.counts.items() if c in counts}
+        times = min(times_within(counts, chosen), to_bind // bound) if bound else times_within(counts, chosen)
+        copies = room.copies(contents, times - 1)
         if copies:
             room.add(contents, copies)
-        take(counts, contents.counts, copies + 1)
+        take(counts, chosen, copies + 1)
+        to_bind -= bound * (copies + 1)
         workers += [contents] * (copies + 1)
     return workers
 
@@ -101,12 +123,12 @@ def fill_largest_first(room: SupervisorRoom, missing: Counts) -> list[WorkerCont
 class _ExecutorChoice:
     """The executors that a supervisor should get. Its budget is an estimate, which `split` checks."""
 
-    def __init__(self, room: SupervisorRoom) -> None:
+    def __init__(self, room: SupervisorRoom, worker_heap: int) -> None:
         topology = self.topology = room.topology
         self.room = room
         self.counts: Counts = {}
         self.workers = min(room.slots, room.cpu // topology.min_cpu) if topology.min_cpu else room.slots
-        self.cpu, self.memory, self.heap = room.cpu, room.memory, self.workers * topology.max_heap
+        self.cpu, self.memory, self.heap = room.cpu, room.memory, self.workers * worker_heap
 
     def budget(self) -> tuple[int, int, int]:
         return self.cpu, self.memory, self.heap

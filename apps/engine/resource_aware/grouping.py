@@ -38,9 +38,10 @@ class Target(Protocol):
 def choose_executors(target: Target, unplaced: Counts, *, whole_supervisor: bool = False) -> None:
     """Fills the target from the unplaced executors, and leaves that dict unchanged.
 
-    On a whole supervisor, executors that are large or need a generic resource go first. An empty target
-    starts with its share of those too light for workers of their own, then takes the most connected group
-    of components, each in proportion to its count. What room is left goes to whatever gains the most pairs.
+    On a whole supervisor, executors that are large or need a generic resource go first. A target with
+    nothing but ackers starts with its share of those too light for workers of their own, then takes the
+    most connected group of components, each in proportion to its count. What room is left goes to whatever
+    gains the most pairs.
     """
     topology, sizes = target.topology, _sizes(target, unplaced)
     left = {c: unplaced[c] for c in sizes}
@@ -49,7 +50,7 @@ def choose_executors(target: Target, unplaced: Counts, *, whole_supervisor: bool
         for c in sorted(large, key=lambda c: (c not in topology.generic, -sizes[c])):
             _move(target, left, c, left[c])
     group = None
-    if not target.counts and left:
+    if left and target.counts.keys() <= {topology.acker}:
         if too_light_alone := [c for c in topology.too_light_alone if c in left]:
             share = _share_that_fits(target, left)
             for c in too_light_alone:
@@ -132,7 +133,7 @@ def _strands(target: Target, group: Counts, unplaced: Counts) -> bool:
 
 def _add_by_gain(target: Target, left: Counts, sizes: dict[int, float], group: Counts | None) -> None:
     """Adds whatever gains the most pairs for its size, until nothing more fits."""
-    links = target.topology.links
+    links, acker = target.topology.links, target.topology.acker
     gain: dict[int, float] = {}
 
     def credit_neighbours(c: int, count: int) -> None:
@@ -145,7 +146,7 @@ def _add_by_gain(target: Target, left: Counts, sizes: dict[int, float], group: C
     while left:
         if gain:
             c = max(gain, key=gain.__getitem__)
-        elif not target.counts and group and (starts := [c for c in group if c in left]):
+        elif group and target.counts.keys() <= {acker} and (starts := [c for c in group if c in left]):
             c = max(starts, key=lambda c: sum([n * group.get(o, 0) for o, n in links[c].items()]))
         elif _drop_too_large(target, left):
             c = next(iter(left))

@@ -1,10 +1,12 @@
 """Places a topology's missing executors in a given room. Nothing here changes the cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 import numpy as np
 
+from apps.engine.resource_aware import ackers
 from apps.engine.resource_aware.filling import CloseFiller, Filler, fill_largest_first, split
+from apps.engine.resource_aware.placement import room_after
 from apps.engine.resource_aware.preference import SUSPECT, nearest_first, tiers
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisor_room import SupervisorRoom
@@ -30,23 +32,24 @@ def place(room: Room, missing: Counts, trusted: Mask | None = None) -> Workers |
     """All of the executors or none. Supervisors outside `trusted` are tried last.
 
     Try a single supervisor, and give up if the bound rules the room out. Then fill supervisors rack by
-    rack with connected executors together. If that leaves some over, try plain first fit.
+    rack with connected executors together. If that leaves some over, try it with no ackers bound to
+    workers, and then plain first fit.
     """
     if room.topology.exceeds(room.table.largest, missing):
         return None
     tier = tiers(room, trusted)
     if workers := _on_one_supervisor(room, missing, tier):
-        return workers
+        return ackers.even_out(room, workers)
     if not room.might_hold(missing):
         return None
     for workers, left in _packings(room, missing, tier):
         if not left:
-            return workers
+            return ackers.even_out(room, workers)
     return None
 
 
 def place_some(room: Room, missing: Counts, trusted: Mask | None = None) -> Packed:
-    return _closely(room, missing, tiers(room, trusted))
+    return next(_packings(room, missing, tiers(room, trusted)))
 
 
 def first_fit(room: Room, missing: Counts, tier: Ints | None = None) -> Packed:
@@ -59,10 +62,39 @@ def first_fit(room: Room, missing: Counts, tier: Ints | None = None) -> Packed:
 
 
 def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed]:
+    acker_quota = ackers.quota(room, missing) if room.usable.any() else 0
+    if acker_quota and room.topology.binds_ackers:
+        yield _with_bound_ackers(room, missing, tier, acker_quota)
     yield _closely(room, missing, tier)
     if tier is not None:
         yield first_fit(room, missing, tier)
     yield first_fit(room, missing)
+    if acker_quota and not room.topology.binds_ackers:  # so that both ways place the same topologies
+        yield _with_bound_ackers(room, missing, tier, acker_quota)
+
+
+def _with_bound_ackers(room: Room, missing: Counts, tier: Ints | None, acker_quota: int) -> Packed:
+    """Packs again if the workers turn out to need a lower quota. Ackers left over get their own workers."""
+    workers, left = _bind_and_deal(room, missing, tier, acker_quota)
+    acker = room.topology.acker
+    sharing = sum(acker in worker.contents.counts for worker in workers)
+    if sharing and (lower := -(-missing[acker] // sharing)) < acker_quota:
+        again = _bind_and_deal(room, missing, tier, lower)
+        if sum(again[1].values()) <= sum(left.values()):
+            workers, left = again
+    if left.keys() == {acker}:
+        more, left = _closely(room_after(room, workers), left, tier)
+        workers += more
+    return workers, left
+
+
+def _bind_and_deal(room: Room, missing: Counts, tier: Ints | None, acker_quota: int) -> Packed:
+    topology, acker = room.topology, room.topology.acker
+    reserved = topology.along_streams(missing | {acker: ackers.to_reserve(topology, missing, acker_quota)})
+    runs = nearest_first(room, missing, tier, acker_quota)
+    workers, left = _fill_in_turn(room, reserved, runs, CloseFiller(acker_quota), optional={acker})
+    workers, over = ackers.deal(room, workers, missing[acker])
+    return workers, {c: n for c, n in (left | {acker: over}).items() if n}
 
 
 def _closely(room: Room, missing: Counts, tier: Ints | None) -> Packed:
@@ -88,9 +120,7 @@ def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Worker
         if tier is not None:
             fits &= tier[block] == best_tier
         if not workers and fits.any():
-            left = missing.copy() if slots == 1 else topology.along_streams(missing)
-            workers = split(SupervisorRoom(topology, CEILING, CEILING, 2 * FEW_WORKERS), left)
-            if left:
+            if not (workers := _few_workers(room, missing, slots)):
                 return None
             cpu = sum(contents.cpu for contents in workers)
         supervisors = (fits & (cpus >= cpu) & (room.slots[block] >= len(workers))).nonzero()[0]
@@ -98,6 +128,22 @@ def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Worker
             supervisor = block.start + int(supervisors[cpus[supervisors].argmin()])
             return [PlacedWorker(supervisor, contents) for contents in workers]
     return None
+
+
+def _few_workers(room: Room, missing: Counts, least: int) -> list[WorkerContents]:
+    """The workers that these executors make where nothing is scarce, or none if they make too many."""
+    topology = room.topology
+    unlimited = SupervisorRoom(topology, CEILING, CEILING, 2 * FEW_WORKERS)
+    left = missing.copy() if least == 1 else topology.along_streams(missing)
+    workers = []
+    if least > 1 and topology.binds_ackers and (acker_quota := ackers.quota(room, missing)):
+        others = {c: n for c, n in left.items() if c != topology.acker}
+        if topology.allows(others | {topology.acker: 1}):
+            acker_quota = 1  # executors that can share one worker are not split to make room for more ackers
+        workers = split(unlimited, others, left[topology.acker], acker_quota)
+        take(left, executors_of(workers))
+    workers += split(unlimited, left)
+    return [] if left else workers
 
 
 def _blocks(room: Room) -> Iterator[slice]:
@@ -108,8 +154,13 @@ def _blocks(room: Room) -> Iterator[slice]:
         yield slice(start, start + BLOCK)
 
 
-def _fill_in_turn(room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler) -> Packed:
-    """Fills each supervisor. One like an earlier one gets the same workers, while executors last."""
+def _fill_in_turn(
+    room: Room, missing: Counts, runs: Iterable[Ints], fill: Filler, optional: Set[int] = frozenset()
+) -> Packed:
+    """Fills each supervisor. One like an earlier one gets the same workers, while executors last.
+
+    It ends once only `optional` components are missing.
+    """
     workers: Workers = []
     patterns: dict[object, tuple[list[WorkerContents], Counts]] = {}
     for supervisor in _worth_trying(room, missing, runs, workers):
@@ -122,7 +173,7 @@ def _fill_in_turn(room: Room, missing: Counts, runs: Iterable[Ints], fill: Fille
         else:
             take(missing, counts)
         workers += [PlacedWorker(supervisor, contents) for contents in pattern]
-        if not missing:
+        if missing.keys() <= optional:
             break
     return workers, missing
 

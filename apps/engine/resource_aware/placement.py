@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Set
 from copy import copy
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple, Self
 
@@ -57,14 +58,25 @@ def load_of(table: SupervisorTable, workers: Workers, paid: Set[str] = frozenset
     return Load(ints(cells), ints(amounts))
 
 
+def room_after(room: Room, new: Workers) -> Room:
+    """What is left of the room once these workers have started in it."""
+    free, existing = room.free.copy(), room.existing + new
+    np.add.at(free, *load_of(room.table, room.existing))
+    np.subtract.at(free, *load_of(room.table, existing))
+    return replace(room, free=free, existing=existing)
+
+
 class Placement:
     """A topology's list of workers is replaced and never edited, so copies are cheap."""
 
-    def __init__(self, snapshot: Snapshot, order: list[Ranked]) -> None:
+    def __init__(self, snapshot: Snapshot, order: list[Ranked], *, binds_ackers: bool) -> None:
         self.table = SupervisorTable(snapshot)
         self.settings = snapshot.settings
         min_cpu = milli(snapshot.settings.min_worker_cpu)
-        self.order = [PlannedTopology(entry, rank, min_cpu) for rank, entry in enumerate(order)]
+        self.order = [
+            PlannedTopology(entry, rank, min_cpu, binds_ackers=binds_ackers)
+            for rank, entry in enumerate(order)
+        ]
         self.free = self.table.capacity.copy()
         self.workers: dict[PlannedTopology, Workers] = {topology: [] for topology in self.order}
         self.loads = dict.fromkeys(self.order, NO_LOAD)

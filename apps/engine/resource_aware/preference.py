@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from apps.engine.resource_aware.grouping import LARGE
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisors import Floats, Ints, Mask, ints
 from apps.engine.resource_aware.topology import Counts, summed
@@ -53,28 +54,43 @@ def copies_that_fit(room: Room, missing: Counts) -> Floats:
     return np.where(holds_one, np.maximum(copies, 1e-12), 0)
 
 
-def nearest_first(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Ints]:
+def nearest_first(room: Room, missing: Counts, tier: Ints | None, acker_quota: int = 0) -> Iterator[Ints]:
     """Runs of supervisors: rack by rack within each tier, and the roomiest host of a rack first."""
     table = room.table
     copies = copies_that_fit(room, missing)
+    places = _places_for_large(room, missing, acker_quota)
     if tier is None:
-        yield from _by_rack(room, copies)
+        yield from _by_rack(room, copies, places)
         return
     for level in np.flatnonzero(np.bincount(tier[room.usable])).tolist():
         if level == SUSPECT:  # as few hosts as it takes, in any rack
             yield _roomiest(room, copies * (tier == level), 0, table.size)
         else:
-            yield from _by_rack(room, copies * (tier == level))
+            yield from _by_rack(room, copies * (tier == level), places)
 
 
-def _by_rack(room: Room, copies: Floats) -> Iterator[Ints]:
+def _places_for_large(room: Room, missing: Counts, acker_quota: int) -> Ints | None:
+    """If large executors are most of the topology, how many each supervisor holds with their ackers."""
+    topology = room.topology
+    c = max(missing, key=topology.cpu.__getitem__)
+    cpu, memory, _ = topology.totals({c: 1, topology.acker: acker_quota} if acker_quota else {c: 1})
+    is_most = 2 * topology.cpu[c] * missing[c] > topology.totals(missing)[0]
+    if not is_most or cpu <= LARGE * room.table.largest[0]:
+        return None
+    return np.minimum(room.cpu // cpu, room.memory // max(memory, 1))
+
+
+def _by_rack(room: Room, copies: Floats, places: Ints | None) -> Iterator[Ints]:
     table = room.table
     sums = np.add.reduceat(copies, table.rack_starts)
     largest = np.minimum(np.maximum.reduceat(copies, table.rack_starts), 1)
     own = np.bincount(table.rack[ints(worker.supervisor for worker in room.existing)], minlength=len(sums))
     # Of the racks that hold it all, the fullest with the largest supervisors; otherwise the emptiest.
     holds = sums >= MARGIN
-    sequence = np.lexsort((np.where(holds, sums, -sums), -largest * holds, ~holds, -own))
+    if places is None or holds.any():
+        sequence = np.lexsort((np.where(holds, sums, -sums), -largest * holds, ~holds, -own))
+    else:  # of racks that hold as many large executors, the fullest, which leaves whole hosts to others
+        sequence = np.lexsort((sums, -np.add.reduceat(places * (copies > 0), table.rack_starts), -own))
     for rack in sequence[sums[sequence] > 0].tolist():
         yield _roomiest(room, copies, table.rack_bounds[rack], table.rack_bounds[rack + 1])
 

@@ -15,7 +15,23 @@ MAX_SWEEPS = 12
 
 
 def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
-    cluster = Placement(snapshot, order)
+    """Binding ackers to workers takes more room, so it gives way if that lets more topologies run."""
+    cluster, batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=True))
+    if cluster.waiting() and _placed_ackers(cluster):
+        unbound, its_batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=False))
+        if len(unbound.incomplete) < len(cluster.incomplete):
+            cluster, batch_used = unbound, its_batch_used
+    return _to_plan(cluster, batch_used=batch_used)
+
+
+def _placed_ackers(cluster: Placement) -> bool:
+    changed = (workers for t, workers in cluster.workers.items() if workers is not cluster.found[t])
+    new = (worker.contents for workers in changed for worker in workers if not worker.origin)
+    return any(contents.topology.acker in contents.counts for contents in new)
+
+
+def _settle(snapshot: Snapshot, cluster: Placement) -> tuple[Placement, bool]:
+    """The cluster after the round, and whether the round used its whole batch of drains."""
     drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
     # A sweep can make room for a topology that it passed over, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
@@ -27,7 +43,7 @@ def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
         drains_left -= drained
         if not drained and not (cluster.waiting() and cluster.differs_from(before)):
             break
-    return _to_plan(cluster, batch_used=not drains_left)
+    return cluster, not drains_left
 
 
 def _to_plan(cluster: Placement, *, batch_used: bool) -> Plan:

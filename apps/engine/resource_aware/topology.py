@@ -19,6 +19,8 @@ Counts = dict[int, int]  # executors by component, with no zeros
 
 # More than any supervisor holds. Capping a worker's charge here keeps every sum within 64 bits.
 CEILING = 10**12
+ACKER = "__acker"
+NO_ACKER = -1  # no component has this index
 
 
 class WorkerContents(Struct, gc=False, eq=False):
@@ -58,12 +60,14 @@ class Region(Struct, gc=False):
 
 
 class PlannedTopology:
-    def __init__(self, entry: Ranked, rank: int, min_cpu: int) -> None:
+    def __init__(self, entry: Ranked, rank: int, min_cpu: int, *, binds_ackers: bool) -> None:
         spec = self.spec = entry.topology
         self.entry, self.rank, self.min_cpu = entry, rank, min_cpu
         self.best_effort = spec.best_effort
         components = self.components = sorted(spec.components, key=lambda c: c.id)
         self.index = {component.id: c for c, component in enumerate(components)}
+        self.acker = self.index.get(ACKER, NO_ACKER)
+        self.binds_ackers = binds_ackers
         self.executors = [c.executors for c in components]
         self.cpu = [round(c.cpu * 1000) for c in components]
         self.heap = [round(c.on_heap * 1000) for c in components]
@@ -112,7 +116,7 @@ class PlannedTopology:
 
     @cached_property
     def too_light_alone(self) -> list[int]:
-        """Unconnected components, as ackers are, that would fill many workers too light for their charge."""
+        """Unconnected components that would fill many workers too light for their charge."""
         unconnected = [] if self.one_component else [c for c, links in enumerate(self.links) if not links]
         most = {c: self.per_worker(c) for c in unconnected}
         return [c for c, n in most.items() if self.cpu[c] * n < self.min_cpu and self.executors[c] > 2 * n]
