@@ -65,7 +65,7 @@ def _tenant(random, name):
 
 
 def _topology(random, name, rare):
-    names = [f"c{n}" for n in range(random.randint(1, 4))]
+    names = [f"c{n}" for n in range(random.randint(1, 4))] + ["__acker"] * random.randint(0, 1)
     return {
         "id": name,
         "owner": random.choice(["ana", "bo", "cy"]),
@@ -88,7 +88,9 @@ def _component(random, name, names, rare):
         "executors": random.choice([1, 1, 2, 3, 6]),
         "cpu": random.choice([0, 1.6, 10, 50, 50, 100, 150, 300]),
         "on_heap": random.choice([0, 64, 128, 128, 256, 500]),
-        "inputs": [] if name == "c0" else random.sample(names, random.randint(0, 2)),
+        "inputs": []
+        if name in ("c0", "__acker")
+        else random.sample(names, min(len(names), random.randint(0, 2))),
     } | _some(
         random,
         rare / 2,
@@ -114,6 +116,7 @@ def _disturb(random, document, rare):
     for topology in document["topologies"]:
         topology |= _some(random, 0.2, priority=random.choice([0, 29]), workers=random.randint(1, 6))
         topology |= _some(random, rare / 3, max_heap=512, isolated_nodes=2)
+        topology |= _some(random, rare / 3, status="killed", unschedulable="It is odd")
     document["topologies"] += [_topology(random, f"new{n}", rare) for n in range(random.randint(0, 4))]
     document["tenants"] = [
         _tenant(random, t["name"]) if random.random() < 0.4 else t for t in document["tenants"]
