@@ -37,13 +37,20 @@ def total_of(holders: Sequence[Tenant | Supervisor]) -> Counter[str]:
     return total
 
 
+def no_new_workers(topology: Topology) -> tuple[str, str] | None:
+    """The code and the reason, if the topology may only keep the workers that it has."""
+    result = "so it keeps the workers that it has and gets no new ones"
+    if topology.status == "killed":
+        return "killed", f"It has been killed, {result}"
+    if topology.unschedulable:
+        return "unschedulable", f"{topology.unschedulable}, {result}"
+    return None
+
+
 def invalid_cause(topology: Topology) -> tuple[str, str] | None:
     """The code and the reason, if no cluster could run this topology."""
-    if topology.unschedulable:
-        return (
-            "unschedulable",
-            f"{topology.unschedulable}, so it keeps the workers that it has and gets no new ones",
-        )
+    if cause := no_new_workers(topology):
+        return cause
     if all(component.kind != "spout" for component in topology.components):
         return "no_spout", "It has no spout"
     for component in sorted(topology.components, key=lambda c: c.id):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from apps.engine.charges import full_request, invalid_cause, total_of
+from apps.engine.charges import full_request, invalid_cause, no_new_workers, total_of
 from apps.engine.guarantees import CPU_AND_MEMORY, Guarantees
+from apps.engine.plans import Outcome
 from apps.engine.snapshot import Snapshot, Topology, milli
 
 
@@ -18,6 +19,11 @@ class Ranked(Struct, gc=False):
     request: dict[str, int]
     invalid: tuple[str, str] | None  # the code and the reason
     score: float | None = None  # None for those that come last and count against nobody
+
+    def running(self) -> Outcome:
+        """Its outcome when no executor is missing, which says so if it can get no new worker."""
+        code, reason = no_new_workers(self.topology) or (None, None)
+        return Outcome("running", code, reason, self.score)
 
 
 def rank(snapshot: Snapshot) -> list[Ranked]:
@@ -34,8 +40,8 @@ def rank(snapshot: Snapshot) -> list[Ranked]:
         entry = Ranked(topology, full_request(topology), invalid_cause(topology))
         most = with_revocable if topology.best_effort else capacity
         oversize = any(amount > most[name] for name, amount in entry.request.items())
-        # An unschedulable topology keeps its place, since coming last would make it the first to be evicted.
-        invalid = entry.invalid and not topology.unschedulable
+        # One that only keeps its workers keeps its place, since the last is the first to be evicted.
+        invalid = entry.invalid and not no_new_workers(topology)
         if invalid or (oversize and snapshot.scheduler == "resource-aware"):
             last.append(entry)
         else:

@@ -52,7 +52,7 @@ class Stuck(Struct, frozen=True, gc=False):
     supervisor: str
     port: int
     reason: str
-    code: str = "no_room"  # or `next_batch`, `held` or `unschedulable`
+    code: str = "no_room"  # or `next_batch`, `held`, `killed` or `unschedulable`
 
 
 class Plan(Struct, frozen=True, kw_only=True, gc=False):

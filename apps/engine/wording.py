@@ -8,7 +8,7 @@ from apps.engine.snapshot import Topology
 
 ON_HOLD = "The cluster is on hold, and this needs room that a round would have to make."
 STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
-STUCK_UNSCHEDULABLE = "Its topology can get no new worker, so this one cannot move"
+STUCK_WITHOUT_NEW_WORKERS = "Its topology can get no new worker, so this one cannot move"
 STUCK_BREAKING_RULES = "This worker breaks its topology's limits, and its executors have no room elsewhere"
 NO_WORKER_TO_CHANGE = (
     "It has all the workers that it asks for, and none may restart to take its missing executors: "

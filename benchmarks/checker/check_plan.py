@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.checker.doubts import doubts
-from benchmarks.checker.layout import ACKER, Json, Layout, demand, is_invalid
+from benchmarks.checker.layout import ACKER, Json, Layout, demand, gets_no_new_worker, is_invalid
 
 
 def shape_faults(plan: Json, after: Layout) -> Iterator[str]:
@@ -44,6 +44,8 @@ def state_faults(plan: Json, before: Layout, after: Layout) -> Iterator[str]:
             yield f"{name} waits with no reason"
         if after.placed[name] - before.placed[name] and (name not in running or is_invalid(topology)):
             yield f"{name} is placed in part, more than once, or though invalid"
+        if gets_no_new_worker(topology) and not all(map(before.has, after.by_topology[name])):
+            yield f"{name} may get no new worker, but has one"
         if name in evicted and after.by_topology[name]:
             yield f"{name} is evicted in part"
 

@@ -15,7 +15,14 @@ def demand(component: Json) -> dict[str, float]:
     return {"cpu": component.get("cpu", 10), "memory": memory, **component.get("resources", {})}
 
 
+def gets_no_new_worker(topology: Json) -> bool:
+    return topology.get("status") == "killed" or bool(topology.get("unschedulable"))
+
+
 def is_invalid(topology: Json) -> bool:
+    if gets_no_new_worker(topology):
+        return True
+
     def heap(component: Json) -> float:
         regions = (topology["shared_memory"][name] for name in component.get("shared_memory", []))
         return float(component.get("on_heap", 128) + sum(r.get("on_heap", 0) for r in regions))

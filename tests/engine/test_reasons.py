@@ -90,3 +90,16 @@ def test_memory_that_is_just_too_little_does_not_read_as_enough():
     reason = judged(topologies=[needy]).outcomes["t"]["reason"]
     assert "needs 4.01 GiB of memory" in reason
     assert reason.endswith("(the most is 4 GiB)")
+
+
+def test_a_stuck_workers_reason_leaves_out_shared_memory_that_a_supervisor_holds():
+    spout = {"id": "s", "executors": 2, "shared_memory": ["table"]}
+    result = judged(
+        nodes=[node("n1"), node("n2", ports=[6700])],
+        topologies=[topology("t", components=[spout], shared_memory={"table": {"off_heap_node": 3000}})],
+        workers=[worker("t", "n1", s=1), worker("t", "n2", s=1)],
+        draining=["n1.example"],
+    )
+    assert [entry["reason"] for entry in result.plan["stuck"]] == [
+        "This worker of t has nowhere to go: 1 supervisor is draining, 1 has no slot free"
+    ]

@@ -1,8 +1,11 @@
 """A multitenant round."""
 
+from itertools import filterfalse
+
 from msgspec.structs import replace
 
 from apps.engine import wording
+from apps.engine.charges import no_new_workers
 from apps.engine.multitenant.default import DefaultPool
 from apps.engine.multitenant.isolated import IsolatedPools
 from apps.engine.multitenant.slots import Slots
@@ -75,6 +78,7 @@ def _released(snapshot: Snapshot, slots: Slots) -> list[str]:
 class _Sweep:
     def __init__(self, snapshot: Snapshot, order: list[Ranked]) -> None:
         self.slots = Slots(snapshot)
+        self.topologies = {topology.id: topology for topology in snapshot.topologies}
         self.invalid = {entry.topology.id for entry in order if entry.invalid}
         isolated = isolated_topologies(snapshot)
         queue = sorted(snapshot.topologies, key=lambda topology: topology.queue_key)
@@ -93,9 +97,9 @@ class _Sweep:
                 self.waiting[topology.id] = self.pools.place(topology)
         default = self._fill_default_pool()
         if slots.draining:
-            for topology in self.isolated:
+            for topology in filterfalse(no_new_workers, self.isolated):
                 drained += self.pools.drain(topology, drains_left - drained)
-            for topology in self.shared:
+            for topology in filterfalse(no_new_workers, self.shared):
                 drained += default.drain(topology, drains_left - drained)
         for topology in self.shared:
             squeezed = not slots.is_settled(topology, isolated=False) and not slots.missing(topology)
@@ -119,8 +123,8 @@ class _Sweep:
 
     def outcome(self, entry: Ranked) -> Outcome:
         if entry.invalid and self.slots.missing(entry.topology):
-            return Outcome("invalid", *entry.invalid)
-        return replace(self.waiting.get(entry.topology.id) or Outcome("running"), score=entry.score)
+            return Outcome("invalid", *entry.invalid, score=entry.score)
+        return replace(self.waiting.get(entry.topology.id) or entry.running(), score=entry.score)
 
     def _could_drain(self, worker: Worker, batch: int) -> bool:
         if topology := self.isolated_by_id.get(worker.topology):
@@ -131,6 +135,8 @@ class _Sweep:
         settings = self.slots.snapshot.settings
         if settings.hold:
             code, reason = "held", wording.STUCK_ON_HOLD
+        elif cause := no_new_workers(self.topologies[worker.topology]):
+            code, reason = cause[0], wording.STUCK_WITHOUT_NEW_WORKERS
         elif not drains_left and self._could_drain(worker, settings.drain_batch or 0):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
         elif worker.topology in self.pools.members:

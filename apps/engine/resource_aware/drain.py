@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from apps.engine.charges import no_new_workers
 from apps.engine.resource_aware.packing import place
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.preference import tiers
@@ -21,7 +22,7 @@ def drain(cluster: Placement, allowed: int) -> int:
         for topology in cluster.order:
             if (
                 moved < allowed
-                and not topology.spec.unschedulable
+                and not no_new_workers(topology.spec)
                 and (workers := leaving(cluster, topology))
             ):
                 moved += _move_whole(cluster, topology, workers, allowed - moved)

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from apps.engine import wording
+from apps.engine.charges import no_new_workers
 from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome, Stuck
 from apps.engine.resource_aware.drain import leaving, trusted_room
 from apps.engine.resource_aware.packing import first_fit, place
@@ -19,7 +20,7 @@ def outcomes(cluster: Placement) -> dict[str, Outcome]:
     alike: dict[bytes, Outcome] = {}  # by signature, since a topology last took room
     for topology in cluster.order:
         if topology not in cluster.incomplete:
-            outcome = Outcome("running")
+            outcome = topology.entry.running()
         elif topology.entry.invalid:
             outcome = Outcome("invalid", *topology.entry.invalid)
         elif not cluster.workers[topology] and topology.signature in alike:
@@ -121,11 +122,9 @@ def stuck(cluster: Placement, *, batch_used: bool) -> list[Stuck]:
 def _why_stuck(cluster: Placement, room: Room, contents: WorkerContents, batch_used: bool) -> tuple[str, str]:
     if cluster.settings.hold:
         return "held", wording.STUCK_ON_HOLD
-    if room.topology.spec.unschedulable:
-        return "unschedulable", wording.STUCK_UNSCHEDULABLE
-    # The figure is the worker's whole memory, with the shared regions that a supervisor may hold already.
-    memory = contents.memory + contents.unpaid_memory()
-    causes = room.causes(replace(contents, memory=memory, regions=frozenset()))
+    if cause := no_new_workers(room.topology.spec):
+        return cause[0], wording.STUCK_WITHOUT_NEW_WORKERS
+    causes = room.causes(contents)
     has_room = sum(cause.supervisors for cause in causes) < room.table.size
     if has_room and batch_used:
         return "next_batch", wording.next_batch(cluster.settings.drain_batch)
