@@ -43,3 +43,12 @@ def test_a_mapping_that_evicts_in_a_managed_cluster_asks(nimbus, signed_in):
 
     admin.post(url("mappings"), typed | {"shown": asked.context["shown"]})
     assert [eviction["topology"] for eviction in nimbus.round()["plan"]["evictions"]] == ["second"]
+
+
+def test_too_many_mappings_are_refused_without_asking(nimbus, signed_in):
+    edit(cluster=nimbus.cluster, changes=[SetGuarantee("vip", cpu=400, memory=4096)], actor="test")
+    rules = ["owed = vip", *(f"t{number} = vip" for number in range(500))]
+
+    answer = words(signed_in().post(url("mappings"), {"racks": "", "tenants": "\n".join(rules)}))
+    assert "the limit is 500" in answer
+    assert "Evicted" not in answer

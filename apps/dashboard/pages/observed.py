@@ -66,13 +66,15 @@ def mappings(request: PageRequest, cluster: Cluster) -> HttpResponse:
     _refuse_a_sandbox(cluster)
     rules = read_mappings(cluster=cluster)
     form = MappingsForm(posted_by_admin(request), initial=rules)
-    harm = harm_of_mappings(cluster=cluster, **form.given()) if form.is_valid() else None
-    shown = digest(harm.evicted, harm.restarted_workers) if harm else None
-    if form.is_valid() and (not harm or request.POST.get("shown") == shown):
+    harm = shown = None
+    if form.is_valid():
         with refusals_shown_on(form):
-            set_mappings(cluster=cluster, actor=request.user.actor, **form.given())
-            messages.success(request, "Saved the mappings.")
-            return redirect(request.path)
+            harm = harm_of_mappings(cluster=cluster, **form.given())
+            shown = digest(harm.evicted, harm.restarted_workers) if harm else None
+            if not harm or request.POST.get("shown") == shown:
+                set_mappings(cluster=cluster, actor=request.user.actor, **form.given())
+                messages.success(request, "Saved the mappings.")
+                return redirect(request.path)
     context = {"cluster": cluster, "form": form, "harm": harm, "shown": shown, **rules}
     return render(request, "observed/mappings.html", context)
 

@@ -41,6 +41,8 @@ def harm_of_mappings(
     """What these rules would do in the next round, if past the brake. None if they would stop no worker."""
     if not cluster.traits.nimbus_applies:
         return None
+    _check(racks or [], "racks")
+    _check(tenants or [], "tenants")
     today = forecaster_for(cluster=cluster)
     policy = today.state.policy
     policy = replace(
