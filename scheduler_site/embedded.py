@@ -10,11 +10,13 @@ from celery.beat import Service
 from celery.worker.worker import WorkController
 from django.utils.module_loading import import_string
 
-from apps.engine.snapshot import MAX_BYTES
+from apps.engine.snapshot import MAX_BYTES, MEGABYTE
 from scheduler_site.celery import app
+from scheduler_site.threads import WEB_THREADS
 
 # Each queue has a worker of its own, so that none can stall another.
 THREADS = {"rounds": 3, "polls": 6, "analysis": 3}
+IN_MEMORY = 16 * MEGABYTE
 
 
 def start_workers() -> None:
@@ -52,7 +54,11 @@ def serve_web(listener: socket.socket) -> None:
     waitress.serve(
         import_string("scheduler_site.wsgi.application"),
         sockets=[listener],
-        threads=16,  # previews may hold 8, and waits for remedies 4
+        threads=WEB_THREADS,
+        # Larger bodies go through a temporary file, and Nimbus must be answered while the disk is full.
+        inbuf_overflow=IN_MEMORY,
+        outbuf_overflow=IN_MEMORY,
+        recv_bytes=MEGABYTE,  # each read waits for the interpreter, behind every thread that is planning
         max_request_body_size=2 * MAX_BYTES,  # so that a body just past the limit gets our clearer refusal
         clear_untrusted_proxy_headers=False,  # our middleware does that, for every server
         _quiet=True,

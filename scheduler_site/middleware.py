@@ -9,7 +9,9 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from apps.api.failures import failure
+from apps.api.routes.exchange import is_from_plugin
 from apps.engine.snapshot import MAX_BYTES
+from scheduler_site.threads import Places
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,26 @@ def _is_proxy(address: str) -> bool:
         return False
     peer = getattr(peer, "ipv4_mapped", None) or peer  # as a server that listens on [::] sees IPv4
     return any(peer in network for network in settings.TRUSTED_PROXIES)
+
+
+def room_for_nimbus(get_response: Handler) -> Handler:
+    """Requests that hang on the database must not take the last threads, which Nimbus's calls need."""
+    places = Places()
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if is_from_plugin(request):
+            return get_response(request)
+        if not places.take():
+            detail = "The server is not finishing the requests that it has. Its database may be down."
+            response = failure(request, 503, "unavailable", detail)
+            response["Retry-After"] = "1"
+            return response
+        try:
+            return get_response(request)
+        finally:
+            places.give_back()
+
+    return middleware
 
 
 def plain_requests(get_response: Handler) -> Handler:

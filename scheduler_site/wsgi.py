@@ -7,9 +7,11 @@ from scheduler_site.collector import calm_collector
 
 application = get_wsgi_application()
 
-from apps.reports.watchdog import start_watchdog  # noqa: E402  (it needs Django set up)
+from apps.reports.watchdog import start_watchdog  # noqa: E402  (these need Django set up)
+from apps.storm.managed.exchange import start_errands  # noqa: E402
 
 start_watchdog()
+start_errands()
 
 reverse("dashboard:sign-in")  # loads every view
 calm_collector()

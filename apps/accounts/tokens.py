@@ -32,9 +32,11 @@ def create_token(
     if tenant:
         check_name(tenant, "tenant")
     secret = f"fw_{random or secrets.token_urlsafe(32)}"
-    if Token.objects.filter(digest=_digest(secret)).exists():
+    if Token.objects.filter(digest=digest_of(secret)).exists():
         return secret
-    token = Token.objects.create(name=name, digest=_digest(secret), role=role, tenant=tenant, cluster=cluster)
+    token = Token.objects.create(
+        name=name, digest=digest_of(secret), role=role, tenant=tenant, cluster=cluster
+    )
     audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
     return secret
 
@@ -49,14 +51,19 @@ def revoke_token(*, token: Token, actor: str) -> None:
 
 
 def authenticate_token(secret: str) -> Token | None:
-    token = Token.objects.filter(digest=_digest(secret), revoked_at=None).first()
-    now = timezone.now()
-    if token and (not token.last_used_at or now - token.last_used_at > USE_RESOLUTION):
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    token = Token.objects.filter(digest=digest_of(secret), revoked_at=None).first()
+    if token:
+        note_use(token)
     return token
 
 
-def _digest(secret: str) -> str:
+def note_use(token: Token) -> None:
+    now = timezone.now()
+    if not token.last_used_at or now - token.last_used_at > USE_RESOLUTION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 

@@ -14,6 +14,7 @@ from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
 from apps.scheduling.services.changes import StaleGuarantee, VictimsDiffer
 from apps.scheduling.turns import Busy
+from apps.storm.managed.exchange import PolicyTooOld
 
 
 class Conflicting(exceptions.APIException):
@@ -45,6 +46,11 @@ class TooBusy(exceptions.APIException):
     wait = 1  # DRF sends it as Retry-After
 
 
+class Unavailable(exceptions.APIException):
+    status_code = 503
+    default_code = "unavailable"
+
+
 def error_body(code: str, detail: str, field: str | None = None) -> dict[str, Any]:
     return {"code": code, "detail": detail, "field": field}
 
@@ -71,6 +77,8 @@ def _translate(error: Exception) -> Exception:
             return exceptions.ValidationError({error.path: error.cause})
         case Busy():
             return TooBusy(str(error))
+        case PolicyTooOld():
+            return Unavailable(str(error))
         case VictimsDiffer():
             return OtherVictims(str(error))
         case StaleGuarantee():

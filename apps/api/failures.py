@@ -14,6 +14,7 @@ TITLES = {
     413: "Too large",
     429: "Too many attempts",
     500: "Server error",
+    503: "Not answering",
 }
 
 

@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
 from django.conf import settings
+from django.core.cache.backends.locmem import LocMemCache
 from redis import RedisError
 from rest_framework.request import Request
 from rest_framework.throttling import SimpleRateThrottle
@@ -23,3 +24,9 @@ class CallerThrottle(SimpleRateThrottle):
             return super().allow_request(request, view)
         except RedisError:
             return True  # an operator must be able to act while Redis is down
+
+
+class ProcessThrottle(CallerThrottle):
+    """The same limit, counted in each process's memory, for a caller that cannot wait for Redis."""
+
+    cache = LocMemCache("throttle", {})

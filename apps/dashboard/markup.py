@@ -15,6 +15,7 @@ _EVENT_TONES = {
     "started": "good",
     "repaired": "good",
     "moved": "info",
+    "rebalanced": "info",
     "waiting": "warn",
     "stopped": "warn",
     "evicted": "bad",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from apps.engine.changes import Change, FreeSlot
 from apps.engine.difference import missing
-from apps.engine.snapshot import Snapshot, Worker
+from apps.engine.snapshot import Snapshot, Topology, Worker
 from apps.engine.wording import counted
 
 Code = Literal["killed", "supervisor_lost", "edited", "rebalanced", "slot_freed", "unexplained"]
@@ -20,6 +20,10 @@ REASONS: dict[Code, str] = {
     "rebalanced": "A rebalance stopped {}",
     "slot_freed": "Freeing a slot stopped {}",
     "unexplained": "It lost {}, and Storm does not say why",
+}
+WITHOUT_WORKERS: dict[Code, str] = {
+    "killed": "It was killed while it had no workers",
+    "rebalanced": "A rebalance left its workers as they were",
 }
 
 
@@ -35,6 +39,8 @@ class Stop(Struct, frozen=True):
 
     @property
     def reason(self) -> str:
+        if not self.workers:
+            return WITHOUT_WORKERS[self.code]
         return REASONS[self.code].format(counted(self.workers, "worker"))
 
 
@@ -73,16 +79,25 @@ def stops_between(before: Snapshot, after: Snapshot, *, if_changed: Code, otherw
     lost_hosts = set(after.blacklist)
     ports = {s.id: s.ports for s in after.supervisors if s.host not in lost_hosts}
     survivors = {topology.id: topology for topology in after.topologies}
+    running = {worker.topology for worker in after.workers}
     stops = []
     for old in (topology for topology in before.topologies if topology.id in stopped):
         workers, new = stopped[old.id], survivors.get(old.id)
-        if not new:
+        if not new or new.status == "killed":
             code: Code = "killed"
-        elif replace(new, uptime=old.uptime) != old:
+        elif _definition(new) != _definition(old):
             code = if_changed
+        elif new.status == "rebalancing" and new.id not in running:
+            code = "rebalanced"
         elif any(worker.port not in ports.get(worker.supervisor, ()) for worker in workers):
             code = "supervisor_lost"
+        elif old.status == "rebalancing" and new.status != "rebalancing":
+            code = "rebalanced"
         else:
             code = otherwise
         stops.append(Stop(old.id, old.name, old.owner, code, len(workers)))
     return stops
+
+
+def _definition(topology: Topology) -> Topology:
+    return replace(topology, uptime=0, status=None, warnings=[])

@@ -19,9 +19,9 @@ SLUG = re.compile(r"[-a-zA-Z0-9_]{1,64}")
 Ports = tuple["array[int]", bytearray]  # a supervisor's ports in order, and which of them are taken
 
 
-def parse_snapshot(source: object) -> Snapshot:
-    """From JSON bytes, or from values already read from JSON."""
-    if isinstance(source, bytes) and len(source) > formats.MAX_RECORD_BYTES:
+def parse_snapshot(source: object, *, built_at_once: int = formats.MAX_RECORD_BYTES) -> Snapshot:
+    """From JSON bytes, or values already read from JSON. More bytes than `built_at_once` are read twice."""
+    if isinstance(source, bytes) and len(source) > built_at_once:
         _check_snapshot(outline(source))  # so that a refusal never costs the memory of the whole
         return decode(source, Snapshot)
     snapshot = decode(source, Snapshot)

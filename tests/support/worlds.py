@@ -133,8 +133,7 @@ class Observed(ScheduledByStorm):
 
     def report(self):
         with locked(self.cluster):
-            said = {"messages": {}, "killed": set(), "rebalancing": set()}
-            record_poll(cluster=self.cluster, facts=self.real, resolution=10, **said)
+            record_poll(cluster=self.cluster, facts=self.real, resolution=10, messages={})
         run_round(self.cluster.pk)
 
 

@@ -1,11 +1,15 @@
 """The Nimbus plug-in's route, and its tokens."""
 
+import re
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.urls import path
+from django.utils import timezone
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
@@ -14,19 +18,36 @@ from rest_framework.response import Response
 from apps.accounts.models import Role, Token
 from apps.accounts.tokens import create_token, revoke_token
 from apps.api.access import HasRole
-from apps.api.base import C, ClusterView
+from apps.api.base import C, ClusterView, View
 from apps.api.fields import StrictSerializer, UrlField
 from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.routes.clusters import EXAMPLE
 from apps.api.schema import format_schema, json_body
+from apps.api.throttle import ProcessThrottle
+from apps.clusters.models import Cluster
 from apps.clusters.store.locking import locked
 from apps.engine.snapshot import MAX_INTEGER, Snapshot
 from apps.storm.managed import exchange
+from apps.storm.managed.backlog import note_use_soon
+from apps.storm.managed.briefings import Briefing, last_briefing, newest_briefing, read_briefing
 from apps.storm.managed.protocol import NimbusPolicy, Reply
 from apps.storm.managed.selectors import plugin_tokens
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
+
+EXCHANGE_PATH = re.compile(r"/api/v1/clusters/([^/]+)/exchange/")
+
+
+def is_from_plugin(request: HttpRequest) -> bool:
+    """Whether this is a call that needs no database. It asks none itself."""
+    path = EXCHANGE_PATH.fullmatch(request.path_info)
+    return bool(path and (briefing := last_briefing(path[1])) and briefing.token(_secret(request)))
+
+
+def _secret(request: HttpRequest) -> str:
+    keyword, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret if keyword == "Bearer" else ""
 
 
 class IsThisClustersPlugin(HasRole):
@@ -72,15 +93,36 @@ class IssuedPluginTokenSerializer(PluginTokenSerializer):
         return str(self.context["secret"])
 
 
-class Exchange(ClusterView):
+class Exchange(View):
+    # With the plug-in's token, nothing here may ask the database or Redis, which may never answer.
+    throttle_classes = [ProcessThrottle]
     permission_classes = [IsThisClustersPlugin]
     parser_classes = [SnapshotParser]
     read_role = Role.ADMIN
 
+    @cached_property
+    def briefing(self) -> Briefing:
+        name, now = self.kwargs["cluster"], timezone.now()
+        if isinstance(self.principal, Token) and self.principal.cluster_id and (last := last_briefing(name)):
+            return last
+        return read_briefing(get_object_or_404(Cluster, name=name), [], now)
+
+    def perform_authentication(self, request: Request) -> None:
+        briefing = newest_briefing(self.kwargs["cluster"])
+        if briefing and (token := briefing.token(_secret(request))):
+            request.user = request.auth = token  # type: ignore[assignment]
+            note_use_soon(token)
+        else:
+            super().perform_authentication(request)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        _ = self.briefing  # a missing cluster is a 404, whatever the body
+
     @extend_schema(responses={200: format_schema(NimbusPolicy)})
     def get(self, request: Request, cluster: str) -> HttpResponse:
         """The policy alone, for a standby Nimbus."""
-        return _json(exchange.current_policy(cluster=self.cluster))
+        return _json(exchange.current_policy(briefing=self.briefing))
 
     @extend_schema(
         request=json_body(Snapshot),
@@ -91,7 +133,7 @@ class Exchange(ClusterView):
     def post(self, request: Request, cluster: str) -> HttpResponse:
         """One round of Nimbus: a snapshot in, the policy and a plan out. An observed cluster gets no plan."""
         fallback = self.valid_query(FallbackSerializer)
-        return _json(exchange.answer(cluster=self.cluster, body=snapshot_body(request), **fallback))
+        return _json(exchange.answer(briefing=self.briefing, body=snapshot_body(request), **fallback))
 
 
 class PluginTokenView(ClusterView):

@@ -4,22 +4,48 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
+from django.db.models import Q
+from msgspec.structs import replace
+
 from apps.clusters.history.journal import CLUSTER, Journal
 from apps.clusters.history.levels import Levels, cluster_levels, could_start, tenant_levels, topology_levels
-from apps.clusters.history.steps import Key, milliseconds
-from apps.clusters.models import Cluster, Outcome, Series
+from apps.clusters.history.steps import Key, live_tenants, milliseconds
+from apps.clusters.merging import merge
+from apps.clusters.models import Cluster, History, Outcome, Series
+from apps.clusters.state import ClusterState
+from apps.clusters.store import deriving
 from apps.clusters.store.reading import read_rows
-from apps.clusters.store.rows import Rows, TopologyRow
+from apps.clusters.store.rows import Layout, Rows, TopologyRow
+from apps.engine.accounting import Totals, account
 from apps.engine.plans import NEVER_FITS
 
 
 def record_usage(cluster: Cluster, before: Rows, after: Rows, now: datetime) -> None:
     """Only tenants whose rows differ are looked at, so an edit costs little in a large cluster."""
+    if _waits_for_nimbus(cluster, now):
+        return
     tenants = set()
+    if cluster.traits.polled and History.objects.filter(cluster=cluster, behind=True).update(behind=False):
+        tenants = _all_tenants(cluster, after)  # it has just left the plug-in
     for old, new in ((before, after), (after, before)):
         tenants |= {row.name for pk, row in new.tenants.items() if old.tenants.get(pk) != row}
         tenants |= {row.owner for pk, row in new.topologies.items() if old.topologies.get(pk) != row}
-    _record(Journal(cluster, now), after, tenants)
+    _record(Journal(cluster, now), after, tenants, cluster.totals)
+
+
+def is_behind(cluster: Cluster) -> bool:
+    return cluster.traits.fed_by_plugin and History.objects.filter(cluster=cluster, behind=True).exists()
+
+
+def catch_up(cluster: Cluster, state: ClusterState, now: datetime, *, for_good: bool) -> None:
+    """While the history is behind, it takes each call's own state. `for_good` if that has every edit."""
+    ledger = account(merge(replace(state.facts, blacklist=[]), state.policy))
+    topologies = deriving.topology_rows(state.facts, ledger, {}, now)
+    rows = Rows(
+        Layout({}, {}, (), ()), dict(enumerate(topologies)), dict(enumerate(deriving.tenant_rows(ledger)))
+    )
+    _record(Journal(cluster, now), rows, _all_tenants(cluster, rows), ledger.totals)
+    History.objects.filter(cluster=cluster).update(behind=not for_good)
 
 
 def record_outcomes(cluster: Cluster, topology_pks: Collection[int]) -> None:
@@ -27,9 +53,9 @@ def record_outcomes(cluster: Cluster, topology_pks: Collection[int]) -> None:
 
     It holds from when the snapshot last changed, so that a request that never fits is never counted as due.
     """
-    if topology_pks and (rows := read_rows(cluster)):
+    if topology_pks and not is_behind(cluster) and (rows := read_rows(cluster)):
         owners = {rows.topologies[pk].owner for pk in topology_pks}
-        _record(Journal(cluster, cluster.changed_at), rows, owners)
+        _record(Journal(cluster, cluster.changed_at), rows, owners, cluster.totals)
 
 
 def record_evictions(
@@ -56,7 +82,19 @@ def record_unseen(cluster: Cluster) -> None:
         Journal(cluster, cluster.seen_at).mark_unseen(milliseconds(cluster.seen_at))
 
 
-def _record(journal: Journal, rows: Rows, tenants: set[str]) -> None:
+def _waits_for_nimbus(cluster: Cluster, now: datetime) -> bool:
+    """A history cannot run backwards, so a step now would erase the calls that wait to be recorded."""
+    if not (cluster.traits.fed_by_plugin and cluster.seen_at):
+        return False
+    overdue = Q(resolution__lt=(now - cluster.seen_at).total_seconds())
+    return bool(History.objects.filter(Q(behind=True) | overdue, cluster=cluster).update(behind=True))
+
+
+def _all_tenants(cluster: Cluster, rows: Rows) -> set[str]:
+    return {row.name for row in rows.tenants.values()} | live_tenants(cluster).keys()
+
+
+def _record(journal: Journal, rows: Rows, tenants: set[str], totals: Totals) -> None:
     cluster = journal.cluster
     pending = Outcome.objects.filter(topology__cluster=cluster, topology__state="pending")
     outcomes = {
@@ -64,7 +102,7 @@ def _record(journal: Journal, rows: Rows, tenants: set[str]) -> None:
     }
     never_fit = {key for key, (_, code) in outcomes.items() if code == NEVER_FITS}
     wanted = _levels(rows, tenants, never_fit)
-    wanted[CLUSTER] = cluster_levels(rows.tenants.values(), cluster.totals)
+    wanted[CLUSTER] = cluster_levels(rows.tenants.values(), totals)
     journal.set_levels({"", *tenants}, wanted)
     # Every topology is pending until its first round, which is no wait.
     left_waiting = {

@@ -13,6 +13,7 @@ class History(models.Model):
     last_at = models.BigIntegerField()  # of the newest step
     resolution = models.FloatField(null=True)  # seconds between a Storm cluster's reports
     waiting = models.JSONField(default=list)  # topology ids whose present wait has been counted
+    behind = models.BooleanField(default=False)  # an edit waits for Nimbus's earlier calls to be recorded
 
 
 class Series(models.Model):

@@ -116,6 +116,7 @@ def _page(request: PageRequest, cluster: Cluster, **more: Any) -> HttpResponse:
         ],
         "published": Publication.objects.filter(cluster=cluster).exists(),
         "exchange": selectors.last_exchange(cluster=cluster),
+        "call_log": selectors.call_log(cluster=cluster),
         "token_count": selectors.plugin_tokens(cluster=cluster).count(),
         "server": request.build_absolute_uri("/").rstrip("/"),
     }

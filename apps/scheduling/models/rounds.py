@@ -31,6 +31,7 @@ class Event(models.Model):
         WAITING = "waiting"
         KILLED = "killed"
         STOPPED = "stopped"  # it lost workers in Storm, and was not evicted
+        REBALANCED = "rebalanced"  # it runs again after a rebalance
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="events")
     kind = models.CharField(max_length=16, choices=Kind)

@@ -69,6 +69,8 @@ def summary(event: Event) -> str:
             return f"Whole again, with {new} started" + (
                 f" and {stopped} stopped" if event.stopped_workers else ""
             )
+        case Event.Kind.REBALANCED if event.new_workers:
+            return f"{event.reason}. It runs again, with {new} started"
         case Event.Kind.MOVED:
             if event.code:  # something other than the plan stopped its workers
                 return f"{event.reason}. It runs again, with {new} started"

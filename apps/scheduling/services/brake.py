@@ -17,18 +17,23 @@ from apps.scheduling.selectors.brake import allowance_of, brake_of
 
 
 def plan_round(*, cluster: Cluster, state: ClusterState) -> Plan:
-    """The plan to apply. Every real round plans through here.
+    """The plan to apply. The exchange takes the same steps, but settles the brake later.
 
     If the brake trips, the cluster goes on hold, `cluster` shows it, and the plan is one that holds.
     """
     brake = brake_of(cluster=cluster)
     plan, trip = plan_with_brake(state, allowance_of(brake))
+    settle_brake(cluster=cluster, brake=brake, trip=trip)
+    return without_freed_workers(plan, state.policy)
+
+
+def settle_brake(*, cluster: Cluster, brake: Brake, trip: Trip | None) -> None:
+    """Stores a trip, or that a plan has used an approval. `cluster` and `brake` are as the plan saw them."""
     if trip:
         _trip(cluster, trip)
-    elif brake.tripped_at and not state.policy.settings.hold:
+    elif brake.tripped_at and not cluster.hold:
         lifted = Brake.objects.filter(pk=brake.pk, tripped_at=brake.tripped_at)
         lifted.update(tripped_at=None, approved_revision=cluster.revision)
-    return without_freed_workers(plan, state.policy)
 
 
 def set_share(*, cluster: Cluster, share: float | None, actor: str) -> None:

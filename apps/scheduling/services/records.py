@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from apps.clusters.database import keep_newest
+from msgspec.structs import replace
+
+from apps.clusters.database import batches, keep_newest
 from apps.clusters.history.recording import record_evictions
 from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
+from apps.engine.collecting import grouped
 from apps.engine.difference import Difference
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot, Topology
@@ -45,14 +48,17 @@ def record_round(
         own = killed_by[event.topology] if event.kind == Event.Kind.KILLED else event.cause
         event.cause = own or (causes or {}).get(event.topology, "")
     trigger = joined([event.cause for event in events if event.cause]) or trigger
-    last = cluster.rounds.first()
-    if not events and last and last.trigger == trigger and not last.events.exists():
-        record = last
-        record.repeats += 1
-    else:
-        record = Round(cluster=cluster, first_at=now, trigger=trigger, restarted_workers=difference.restarted)
-    record.at, record.revision, record.seconds = now, cluster.revision, plan.seconds if plan else 0
-    record.save()
+    seconds = plan.seconds if plan else 0
+    if not events:
+        return record_quiet_rounds(cluster=cluster, trigger=trigger, now=now, seconds=seconds)
+    record = cluster.rounds.create(
+        first_at=now,
+        at=now,
+        revision=cluster.revision,
+        trigger=trigger,
+        seconds=seconds,
+        restarted_workers=difference.restarted,
+    )
     for event in events:
         event.round = record
     Event.objects.bulk_create(events, batch_size=1000)
@@ -65,6 +71,19 @@ def record_round(
     return record
 
 
+def record_quiet_rounds(
+    *, cluster: Cluster, trigger: str, now: datetime, seconds: float = 0, count: int = 1
+) -> Round:
+    """Rounds that changed nothing. They join the last record, if that is of the same."""
+    record = cluster.rounds.first()
+    if not record or record.trigger != trigger or record.events.exists():
+        record = Round(cluster=cluster, first_at=now, trigger=trigger, repeats=0)
+    record.repeats += count
+    record.at, record.revision, record.seconds = now, cluster.revision, seconds
+    record.save()
+    return record
+
+
 def _events(
     cluster: Cluster, snapshot: Snapshot, difference: Difference, plan: Plan | None, stops: Sequence[Stop]
 ) -> Iterator[Event]:
@@ -74,6 +93,7 @@ def _events(
     stops_of: dict[str, list[Stop]] = {}
     for stop in (stop for stop in stops if stop.code != "killed"):
         stops_of.setdefault(stop.topology, []).append(stop)
+    stopped_by = _last_stops(cluster, difference.started) if cluster.traits.live else {}
 
     for key, kind in sorted(
         difference.kinds, key=lambda pair: (pair[1] != "evicted", pair[1] != "started", pair)
@@ -92,11 +112,40 @@ def _events(
             event.kind = Event.Kind.STOPPED
         elif kind == Event.Kind.EVICTED and plan:
             reasons.append(irreplaceable(plan.topologies[key].reason if key in plan.topologies else None))
+        elif kind == Event.Kind.MOVED and event.code == "rebalanced":
+            event.kind = Event.Kind.REBALANCED
+        elif kind == Event.Kind.STARTED and stopped_by.get(key) == "rebalanced":
+            event.kind, event.code = Event.Kind.REBALANCED, "rebalanced"
+            reasons.append("A rebalance took its workers")
+        elif kind == Event.Kind.STARTED and key in stopped_by:
+            event.kind, event.code = Event.Kind.REPAIRED, stopped_by[key]
         event.reason = ". ".join(reasons)
         yield event
-    for stop in (stop for stop in stops if stop.code == "killed"):
-        names = {"topology": stop.topology, "topology_name": stop.name, "tenant": stop.tenant}
-        yield Event(kind=Event.Kind.KILLED, **names, reason=stop.reason, stopped_workers=stop.workers)
+    for key in stops_of.keys() - {key for key, _ in difference.kinds}:
+        if (stop := stops_of[key][0]).code == "rebalanced" and not stop.workers:
+            yield _event(Event.Kind.REBALANCED, topologies[key], code=stop.code, reason=stop.reason)
+    yield from _kills(cluster, [stop for stop in stops if stop.code == "killed"])
+
+
+def _last_stops(cluster: Cluster, topologies: list[str]) -> dict[str, str]:
+    """The code of each one whose workers Storm has stopped, if nothing but a wait has happened since."""
+    events = Event.objects.filter(round__cluster=cluster).exclude(kind=Event.Kind.WAITING)
+    last = {
+        key: (kind, code)
+        for keys in batches(topologies)
+        for key, kind, code in events.filter(topology__in=keys).values_list("topology", "kind", "code")
+    }
+    return {key: code for key, (kind, code) in last.items() if kind == Event.Kind.STOPPED}
+
+
+def _kills(cluster: Cluster, stops: list[Stop]) -> Iterator[Event]:
+    """A topology may lose its workers while Storm waits to remove it. Its removal is then no news."""
+    recorded = Event.objects.filter(round__cluster=cluster, kind=Event.Kind.KILLED)
+    for key, own in grouped(stops, lambda stop: stop.topology).items():
+        stop = replace(own[0], workers=sum(stop.workers for stop in own))
+        if stop.workers or not recorded.filter(topology=key).exists():
+            names = {"topology": key, "topology_name": stop.name, "tenant": stop.tenant}
+            yield Event(kind=Event.Kind.KILLED, **names, reason=stop.reason, stopped_workers=stop.workers)
 
 
 def _new_waits(

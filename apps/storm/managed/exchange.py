@@ -1,61 +1,106 @@
-"""Answers the plug-in. Nimbus is waiting, so this only plans; a task records the call afterwards."""
+"""Answers the plug-in. Nimbus is waiting, so this only plans: threads do the reading and the writing."""
 
+import dataclasses
 import time
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
-from apps.clusters.database import keep_newest
 from apps.clusters.errors import Conflict
-from apps.clusters.models import Cluster
+from apps.clusters.merging import Policy
+from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.packing import pack
-from apps.clusters.selectors.snapshots import read_policy
-from apps.clusters.services.wakeups import enqueue
 from apps.clusters.state import ClusterState
+from apps.engine.plans import Plan
 from apps.engine.validation import InputError
-from apps.scheduling.services.brake import plan_round
+from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake
+from apps.scheduling.analysis.freeing import without_freed_workers
+from apps.scheduling.selectors.brake import allowance_of
+from apps.storm.managed import backlog, briefings
+from apps.storm.managed.backlog import Call
+from apps.storm.managed.briefings import OLD, TOO_OLD, Briefing
+from apps.storm.managed.digests import digest_of_round
 from apps.storm.managed.fitting import Fitted, fit
 from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus
-from apps.storm.managed.slots import end_freed_slots
+from apps.storm.managed.slots import ended_requests, slot_of
 from apps.storm.models import Exchange
 
 IDLE_TRIGGER = "Nimbus's round"
-LONGEST_BACKLOG = 30  # exchanges; it grows only while no worker serves the rounds queue
 MULTITENANT = (
     "Fairweather manages resource-aware clusters only: its fallback is Storm's resource-aware scheduler, "
     "which would break a multitenant cluster's isolation."
 )
+DATABASE_AWAY = "Fairweather cannot read its database, and restarts no worker until it can."
 
 
-def answer(*, cluster: Cluster, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
-    """`fallback` is why Nimbus's last round fell back, if it did. Raises InputError or Conflict."""
-    started = time.perf_counter()
+class PolicyTooOld(Exception):
+    def __init__(self) -> None:
+        super().__init__("Fairweather has not been able to read its database for five minutes.")
+
+
+@dataclass(frozen=True)
+class Planned:
+    digest: str
+    reply: Reply
+    packed: dict[str, bytes]  # by column of Exchange
+    trip: Trip | None
+
+
+@dataclass
+class Memory:
+    """What this process knows of a cluster, and the database may not know yet."""
+
+    created_at: datetime  # the cluster's, since a new one may take its name
+    last: Planned | None = None
+    tripped_revision: int | None = None  # storing the trip raises the revision
+    ended_slots: set[tuple[int, datetime]] = field(default_factory=set)
+
+
+_memories: dict[str, Memory] = {}
+
+
+def start_errands() -> None:
+    """For a web process. Any other reads and writes as it answers."""
+    for errand in (briefings.reader, backlog.writer, backlog.announcer):
+        errand.start()
+
+
+def answer(*, briefing: Briefing, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
+    """`fallback` is why Nimbus's last round fell back. Raises InputError, Conflict or PolicyTooOld."""
+    started, now, cluster = time.perf_counter(), timezone.now(), briefing.cluster
     _refuse_sandbox(cluster)
-    call = Exchange(
-        cluster=cluster,
-        at=timezone.now(),
+    exchange = Exchange(
+        cluster_id=cluster.pk,
+        first_at=now,
+        at=now,
         mode=cluster.mode,
         revision=cluster.revision,
         trigger=cluster.trigger if cluster.planned_revision < cluster.revision else IDLE_TRIGGER,
         failure=fallback,
         failed_rounds=fallback_rounds,
+        policy_age=round(briefing.age(now).total_seconds(), 3),
     )
+    call = Call(exchange)
     try:
-        reply = _reply(cluster, _read_facts(cluster, body), call)
-    except (InputError, Conflict) as refusal:
-        call.failure = f"the server refused Nimbus's snapshot ({refusal})"
-        call.failed_rounds += 1
-        _leave_for_task(call)
+        _refuse_too_old(briefing)
+        reply = _reply(briefing, body, call)
+    except (InputError, Conflict, PolicyTooOld) as refusal:
+        exchange.failure = f"the server refused Nimbus's snapshot ({refusal})"
+        exchange.failed_rounds += 1
+        backlog.store_soon(call)
         raise
-    call.seconds = time.perf_counter() - started
-    _leave_for_task(call)
-    return reply
+    exchange.seconds = time.perf_counter() - started
+    backlog.store_soon(call)
+    return replace(reply, policy_age=exchange.policy_age)
 
 
-def current_policy(*, cluster: Cluster) -> NimbusPolicy:
+def current_policy(*, briefing: Briefing) -> NimbusPolicy:
     """For a standby Nimbus, which has no rounds."""
-    _refuse_sandbox(cluster)
-    return for_nimbus(read_policy(cluster))
+    _refuse_sandbox(briefing.cluster)
+    _refuse_too_old(briefing)
+    return for_nimbus(briefing.policy)
 
 
 def _refuse_sandbox(cluster: Cluster) -> None:
@@ -63,6 +108,11 @@ def _refuse_sandbox(cluster: Cluster) -> None:
         raise Conflict(
             f"{cluster.name} is a sandbox. Point the plug-in at a cluster that observes this Storm."
         )
+
+
+def _refuse_too_old(briefing: Briefing) -> None:
+    if briefing.age(timezone.now()) > TOO_OLD:
+        raise PolicyTooOld
 
 
 def _read_facts(cluster: Cluster, body: bytes) -> Fitted:
@@ -75,22 +125,78 @@ def _read_facts(cluster: Cluster, body: bytes) -> Fitted:
     return fitted
 
 
-def _reply(cluster: Cluster, fitted: Fitted, call: Exchange) -> Reply:
-    facts = fitted.snapshot
-    end_freed_slots(cluster=cluster, facts=facts, now=call.at)
-    state = ClusterState(facts, read_policy(cluster))
+def _reply(briefing: Briefing, body: bytes, call: Call) -> Reply:
+    cluster, exchange, memory = briefing.cluster, call.exchange, _memory_of(briefing.cluster)
     if not cluster.traits.fed_by_plugin:
-        return Reply(for_nimbus(state.policy))
-    plan = plan_round(cluster=cluster, state=state)
-    if cluster.revision != call.revision:  # the brake has tripped, and this is the plan of its hold
-        call.revision, call.trigger = cluster.revision, cluster.trigger
-    call.facts, call.plan = pack(facts), pack(plan)
+        _read_facts(cluster, body)
+        return Reply(for_nimbus(briefing.policy))
+
+    # Another process may have read a later policy, and nobody can see the cluster or put it on hold.
+    unsure = cluster.traits.nimbus_applies and briefing.age(exchange.at) > OLD
+    fitted = _read_facts(cluster, body) if briefing.freed_slots else None
+    if fitted:
+        call.ended_slots = _end_freed_slots(briefing, fitted, memory, exchange.at)
+    standing = [] if unsure else [r for r in briefing.freed_slots if r not in call.ended_slots]
+    policy = dataclasses.replace(briefing.policy, freed=frozenset(map(slot_of, standing)))
+    allowance = allowance_of(briefing.brake)
+    if unsure or memory.tripped_revision == cluster.revision:
+        policy = dataclasses.replace(policy, settings=replace(policy.settings, hold=True))
+        exchange.revision, exchange.trigger = cluster.planned_revision, IDLE_TRIGGER
+    else:
+        call.brake = briefing.brake
+
+    rules = (cluster.revision, policy, allowance, unsure)
+    scores_by_age = policy.settings.priority_strategy == "fifo"
+    digest, exchange.youngest_uptime = digest_of_round(body, rules, uptimes_count=scores_by_age)
+    if not (digest and (planned := memory.last) and planned.digest == digest):
+        fitted = fitted or _read_facts(cluster, body)
+        held_by_us = unsure and not cluster.hold
+        memory.last = planned = _plan(fitted, policy, allowance, digest, database_away=held_by_us)
+    if planned.trip:
+        call.trip, memory.tripped_revision = planned.trip, cluster.revision
+    exchange.digest = digest
+    for column, packed in planned.packed.items():
+        setattr(exchange, column, packed)
+    return planned.reply
+
+
+def _plan(
+    fitted: Fitted, policy: Policy, allowance: Allowance, digest: str, *, database_away: bool
+) -> Planned:
+    state = ClusterState(fitted.snapshot, policy)
+    plan, trip = plan_with_brake(state, allowance)
+    plan = without_freed_workers(_blame_the_database(plan) if database_away else plan, policy)
     revocable = {s.id: s.revocable for s in state.snapshot.supervisors if s.revocable}
-    return Reply(for_nimbus(state.policy), fitted.for_nimbus(plan), revocable)
+    reply = Reply(for_nimbus(policy), fitted.for_nimbus(plan), revocable)
+    return Planned(
+        digest, reply, {"facts": pack(state.facts), "plan": pack(plan), "policy": pack(policy)}, trip
+    )
 
 
-@transaction.atomic
-def _leave_for_task(call: Exchange) -> None:
-    call.save()
-    keep_newest(call.cluster.exchanges.filter(recorded=False), LONGEST_BACKLOG)
-    enqueue("storm.record_exchanges", call.cluster_id)
+def _blame_the_database(plan: Plan) -> Plan:
+    """The planner takes it that somebody has put the cluster on hold."""
+    held = {
+        key: replace(outcome, reason=f"It needs room that a round would have to make. {DATABASE_AWAY}")
+        for key, outcome in plan.topologies.items()
+        if outcome.code == "held"
+    }
+    stuck = [replace(s, reason=DATABASE_AWAY) if s.code == "held" else s for s in plan.stuck]
+    return replace(plan, topologies=plan.topologies | held, stuck=stuck)
+
+
+def _end_freed_slots(briefing: Briefing, fitted: Fitted, memory: Memory, now: datetime) -> list[FreedSlot]:
+    """An ended request that is still stored must not stop the worker that has replaced its own."""
+    ending = ended_requests(briefing.freed_slots, fitted.snapshot, now)
+    ended = [r for r in briefing.freed_slots if r in ending or (r.pk, r.created_at) in memory.ended_slots]
+    memory.ended_slots = {(request.pk, request.created_at) for request in ended}
+    return ended
+
+
+def _memory_of(cluster: Cluster) -> Memory:
+    for name in [name for name in list(_memories) if name != cluster.name]:
+        if not briefings.last_briefing(name):
+            _memories.pop(name, None)
+    memory = _memories.get(cluster.name)
+    if not memory or memory.created_at != cluster.created_at:
+        memory = _memories[cluster.name] = Memory(cluster.created_at)
+    return memory

@@ -21,6 +21,7 @@ class Reply(Struct):
     policy: NimbusPolicy
     plan: Plan | None = None
     revocable: dict[str, dict[Literal["cpu", "memory"], float]] = {}  # by supervisor id
+    policy_age: float = 0  # seconds since the server read the policy
 
 
 def for_nimbus(policy: Policy) -> NimbusPolicy:

@@ -20,7 +20,7 @@ from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.selectors.brake import brake_of
 from apps.storm.managed.exchange import MULTITENANT
 from apps.storm.managed.recording import SILENCE
-from apps.storm.models import Exchange
+from apps.storm.models import CallLog, Exchange
 
 
 class Takeover(msgspec.Struct):
@@ -37,7 +37,11 @@ def plugin_tokens(*, cluster: Cluster) -> QuerySet[Token]:
 
 
 def last_exchange(*, cluster: Cluster) -> Exchange | None:
-    return cluster.exchanges.defer("facts", "plan").last()
+    return cluster.exchanges.defer(*Exchange.PACKED).last()
+
+
+def call_log(*, cluster: Cluster) -> CallLog | None:
+    return CallLog.objects.filter(cluster=cluster).first()
 
 
 def mode_in_nimbus(*, cluster: Cluster) -> str | None:

@@ -129,19 +129,11 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
     cluster, digest = connection.cluster, _digest(facts)
     with locked(cluster):
         _renew(connection)
-        rebalancing = set(connection.reports.filter(status="REBALANCING").values_list("key", flat=True))
         said = _store_reports(connection, survey)
         if connection.stored == f"{digest} {cluster.state_id}":
             mark_seen(cluster=cluster, now=timezone.now(), resolution=resolution)
         else:
-            record_poll(
-                cluster=cluster,
-                facts=facts,
-                resolution=resolution,
-                messages=said,
-                killed={row.id for row in survey.topologies if row.status == "KILLED"},
-                rebalancing=rebalancing,
-            )
+            record_poll(cluster=cluster, facts=facts, resolution=resolution, messages=said)
         if cause := _stale_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
         found = {"version": survey.version, "scheduler": scheduler_name(survey), "gaps": cluster_gaps(survey)}

@@ -7,32 +7,19 @@ from django.utils import timezone
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.facts import replace_facts
-from apps.engine.difference import compare
 from apps.engine.snapshot import Snapshot
 from apps.scheduling.models import Event
 from apps.scheduling.services.records import record_round
-from apps.storm.decisions import STORM_DECIDED, as_the_ui_says, stops_in_storm
+from apps.storm.decisions import STORM_DECIDED, as_the_ui_says, seen_in_storm, stops_in_storm
 
 
-def record_poll(
-    *,
-    cluster: Cluster,
-    facts: Snapshot,
-    resolution: float,
-    messages: Mapping[str, str],
-    killed: set[str],
-    rebalancing: set[str],
-) -> None:
-    """Call it under the cluster's lock. `messages` are those of Storm's scheduler, by topology.
-
-    `rebalancing` is as of the poll before: Storm ends a rebalance as it takes the workers away.
-    """
+def record_poll(*, cluster: Cluster, facts: Snapshot, resolution: float, messages: Mapping[str, str]) -> None:
+    """Call it under the cluster's lock. `messages` are those of Storm's scheduler, by topology."""
     before = read_snapshot(cluster) if cluster.seen_at else None
     if not (replace_facts(cluster=cluster, facts=facts, resolution=resolution) and before):
         return
     after = read_snapshot(cluster)
-    difference = compare((t for t in after.topologies if t.id not in killed), before.workers, after.workers)
-    stops = as_the_ui_says(stops_in_storm(before, after), killed=killed, rebalancing=rebalancing)
+    difference, stops = seen_in_storm(before, after), as_the_ui_says(stops_in_storm(before, after))
     if not (difference or stops):
         return
     record = record_round(

@@ -6,7 +6,7 @@ from itertools import chain, islice
 import msgspec
 from msgspec.structs import replace
 
-from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Worker
+from apps.engine.snapshot import Settings, Snapshot, Status, Supervisor, Tenant, Worker
 from apps.engine.validation import parse_snapshot
 from apps.storm.files.schedulers import DEFAULT_SCHEDULER, SCHEDULERS, STRATEGIES, short_name
 from apps.storm.observe.gaps import Gap
@@ -15,6 +15,7 @@ from apps.storm.observe.survey import Survey
 from apps.storm.observe.text import plain
 
 FIRST_PORT = 6700
+STATUSES: dict[str, Status] = {"INACTIVE": "inactive", "KILLED": "killed", "REBALANCING": "rebalancing"}
 MODELLED_SCHEDULERS = {"ResourceAwareScheduler", "MultitenantScheduler"}
 
 
@@ -33,7 +34,11 @@ def to_snapshot(survey: Survey, name: str) -> Snapshot:
         supervisors=_supervisors(survey, workers, conf.ports or []),
         tenants=sorted(filter(None, map(_tenant, survey.owners or [])), key=lambda tenant: tenant.name),
         topologies=[
-            replace(survey.readings[row.id].topology, uptime=max(row.uptime_seconds, 0))
+            replace(
+                survey.readings[row.id].topology,
+                uptime=max(row.uptime_seconds, 0),
+                status=STATUSES.get(row.status),
+            )
             for row in sorted(survey.topologies, key=lambda row: row.id)
             if row.id in survey.readings
         ],

@@ -18,6 +18,7 @@ from apps.storm.managed.fitting.substitutes import Substitute, fold, rename, sta
 
 # A second reading builds the whole body, at ten times its size. A larger one is refused as it was sent.
 LARGEST_REFIT = 32 * MEGABYTE
+BUILT_AT_ONCE = 16 * MEGABYTE  # checking it record by record first would double the time that Nimbus waits
 # An amount below 1 with more decimals than a snapshot keeps. Parsing would round it out of sight.
 FINE_AMOUNT = re.compile(rb": ?(?:0\.\d{4}|\d[.\d]*[eE]-)")
 
@@ -46,7 +47,7 @@ class Fitted:
 def fit(body: bytes) -> Fitted:
     """Raises InputError only for what no Nimbus would send, or a cluster that is past a limit as a whole."""
     try:
-        snapshot = parse_snapshot(body)
+        snapshot = parse_snapshot(body, built_at_once=BUILT_AT_ONCE)
     except InputError as refusal:
         if len(body) > LARGEST_REFIT:
             raise

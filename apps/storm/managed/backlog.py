@@ -1,0 +1,136 @@
+"""Answered calls wait here, in the web process's memory, until the database takes them."""
+
+import copy
+import logging
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db import DataError, Error, IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from apps.accounts.models import Token
+from apps.accounts.tokens import note_use
+from apps.clusters.database import keep_newest
+from apps.clusters.models import Cluster, FreedSlot
+from apps.clusters.services.wakeups import enqueue
+from apps.engine.snapshot import MEGABYTE
+from apps.scheduling.analysis.braking import Trip
+from apps.scheduling.models import Brake
+from apps.scheduling.services.brake import settle_brake
+from apps.storm.managed.errands import Errand
+from apps.storm.managed.slots import delete_requests
+from apps.storm.models import Exchange
+
+logger = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 0.25
+MOST_CALLS = 2000  # a run of equal calls counts as one
+MOST_IN_MEMORY = 64 * MEGABYTE  # for each process
+MOST_IN_DATABASE = 512 * MEGABYTE  # for each cluster; it fills only while no worker serves the rounds queue
+LATE = timedelta(seconds=5)
+
+
+@dataclass(eq=False)
+class Call:
+    """An exchange, and what else it has to write."""
+
+    exchange: Exchange
+    brake: Brake | None = None  # as it was read, with its cluster; None if the plan did not go through it
+    trip: Trip | None = None
+    ended_slots: list[FreedSlot] = field(default_factory=list)
+
+
+_calls: deque[Call] = deque()
+_guard = threading.Lock()
+_used_tokens: dict[int, Token] = {}
+_unannounced: set[int] = set()  # clusters with stored calls, of which no task has been told
+
+
+def store_soon(call: Call) -> None:
+    with _guard:
+        cluster_id = call.exchange.cluster_id
+        last = next((c for c in reversed(_calls) if c.exchange.cluster_id == cluster_id), None)
+        if last and call.exchange.repeats_run(last.exchange):
+            for name, value in call.exchange.end_of_run().items():
+                setattr(last.exchange, name, value)
+            last.exchange.repeats += 1
+        else:
+            _calls.append(call)
+            _trim()
+    writer.ask(patience=PATIENCE_SECONDS)
+
+
+def note_use_soon(token: Token) -> None:
+    _used_tokens[token.pk] = token
+    writer.ask(patience=0)
+
+
+def _trim() -> None:
+    """The oldest go first, but never one that tripped the brake."""
+    size = sum(call.exchange.size for call in _calls)
+    for call in list(_calls)[:-1]:
+        if len(_calls) <= MOST_CALLS and size <= MOST_IN_MEMORY:
+            return
+        if not call.trip:
+            _calls.remove(call)
+            size -= call.exchange.size
+
+
+def _take_oldest() -> Call | None:
+    with _guard:
+        return _calls.popleft() if _calls else None
+
+
+def _store_all() -> None:
+    while call := _take_oldest():
+        try:
+            _store(call)
+        except (Cluster.DoesNotExist, IntegrityError):
+            pass  # the cluster has been deleted
+        except DataError:
+            logger.exception("The database refuses a call from Nimbus")
+        except Error:
+            with _guard:
+                _calls.appendleft(call)
+            raise
+        else:
+            _unannounced.add(call.exchange.cluster_id)
+    announcer.ask(patience=0)
+    while _used_tokens:
+        note_use(_used_tokens.popitem()[1])
+
+
+@transaction.atomic
+def _store(call: Call) -> None:
+    # Copies, since a transaction that fails is tried again.
+    exchange = copy.copy(call.exchange)
+    waiting = Cluster.objects.only("pk").get(pk=exchange.cluster_id).exchanges.filter(recorded=False)
+    delete_requests(call.ended_slots)
+    if call.brake:
+        cluster = copy.copy(call.brake.cluster)
+        settle_brake(cluster=cluster, brake=call.brake, trip=call.trip)
+        if cluster.revision != exchange.revision:  # the brake has tripped, and this is the plan of its hold
+            exchange.revision, exchange.trigger = cluster.revision, cluster.trigger
+    now = timezone.now()
+    if now - exchange.first_at > LATE:
+        exchange.due_at = now + LATE  # other processes may be storing earlier calls
+    last = waiting.defer(*Exchange.PACKED).last()
+    if last and exchange.repeats_run(last):
+        run = exchange.end_of_run() | {"repeats": F("repeats") + exchange.repeats}
+        if waiting.filter(pk=last.pk).update(**run):
+            return
+    exchange.save()
+    if last:
+        keep_newest(waiting, min(MOST_CALLS, MOST_IN_DATABASE // (exchange.size + 1)))
+
+
+def _announce_all() -> None:
+    while _unannounced:
+        enqueue("storm.record_exchanges", _unannounced.pop())
+
+
+writer = Errand("store Nimbus's calls", _store_all)
+announcer = Errand("ask for Nimbus's calls to be recorded", _announce_all)

@@ -1,0 +1,81 @@
+"""All that an exchange needs from the database, kept current in each web process."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from apps.accounts.models import Token
+from apps.accounts.tokens import digest_of
+from apps.clusters.merging import Policy
+from apps.clusters.models import Cluster, FreedSlot
+from apps.clusters.selectors.snapshots import read_policy
+from apps.clusters.store.reading import is_current
+from apps.engine.collecting import grouped
+from apps.scheduling.models import Brake
+from apps.scheduling.selectors.brake import brake_of
+from apps.storm.managed.errands import Errand
+
+PATIENCE_SECONDS = 0.5
+OLD = timedelta(seconds=5)  # two readings have been missed
+TOO_OLD = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """Shared between threads, so nothing in it is ever changed."""
+
+    cluster: Cluster
+    policy: Policy
+    brake: Brake
+    freed_slots: list[FreedSlot]
+    tokens: list[Token]  # the plug-in's, unless revoked
+    read_at: datetime
+
+    def age(self, now: datetime) -> timedelta:
+        return max(now - self.read_at, timedelta(0))
+
+    def token(self, secret: str) -> Token | None:
+        digest = digest_of(secret)
+        return next((token for token in self.tokens if token.digest == digest), None)
+
+
+_briefings: dict[str, Briefing] = {}  # by cluster name
+
+
+def newest_briefing(name: str) -> Briefing | None:
+    """Read now if the database answers soon, or else the last. None if no plug-in has a token for it."""
+    reader.ask(patience=PATIENCE_SECONDS)
+    return last_briefing(name)
+
+
+def last_briefing(name: str) -> Briefing | None:
+    return _briefings.get(name)
+
+
+def read_briefing(cluster: Cluster, tokens: list[Token], now: datetime) -> Briefing:
+    """`cluster` must have been read since `now`."""
+    last = last_briefing(cluster.name)
+    if last and last.cluster.state_id == cluster.state_id:
+        policy = last.policy
+    else:
+        policy = read_policy(cluster)
+        while not is_current(cluster):
+            cluster.refresh_from_db()
+            policy = read_policy(cluster)
+    freed_slots = list(cluster.freed_slots.all()) if policy.freed else []
+    return Briefing(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now)
+
+
+def _read_all() -> None:
+    now = timezone.now()
+    tokens = Token.objects.filter(cluster__isnull=False, revoked_at=None).select_related("cluster")
+    by_cluster = grouped(tokens, lambda token: token.cluster)
+    for name in _briefings.keys() - {cluster.name for cluster in by_cluster if cluster}:
+        _briefings.pop(name, None)
+    for cluster, own in by_cluster.items():
+        assert cluster
+        _briefings[cluster.name] = read_briefing(cluster, own, now)
+
+
+reader = Errand("read the policy for Nimbus", _read_all)
