@@ -7,15 +7,18 @@ from random import Random
 
 import msgspec
 import pytest
+import time_machine
 from django.db import transaction
+from django.utils import timezone
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from apps.accounts.models import Account
+from apps.clusters.models import Step
 from apps.clusters.modes import TRAITS, refusal
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.clusters.services.wakeups import request_round
-from apps.engine.changes import parse_changes
+from apps.engine.changes import SetGuarantee, parse_changes
 from apps.engine.validation import InputError, parse_snapshot
 from apps.scheduling.analysis.remedies.search import find_remedies
 from apps.scheduling.models import Event
@@ -25,7 +28,7 @@ from apps.scheduling.services.changes import approve, commit
 from apps.scheduling.services.rounds import run_round
 from tests.engine import clusters
 from tests.support.builders import topology as topology_of
-from tests.support.worlds import WORLDS
+from tests.support.worlds import WORLDS, Troubled
 
 ADMIN = Account(username="root", role="admin")
 SEEDS = st.integers(0, 2**32)
@@ -212,6 +215,34 @@ def test_previews_are_what_rounds_do_and_the_record_is_what_changed(mode, seed, 
                 event.reason and "root" in event.cause
                 for event in evictions.filter(topology__in=predicted.evicted)
             )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRWEATHER_SEEDS", 8))))
+def test_the_record_is_what_nimbus_did_whatever_becomes_of_its_calls(seed):
+    random = Random(seed)
+    with time_machine.travel(timezone.now(), tick=False) as clock:
+        world = Troubled(parse_snapshot(clusters.cluster(random)), ADMIN, random=random, clock=clock)
+        for _ in range(5):
+            world.settle()
+            world.tasks_run = random.random() < 0.5
+            world.suffer(some_fault(random, world))
+            tenant = random.choice(["ana", "bo", "cy"])
+            world.edit(
+                [SetGuarantee(tenant, *random.choice([(0, 0), (5000, 50000)]))], expected_evictions=None
+            )
+        world.settle()
+        world.post(world.real)
+        clock.shift(10)
+        world.nimbus.record()
+
+    stopped, evicted = Counter(), Counter()
+    for event in Event.objects.all():
+        stopped[event.topology] += event.stopped_workers
+        evicted[event.topology] += event.kind in ("evicted", "revoked")
+    assert +stopped == world.stopped
+    assert +evicted == world.evicted
+    # The history's clock has run without a break, so no use went unbilled.
+    assert list(Step.objects.filter(series__kind="clock").values_list("levels", flat=True)) == [[1]]
 
 
 @settings(max_examples=25, **RUNS)

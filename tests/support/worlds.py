@@ -1,6 +1,7 @@
 """A cluster in each mode with all that surrounds it, which counts for itself the workers that stop."""
 
 from collections import Counter
+from contextlib import nullcontext
 
 import msgspec
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from apps.storm.observe.mappings import set_mappings
 from apps.storm.observe.recording import record_poll
 from apps.storm.publish.selectors import publication_status, tenants_of
 from apps.storm.publish.services import enable_publishing, publish
-from tests.support.nimbus import FakeNimbus
+from tests.support.nimbus import FakeNimbus, database_away
 
 
 class World:
@@ -80,12 +81,88 @@ class Managed(World):
         self.nimbus = FakeNimbus(self.real)
         self.cluster = self.nimbus.cluster
 
-    def round(self):
+    def call(self):
         self.nimbus.facts = msgspec.to_builtins(self.real)
-        decided = self.nimbus.round()["plan"]
+        return self.nimbus.round()["plan"]
+
+    def round(self):
+        decided = self.call()
         self.become(replace(self.real, workers=msgspec.convert(decided["workers"], list[Worker])))
         if any(outcome.get("code") == "slot_freed" for outcome in decided["topologies"].values()):
             self.round()
+
+
+class Troubled(Managed):
+    """Its calls meet every fault, ten seconds apart. `evicted` counts the evictions that it carried out."""
+
+    FAULTS = (
+        "none",
+        "lost reply",
+        "unsent round",
+        "refused",
+        "late snapshot",
+        "rival",
+        "no writes",
+        "no database",
+    )
+
+    def __init__(self, snapshot, admin, *, random, clock):
+        super().__init__(snapshot, admin)
+        self.random, self.clock = random, clock
+        self.evicted, self.sent, self.fallback, self.tasks_run = Counter(), [], {}, True
+
+    def call(self):
+        self.pass_time()
+        fault = self.random.choice(self.FAULTS)
+        if fault in ("lost reply", "unsent round", "refused"):
+            self.fall_back(fault)
+        away = database_away(reads=fault == "no writes") if fault.startswith("no ") else nullcontext()
+        with away:
+            decided = self.post(self.real)
+        if fault == "no database":  # that plan restarts nothing, so it would look as if all had settled
+            self.become(replace(self.real, workers=msgspec.convert(decided["workers"], list[Worker])))
+            self.count(decided)
+            return self.call()
+        if fault == "late snapshot" and len(self.sent) > 1:
+            self.post_for_another(self.sent[-2])
+        if fault == "rival":
+            self.post_for_another(self.rival())
+        self.count(decided)
+        if self.tasks_run:
+            self.nimbus.record()
+        return decided
+
+    def count(self, decided):
+        self.evicted.update(eviction["topology"] for eviction in decided["evictions"])
+
+    def pass_time(self):
+        self.clock.shift(10)
+        older = [replace(topology, uptime=topology.uptime + 10) for topology in self.real.topologies]
+        self.real = replace(self.real, topologies=older)
+
+    def post(self, facts):
+        self.nimbus.facts, fallback, self.fallback = msgspec.to_builtins(facts), self.fallback, {}
+        self.sent.append(facts)
+        return self.nimbus.round(records=False, **fallback)["plan"]
+
+    def post_for_another(self, facts):
+        self.nimbus.facts = msgspec.to_builtins(facts)
+        self.nimbus.post()
+
+    def fall_back(self, fault):
+        if fault == "lost reply":
+            self.post(self.real)
+        elif fault == "refused":
+            self.nimbus.facts = {"format": 2}
+            self.nimbus.post()
+        self.fallback = {"fallback": fault, "fallback_rounds": 1}
+        self.pass_time()
+
+    def rival(self):
+        """The same workers, each on a port that no plan of ours could have given it."""
+        supervisors = [replace(s, ports=[port + 100 for port in s.ports]) for s in self.real.supervisors]
+        workers = [replace(worker, port=worker.port + 100) for worker in self.real.workers]
+        return replace(self.real, supervisors=supervisors, workers=workers)
 
 
 class ScheduledByStorm(World):

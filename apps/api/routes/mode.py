@@ -18,7 +18,9 @@ from apps.storm.managed.switching import switch_mode
 class LastExchangeSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
     seconds = serializers.FloatField(help_text="That the server took to answer.")
-    policy_age = serializers.FloatField(help_text="Seconds since the server had read the policy that it used.")
+    policy_age = serializers.FloatField(
+        help_text="Seconds since the server had read the policy that it used."
+    )
     failure = OptionalText()
     failed_rounds = serializers.IntegerField()
 

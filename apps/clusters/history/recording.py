@@ -15,7 +15,7 @@ from apps.clusters.models import Cluster, History, Outcome, Series
 from apps.clusters.state import ClusterState
 from apps.clusters.store import deriving
 from apps.clusters.store.reading import read_rows
-from apps.clusters.store.rows import Layout, Rows, TopologyRow
+from apps.clusters.store.rows import Rows, TopologyRow
 from apps.engine.accounting import Totals, account
 from apps.engine.plans import NEVER_FITS
 
@@ -41,9 +41,7 @@ def catch_up(cluster: Cluster, state: ClusterState, now: datetime, *, for_good: 
     """While the history is behind, it takes each call's own state. `for_good` if that has every edit."""
     ledger = account(merge(replace(state.facts, blacklist=[]), state.policy))
     topologies = deriving.topology_rows(state.facts, ledger, {}, now)
-    rows = Rows(
-        Layout({}, {}, (), ()), dict(enumerate(topologies)), dict(enumerate(deriving.tenant_rows(ledger)))
-    )
+    rows = Rows({}, dict(enumerate(topologies)), {}, dict(enumerate(deriving.tenant_rows(ledger))))
     _record(Journal(cluster, now), rows, _all_tenants(cluster, rows), ledger.totals)
     History.objects.filter(cluster=cluster).update(behind=not for_good)
 

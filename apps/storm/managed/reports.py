@@ -2,12 +2,12 @@
 
 import hashlib
 from functools import cached_property
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
 from apps.clusters.packing import unpack
-from apps.clusters.store.rows import by_slot
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot, Worker
 from apps.storm.models import Exchange
@@ -37,8 +37,8 @@ class Report:
     @cached_property
     def layout(self) -> str:
         """A digest of its workers."""
-        workers = msgspec.msgpack.encode(by_slot(self.facts.workers), order="deterministic")
-        return hashlib.sha256(workers).hexdigest()[:16]
+        workers = sorted(self.facts.workers, key=attrgetter("supervisor", "port"))
+        return hashlib.sha256(msgspec.msgpack.encode(workers, order="deterministic")).hexdigest()[:16]
 
     @property
     def expected(self) -> list[Worker]:

@@ -71,7 +71,7 @@ def _as_the_next_call_says(report: Report, before: Report) -> Verdict:
     if not following:
         return "believe" if timezone.now() - call.at > PATIENCE else "wait"
     workers = Report(following).facts.workers
-    return "ignore" if _distance(workers, before) < _distance(workers, report) else "believe"
+    return "ignore" if _distance(workers, before) <= _distance(workers, report) else "believe"
 
 
 def _distance(workers: list[Worker], report: Report) -> int:

@@ -10,7 +10,7 @@ from apps.clusters.services.loans import set_loans
 from apps.engine.changes import CloseHost, EditTopology, FreeSlot, SetGuarantee, SetSettings
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
-from apps.storm.managed.exchange import LONGEST_BACKLOG
+from apps.storm.managed import backlog
 from tests.support.builders import contended, snapshot, topology, worker
 from tests.support.nimbus import FakeNimbus
 
@@ -208,11 +208,12 @@ def test_an_observed_cluster_gets_no_plan_and_takes_no_facts():
     assert not nimbus.cluster.topologies.exists()
 
 
-def test_scheduling_goes_on_while_no_task_runs_and_the_backlog_is_bounded(roomy):
-    for number in range(LONGEST_BACKLOG + 3):
+def test_scheduling_goes_on_while_no_task_runs_and_the_backlog_is_bounded(roomy, monkeypatch):
+    monkeypatch.setattr(backlog, "MOST_CALLS", 5)
+    for number in range(8):
         roomy.facts["suspect"] = [f"host-{number}"]
         assert roomy.post().status_code == 200
-    assert roomy.cluster.exchanges.filter(recorded=False).count() == LONGEST_BACKLOG
+    assert roomy.cluster.exchanges.filter(recorded=False).count() == 5
 
     roomy.record()
     assert roomy.cluster.suspect == roomy.facts["suspect"]
