@@ -4,8 +4,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -63,6 +63,19 @@ class Process:
             with suppress(ProcessLookupError):
                 os.killpg(self.child.pid, number)
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """It takes connections and never answers. Each of PostgreSQL's children leads a group of its own."""
+        assert self.child
+        top = psutil.Process(self.child.pid)
+        top.suspend()
+        family = [top, *top.children(recursive=True)]
+        try:
+            _signal_each(family, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_each(family, signal.SIGCONT)
+
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
         if self.child:
@@ -74,6 +87,12 @@ class Process:
         assert self.child
         top = psutil.Process(self.child.pid)
         return max(_peak_kilobytes(process.pid) for process in (top, *top.children(True))) / 1024
+
+
+def _signal_each(processes: list[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 def _peak_kilobytes(pid: int) -> int:

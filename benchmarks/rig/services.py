@@ -25,14 +25,18 @@ def postgres_program(name: str) -> str | None:
 class Postgres(Process):
     def __init__(self, folder: Path, *, durable: bool) -> None:
         # PostgreSQL refuses to run as root.
-        options: dict[str, Any] = {"cwd": folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
-        if "user" in options:
+        options: dict[str, Any] = {"cwd": folder}
+        prefix = []
+        if os.environ.get("FAIRWEATHER_STORM_ISOLATED"):  # scripts/test-storm's namespace has no other user
+            prefix = ["unshare", "--map-user=1000", "--map-group=1000"]
+        elif os.geteuid() == 0:
+            options["user"] = "nobody"
             shutil.chown(folder, "nobody")
         port, data = free_port(), folder / "data"
         initdb = [str(postgres_program("initdb")), "-Ufairweather", "-Atrust", "-EUTF8", "-N", str(data)]
-        subprocess.run(initdb, check=True, capture_output=True, **options)
+        subprocess.run([*prefix, *initdb], check=True, capture_output=True, **options)
         flags = ["-D", data, "-h", "127.0.0.1", "-p", port, "-k", folder, "-c", f"fsync={durable}"]
-        super().__init__([postgres_program("postgres"), *flags], folder / "log", **options)
+        super().__init__([*prefix, postgres_program("postgres"), *flags], folder / "log", **options)
         self.url = f"postgres://fairweather@127.0.0.1:{port}/postgres"
 
     def start(self) -> None:
