@@ -220,8 +220,11 @@ def test_previews_are_what_rounds_do_and_the_record_is_what_changed(mode, seed, 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRWEATHER_SEEDS", 8))))
 def test_the_record_is_what_nimbus_did_whatever_becomes_of_its_calls(seed):
     random = Random(seed)
+    faults = [fault for fault in Troubled.FAULTS if fault != "refused" or seed % 2]
     with time_machine.travel(timezone.now(), tick=False) as clock:
-        world = Troubled(parse_snapshot(clusters.cluster(random)), ADMIN, random=random, clock=clock)
+        world = Troubled(
+            parse_snapshot(clusters.cluster(random)), ADMIN, random=random, clock=clock, faults=faults
+        )
         for _ in range(5):
             world.settle()
             world.tasks_run = random.random() < 0.5
@@ -241,8 +244,8 @@ def test_the_record_is_what_nimbus_did_whatever_becomes_of_its_calls(seed):
         evicted[event.topology] += event.kind in ("evicted", "revoked")
     assert +stopped == world.stopped
     assert +evicted == world.evicted
-    # The history's clock has run without a break, so no use went unbilled.
-    assert list(Step.objects.filter(series__kind="clock").values_list("levels", flat=True)) == [[1]]
+    if "refused" not in faults:  # the history's clock has never stopped, so no use went unbilled
+        assert list(Step.objects.filter(series__kind="clock").values_list("levels", flat=True)) == [[1]]
 
 
 @settings(max_examples=25, **RUNS)

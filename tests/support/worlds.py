@@ -106,14 +106,14 @@ class Troubled(Managed):
         "no database",
     )
 
-    def __init__(self, snapshot, admin, *, random, clock):
+    def __init__(self, snapshot, admin, *, random, clock, faults):
         super().__init__(snapshot, admin)
-        self.random, self.clock = random, clock
+        self.random, self.clock, self.faults = random, clock, faults
         self.evicted, self.sent, self.fallback, self.tasks_run = Counter(), [], {}, True
 
     def call(self):
         self.pass_time()
-        fault = self.random.choice(self.FAULTS)
+        fault = self.random.choice(self.faults)
         if fault in ("lost reply", "unsent round", "refused"):
             self.fall_back(fault)
         away = database_away(reads=fault == "no writes") if fault.startswith("no ") else nullcontext()
