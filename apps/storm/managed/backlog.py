@@ -16,6 +16,7 @@ from apps.accounts.tokens import note_use
 from apps.clusters.database import keep_newest
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.services.wakeups import enqueue
+from apps.clusters.store.locking import locked
 from apps.engine.snapshot import MEGABYTE
 from apps.scheduling.analysis.braking import Trip
 from apps.scheduling.models import Brake
@@ -41,6 +42,10 @@ class Call:
     brake: Brake | None = None  # as it was read, with its cluster; None if the plan did not go through it
     trip: Trip | None = None
     ended_slots: list[FreedSlot] = field(default_factory=list)
+    stored_revision: int | None = None  # the cluster's, once the database has dealt with this call
+
+    def is_unknown_to(self, cluster: Cluster) -> bool:
+        return self.stored_revision is None or cluster.revision < self.stored_revision
 
 
 _calls: deque[Call] = deque()
@@ -53,7 +58,7 @@ def store_soon(call: Call) -> None:
     with _guard:
         cluster_id = call.exchange.cluster_id
         last = next((c for c in reversed(_calls) if c.exchange.cluster_id == cluster_id), None)
-        if last and call.exchange.repeats_run(last.exchange):
+        if last and not call.trip and call.exchange.repeats_run(last.exchange):
             for name, value in call.exchange.end_of_run().items():
                 setattr(last.exchange, name, value)
             last.exchange.repeats += 1
@@ -87,10 +92,11 @@ def _take_oldest() -> Call | None:
 def _store_all() -> None:
     while call := _take_oldest():
         try:
-            _store(call)
+            call.stored_revision = _store(call)
         except (Cluster.DoesNotExist, IntegrityError):
-            pass  # the cluster has been deleted
+            call.stored_revision = 0  # the cluster has been deleted
         except DataError:
+            call.stored_revision = 0
             logger.exception("The database refuses a call from Nimbus")
         except Error:
             with _guard:
@@ -104,16 +110,31 @@ def _store_all() -> None:
 
 
 @transaction.atomic
-def _store(call: Call) -> None:
-    # Copies, since a transaction that fails is tried again.
-    exchange = copy.copy(call.exchange)
-    waiting = Cluster.objects.only("pk").get(pk=exchange.cluster_id).exchanges.filter(recorded=False)
+def _store(call: Call) -> int:
+    """Returns the cluster's revision."""
+    exchange = copy.copy(call.exchange)  # a transaction that fails is tried again
+    cluster = Cluster.objects.get(pk=exchange.cluster_id)
     delete_requests(call.ended_slots)
-    if call.brake:
-        cluster = copy.copy(call.brake.cluster)
-        settle_brake(cluster=cluster, brake=call.brake, trip=call.trip)
-        if cluster.revision != exchange.revision:  # the brake has tripped, and this is the plan of its hold
+    if call.brake and call.trip:
+        _store_trip(cluster, call.brake, call.trip, exchange)
+    elif call.brake:
+        settle_brake(cluster=call.brake.cluster, brake=call.brake, trip=None)
+    _append(exchange)
+    return cluster.revision
+
+
+def _store_trip(cluster: Cluster, brake: Brake, trip: Trip, exchange: Exchange) -> None:
+    """Nimbus has had the plan, with what the brake let through, so it trips even if an edit has come since."""
+    with locked(cluster):
+        edited = cluster.revision != exchange.revision
+        if cluster.traits.nimbus_applies:
+            settle_brake(cluster=cluster, brake=brake, trip=trip)
+        if not edited:  # its plan is that of the hold
             exchange.revision, exchange.trigger = cluster.revision, cluster.trigger
+
+
+def _append(exchange: Exchange) -> None:
+    waiting = Exchange.objects.filter(cluster_id=exchange.cluster_id, recorded=False)
     now = timezone.now()
     if now - exchange.first_at > LATE:
         exchange.due_at = now + LATE  # other processes may be storing earlier calls

@@ -54,7 +54,7 @@ class Memory:
 
     created_at: datetime  # the cluster's, since a new one may take its name
     last: Planned | None = None
-    tripped_revision: int | None = None  # storing the trip raises the revision
+    tripped: Call | None = None  # the last call that tripped the brake
     ended_slots: set[tuple[int, datetime]] = field(default_factory=set)
 
 
@@ -139,7 +139,7 @@ def _reply(briefing: Briefing, body: bytes, call: Call) -> Reply:
     standing = [] if unsure else [r for r in briefing.freed_slots if r not in call.ended_slots]
     policy = dataclasses.replace(briefing.policy, freed=frozenset(map(slot_of, standing)))
     allowance = allowance_of(briefing.brake)
-    if unsure or memory.tripped_revision == cluster.revision:
+    if unsure or (memory.tripped and memory.tripped.is_unknown_to(cluster)):
         policy = dataclasses.replace(policy, settings=replace(policy.settings, hold=True))
         exchange.revision, exchange.trigger = cluster.planned_revision, IDLE_TRIGGER
     else:
@@ -153,7 +153,7 @@ def _reply(briefing: Briefing, body: bytes, call: Call) -> Reply:
         held_by_us = unsure and not cluster.hold
         memory.last = planned = _plan(fitted, policy, allowance, digest, database_away=held_by_us)
     if planned.trip:
-        call.trip, memory.tripped_revision = planned.trip, cluster.revision
+        call.trip, memory.tripped = planned.trip, call
     exchange.digest = digest
     for column, packed in planned.packed.items():
         setattr(exchange, column, packed)

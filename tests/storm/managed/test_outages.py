@@ -99,12 +99,13 @@ def test_a_revoked_token_stops_working_once_the_database_answers(nimbus):
     assert nimbus.post().status_code == 401
 
 
-def test_a_brake_that_trips_while_nothing_can_be_written_holds(nimbus, wait):
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_a_brake_that_trips_while_nothing_can_be_written_holds(nimbus, overtaken):
     set_share(cluster=nimbus.cluster, share=None, actor="ada")
     nimbus.round()
     change(nimbus, OWED)
 
-    with database_away(reads=True):
+    with database_away(reads=True, stored=False):
         assert placed(nimbus.round(records=False)).keys() == {"first", "second"}
         # With these, the same eviction would be within the brake's share.
         for n in range(3, 9):
@@ -115,6 +116,8 @@ def test_a_brake_that_trips_while_nothing_can_be_written_holds(nimbus, wait):
             nimbus.facts["workers"].append(worker(f"more{n}", f"n{n}"))
         assert "owed" not in placed(nimbus.round(records=False))
 
+    if overtaken:
+        change(nimbus, SetGuarantee("cy", cpu=1))
     assert "owed" not in placed(nimbus.round())
     assert nimbus.cluster.brake.tripped
     assert AuditEntry.objects.filter(actor="brake").count() == 1
