@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from apps.api.failures import failure
 from apps.api.routes.exchange import is_from_plugin
 from apps.engine.snapshot import MAX_BYTES
+from apps.storm.managed.briefings import any_plugin
 from scheduler_site.threads import Places
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def room_for_nimbus(get_response: Handler) -> Handler:
     places = Places()
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if is_from_plugin(request):
+        if not any_plugin() or is_from_plugin(request):
             return get_response(request)
         if not places.take():
             detail = "The server is not finishing the requests that it has. Its database may be down."

@@ -124,7 +124,7 @@ def _store(call: Call) -> int:
 
 
 def _store_trip(cluster: Cluster, brake: Brake, trip: Trip, exchange: Exchange) -> None:
-    """Nimbus has had the plan, with what the brake let through, so it trips even if an edit has come since."""
+    """Nimbus has had what the brake let through, so the trip stands even if an edit has come since."""
     with locked(cluster):
         edited = cluster.revision != exchange.revision
         if cluster.traits.nimbus_applies:

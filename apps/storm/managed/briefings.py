@@ -53,6 +53,10 @@ def last_briefing(name: str) -> Briefing | None:
     return _briefings.get(name)
 
 
+def any_plugin() -> bool:
+    return bool(_briefings)
+
+
 def read_briefing(cluster: Cluster, tokens: list[Token], now: datetime) -> Briefing:
     """`cluster` must have been read since `now`."""
     last = last_briefing(cluster.name)

@@ -13,7 +13,7 @@ LARGEST_COMPARED = 32 * MEGABYTE
 
 def _unread(shape: type[msgspec.Struct], **read: Any) -> Any:
     """The same fields, left as JSON but for those in `read`. Each of those is a type and a default."""
-    fields = [
+    fields: list[Any] = [
         (f.name, *read.get(f.name, (Raw,) if f.required else (Raw, Raw())))
         for f in msgspec.structs.fields(shape)
     ]

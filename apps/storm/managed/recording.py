@@ -74,9 +74,7 @@ def set_fallback(*, cluster: Cluster, cause: str) -> None:
 
 def _is_silent(cluster: Cluster, now: datetime) -> bool:
     """No call for a minute, though the database could have taken one for the last part of it."""
-    called_at = cluster.exchanges.order_by("at").values_list("at", flat=True).last()
-    if not called_at:
-        return True
+    called_at = cluster.exchanges.order_by("at").values_list("at", flat=True).last() or cluster.created_at
     with unshown():
         log, _ = CallLog.objects.get_or_create(cluster=cluster)
         if not log.missed_at or log.missed_at < called_at:
@@ -92,15 +90,16 @@ def _stale(cause: str) -> str:
 def _record_next(cluster: Cluster) -> bool:
     """Whether the oldest waiting call could be dealt with yet."""
     calls = cluster.exchanges.defer(*Exchange.PACKED)
-    call = calls.filter(recorded=False).first()
-    if not call or (call.due_at and call.due_at > timezone.now()):
+    # Locked, so that no repeat joins its run unseen.
+    call, now = calls.filter(recorded=False).select_for_update().first(), timezone.now()
+    if not call or (call.due_at and call.due_at > now):
         return False
     recorded = calls.filter(recorded=True)
     previous, last_good = recorded.last(), recorded.exclude(facts=None).last()
     with unshown():
         log, _ = CallLog.objects.get_or_create(cluster=cluster)
     _note_old_policy(log, call)
-    in_order = not previous or call.at >= previous.at
+    in_order = not previous or call.at >= previous.at or previous.at > now  # or a clock was put back
     is_fed = cluster.traits.fed_by_plugin and call.traits.fed_by_plugin
     kept = Q(pk=call.pk)
     if in_order and is_fed and calls.filter(pk=call.pk, facts=None).exists():
@@ -146,7 +145,9 @@ def _record(cluster: Cluster, report: Report, before: Report | None, log: CallLo
         rivals.remember_layout(log, report)
     if call.repeats > 1:
         trigger = trigger_between(call, call, applied=IDLE_TRIGGER)
-        record_quiet_rounds(cluster=cluster, trigger=trigger, now=call.at, count=call.repeats - 1)
+        record_quiet_rounds(
+            cluster=cluster, trigger=trigger, now=call.at, seconds=call.seconds, count=call.repeats - 1
+        )
     Advice.objects.filter(cluster=cluster).update(planned_at=call.at)
     caught_up = {"due_since": None} if call.revision == cluster.revision else {}
     planned = max(call.revision, cluster.planned_revision)
