@@ -153,6 +153,8 @@ def test_workers_that_stop_in_storm_are_recorded_and_are_no_eviction(shadow, fau
         del facts["supervisors"][1]
     elif fault == "rebalanced":
         facts["topologies"][1]["max_heap"] = 1024
+    else:
+        facts["workers"].append(worker("second", "n2", s=2))
     shadow.round()
 
     event = only("stopped")
