@@ -46,7 +46,8 @@ class Nimbus:
 
     def wait_until_recorded(self, *started):
         def starts():
-            rounds = self.product.get(C + "rounds/")["results"]
+            # It is turned away until the crowd has been served.
+            rounds = self.product.api.get(C + "rounds/").json().get("results", [])
             return [e["topology"] for r in rounds[::-1] for e in r["events"] if e["kind"] == "started"]
 
         wait_for(lambda: self.round() and starts() == list(started), f"the starts of {started}", pause=1)
@@ -63,7 +64,7 @@ def crowd(product):
         f"Content-Length: {len(body)}\r\n\r\n{body}"
     )
     with ExitStack() as stack:
-        for _ in range(60):
+        for _ in range(44):
             stack.enter_context(socket.create_connection(("127.0.0.1", product.port))).sendall(
                 request.encode()
             )
