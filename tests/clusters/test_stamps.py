@@ -10,12 +10,13 @@ from apps.clusters.models import Cluster, Mode
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import mark_seen, mark_stale, replace_facts
-from apps.clusters.services.lifecycle import copy_to_sandbox, create_cluster
+from apps.clusters.services.lifecycle import create_cluster
 from apps.clusters.services.wakeups import request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import SetGuarantee
 from apps.reports.services import alerts
 from apps.scheduling.services.brake import set_share
+from apps.scheduling.services.copies import copy_to_sandbox
 from apps.scheduling.services.rounds import run_round
 from apps.storm.models import Connection
 from tests.support.builders import contended
