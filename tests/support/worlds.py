@@ -47,7 +47,9 @@ class World:
     def suffer(self, change):
         """What happens to a cluster without our doing: a kill, a submission or a lost supervisor."""
         assert isinstance(change, Kill | Submit | RemoveSupervisor)
-        self.become(apply_changes(self.real, [change]))
+        # Time has passed, so a new topology is younger than all others, as it is in the database.
+        aged = [replace(topology, uptime=topology.uptime + 1) for topology in self.real.topologies]
+        self.become(apply_changes(replace(self.real, topologies=aged), [change]))
 
     def settle(self):
         seen = None
