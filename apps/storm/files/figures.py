@@ -24,8 +24,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def read_figure(cell: str, *, table_mark: str | None, column_mark: str | None) -> tuple[float, str]:
     """The number and its unit, given the decimal marks that are known. Raises ValueError with the cause.
 
-    Another column can show that 8,192 has a thousands separator, but not that it has three decimals:
-    people type 1,5 cores beside a pasted 8,192 MB.
+    Another column or unit can show that 8,192 has a thousands separator, but not that it has three decimals:
+    people type 1,5 cores or 1,5 GiB beside a pasted 8,192 MB.
     """
     figure = _match(cell)
     readings = _readings(figure) if figure else {}
@@ -44,6 +44,10 @@ def read_figure(cell: str, *, table_mark: str | None, column_mark: str | None) -
 
 def is_figure(cell: str) -> bool:
     return _match(cell) is not None
+
+
+def unit_of(cell: str) -> str:
+    return figure["unit"] if (figure := _match(cell)) else ""
 
 
 def _match(cell: str) -> re.Match[str] | None:

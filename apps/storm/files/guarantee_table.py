@@ -5,11 +5,11 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from apps.engine.snapshot import MAX_AMOUNT, rounded
-from apps.storm.files.figures import decimal_mark, is_figure, read_figure
+from apps.storm.files.figures import decimal_mark, is_figure, read_figure, unit_of
 from apps.storm.files.pools import Guarantees
 from apps.storm.files.source import BadFileError, Source, Warnings, quoted
 from apps.storm.files.table_header import UNITS, Column, Header, check_columns, read_header
@@ -23,6 +23,7 @@ _HEADER_WITHIN_ROWS = 30
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BLANKS = {"", "-", "–", "—", "n/a", "na", "null", "none"}
 _TOTAL = re.compile(r"(sub|grand|sous)?[-_]?(totals?|totale|totaal)|sum|(zwischen|gesamt)?summe|gesamt")
+_EVERYONE = re.compile(r"overall|all (tenants|teams|users|owners)")
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -105,6 +106,8 @@ def _tenant_rows(file: str, text: str, header: Header, warnings: Warnings) -> It
 def _is_total(label: str) -> bool:
     """Subtotal, Total (EU) and ads Total are; total-recall is a tenant."""
     words = re.findall(r"[\w.@-]+", label.lower())
+    if _EVERYONE.fullmatch(" ".join(words)):
+        return True
     return any(_TOTAL.fullmatch(word.rstrip(".")) for word in words[:1] + words[-1:])
 
 
@@ -135,7 +138,7 @@ def _cell(cells: list[str], index: int) -> str:
 
 
 class _AmountsReader:
-    """Reads cells with the decimal marks that the whole table, and each column, show."""
+    """Reads cells with the decimal marks that the whole table shows, and a column's cells of one unit."""
 
     def __init__(self, header: Header, rows: list[Row]) -> None:
         columns = {column: [_cell(cells, column.index) for _, cells in rows] for column in header.amounts}
@@ -143,10 +146,15 @@ class _AmountsReader:
         # A spreadsheet that separates with commas keeps the point for decimals.
         implied = "." if header.delimiter == "," and shown != "," else None
         self.table_mark = shown or implied
-        self.column_marks = {column: decimal_mark(cells) or implied for column, cells in columns.items()}
+        self.column_marks = {
+            (column, unit): decimal_mark(alike) or implied
+            for column, cells in columns.items()
+            for unit, alike in groupby(sorted(cells, key=unit_of), unit_of)
+        }
 
     def read(self, cell: str, column: Column) -> float:
-        number, unit = read_figure(cell, table_mark=self.table_mark, column_mark=self.column_marks[column])
+        column_mark = self.column_marks[column, unit_of(cell)]
+        number, unit = read_figure(cell, table_mark=self.table_mark, column_mark=column_mark)
         factors = UNITS.get(column.field, {"": 1})
         if unit not in factors:
             raise ValueError(f"has the unit {quoted(unit)}; write a plain number, or as in 8 cores or 16 GiB")

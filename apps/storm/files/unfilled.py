@@ -14,6 +14,8 @@ _PLACEHOLDER = re.compile(
     | %\(\w{1,80}\)s              # %(host)s
     | (?<!\w)@[\w.-]{1,80}@       # @HOST@
     | __[A-Z][A-Z0-9_]{0,80}__    # __HOST__
+    | \(\([\w.-]{1,80}\)\)        # ((host))
+    | \bYOUR[_-][A-Z_-]{2,80}\b   # YOUR_HOSTNAME
     | <[\w. -]{2,80}>(?!.*</)     # <your-host>
     | \b(?:CHANGE|REPLACE)[_-]?ME\b
     """,

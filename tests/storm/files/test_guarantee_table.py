@@ -45,6 +45,7 @@ def test_what_is_not_read_is_named(upload):
         ("tenant,cpu\n", "has no guarantees below its header"),
         ("tenant;memory\nana;8.192", "line 2: memory '8.192' could be 8.192 or 8192"),
         ("tenant;cpu;memory\nads;1,5;8,192", "line 2: memory '8,192' could be 8.192 or 8192, so it is ambig"),
+        ("tenant;memory\nads;8,192\nbo;1,5 GiB", "line 2: memory '8,192' could be 8.192 or 8192"),
         ("tenant\tcpu\tmemory\nads\t1.5\t8.192", "could be 8.192 or 8192"),
         (
             "tenant,cpu,memory\nana,1,2\nbo;3;4",
@@ -86,7 +87,7 @@ def test_three_digits_after_a_mark_are_read_where_the_table_settles_it(upload, r
     "row",
     [
         *("Subtotal,1,", "Sub-total:,1,", "SUB TOTAL,1,", "Total (EU),1,", "ads Total,1,", "Summe,1,"),
-        *("grand_total,1,", "Total,=SUM(B2:B3),"),
+        *("grand_total,1,", "Total,=SUM(B2:B3),", "Overall,1,", "All tenants,1,"),
     ],
 )
 def test_any_row_of_totals_is_skipped(upload, row):

@@ -81,6 +81,7 @@ def test_nothing_is_assumed_where_the_scheduler_is_known(upload):
     [
         *("${HOST}", "${HOST:-a}", "$HOST", "node$ID", "$(hostname)", "`hostname`", "{host}", "{{ host }}"),
         *("%HOST%", "%(host)s", "%{::fqdn}", "@HOST@", "__HOST__", "<your-host>", "<%= @h %>", "CHANGEME"),
+        *("((host))", "YOUR_HOSTNAME"),
     ],
 )
 def test_an_unfilled_placeholder_is_named_as_the_cause(refusal, key, quote, value):
