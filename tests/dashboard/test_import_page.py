@@ -77,3 +77,15 @@ def test_a_new_cluster_needs_a_free_name(signed_in, cluster):
     digest = send(signed_in(), files, "/import/", name="west").context["plan"].digest
     send(signed_in(), files, "/import/", name="west", expected=digest)
     assert Cluster.objects.get(name="west").supervisors.count() == 2
+
+
+def test_files_of_one_name_from_several_folders_are_explained(signed_in, cluster):
+    def upload(*texts):
+        files = [SimpleUploadedFile("storm.yaml", text.encode()) for text in texts]
+        return words(signed_in().post(URL, {"uploads": files}))
+
+    small, large = (f"supervisor.cpu.capacity: {cpu}\n" for cpu in (200, 400))
+    way_out = "an upload does not carry its files' folders, so rename each file after its host"
+    assert f"several files have this name, and so describe the same host; {way_out}" in upload(small, large)
+    assert f"its identical copies make one host, 'storm'; {way_out}" in upload(small, small)
+    assert "2 added" in upload(*(f"{small}storm.local.hostname: {host}" for host in "ab"))

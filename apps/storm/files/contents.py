@@ -1,6 +1,7 @@
 """Reads the files of one import, before any cluster is known."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from apps.engine.snapshot import Snapshot
@@ -29,6 +30,7 @@ _JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 @dataclass
 class Contents:
     names: list[str]
+    repeated: set[str] = field(default_factory=set)  # names given twice with one content, which is read once
     snapshot: Snapshot | None = None
     yaml: YamlFiles = field(default_factory=YamlFiles)
     guarantees: Guarantees = field(default_factory=dict)  # from pools
@@ -38,8 +40,10 @@ class Contents:
 
 def read_contents(sources: list[Source], *, find_include: IncludeFinder | None = None) -> Contents:
     """Raises BadFileError. Without `find_include`, nothing is read but `sources`."""
-    kinds = _by_kind(list(dict.fromkeys(sources)))
-    contents = Contents([source.name for source in sources])
+    copies = Counter(sources)
+    kinds = _by_kind(list(copies))
+    repeated = {source.name for source, count in copies.items() if count > 1}
+    contents = Contents([source.name for source in sources], repeated)
     warnings = contents.warnings
     for source in kinds["snapshot"]:
         if contents.snapshot:

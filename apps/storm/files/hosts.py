@@ -7,6 +7,10 @@ from apps.storm.files.source import Warnings, is_storm_yaml, quoted
 from apps.storm.files.yaml_tree import Node
 
 HOSTNAME = "storm.local.hostname"
+NAMING = (
+    "an upload does not carry its files' folders, so rename each file after its host, as in node1.yaml,"
+    f" or set {HOSTNAME} in each, or give the files to the load command"
+)
 
 
 def host_of(config: Node, *, configs: list[Node], known_hosts: Collection[str], warnings: Warnings) -> str:
@@ -26,6 +30,13 @@ def host_of(config: Node, *, configs: list[Node], known_hosts: Collection[str], 
     if HOSTNAME in config.mapping():
         config[HOSTNAME].warn(warnings, f"{HOSTNAME} is empty, so the host is called {quoted(host)}")
     return host
+
+
+def same_host_cause(config: Node, earlier_file: str) -> str:
+    """Why the file cannot be imported with an earlier one that gave the same supervisor."""
+    if config.file == earlier_file and not config[HOSTNAME]:
+        return f"several files have this name, and so describe the same host; {NAMING}"
+    return f"describes the same host as {earlier_file}; set {HOSTNAME}, or name it after its host"
 
 
 def _host_folder(file: str, others: list[str], known_hosts: Collection[str]) -> str | None:

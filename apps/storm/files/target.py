@@ -12,7 +12,7 @@ from apps.engine.wording import some
 from apps.storm.files import storm_yaml
 from apps.storm.files.contents import Contents
 from apps.storm.files.flux import Definition, read_topology
-from apps.storm.files.hosts import host_of
+from apps.storm.files.hosts import HOSTNAME, NAMING, host_of, same_host_cause
 from apps.storm.files.source import BadFileError, quoted
 from apps.storm.files.yaml_tree import Node
 
@@ -94,12 +94,13 @@ def _with_supervisors(cluster: Snapshot, contents: Contents) -> Snapshot:
     known_hosts = {supervisor.host for supervisor in cluster.supervisors}
     for config in with_capacity or ([] if supervisors else configs[:1]):
         host = host_of(config, configs=configs, known_hosts=known_hosts, warnings=contents.warnings)
+        if config.file in contents.repeated and not config[HOSTNAME]:
+            contents.warnings.add(
+                config.file, f"its identical copies make one host, {quoted(host)}; {NAMING}"
+            )
         for fields in storm_yaml.read_supervisors(config, host=host, warnings=contents.warnings):
             if fields["id"] in described_by:
-                cause = f"describes the same host as {described_by[fields['id']]}"
-                raise BadFileError(
-                    config.file, f"{cause}; set storm.local.hostname, or name it after its host"
-                )
+                raise BadFileError(config.file, same_host_cause(config, described_by[fields["id"]]))
             described_by[fields["id"]] = config.file
             if old := supervisors.get(fields["id"]):
                 fields |= {"rack": old.rack, "revocable": old.revocable}

@@ -76,7 +76,7 @@ class Command(BaseCommand):
 
 def _read(files: list[Path], *, one_cluster: bool) -> list[Contents]:
     """Files make one import, but several snapshots alone each make their own."""
-    sources = [disk.read_source(Path(file)) for file in files]
+    sources = [disk.read_source(Path(file)) for file in dict.fromkeys(files)]
     apart = not one_cluster and all(map(is_snapshot, sources))
     groups = [[source] for source in sources] if apart else [sources]
     imports = [read_contents(group, find_include=disk.find_include) for group in groups]
