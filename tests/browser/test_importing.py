@@ -21,3 +21,14 @@ def test_choosing_a_file_previews_it_and_one_click_imports_it(page, site):
 
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("Imported: 1 changed.")).to_be_visible()
+
+
+def test_import_works_while_an_edited_field_has_the_focus(page, site):
+    site.sign_in(page, "admin")
+    page.goto("/import/")
+    choose(page, "storm.yaml", "supervisor.cpu.capacity: 200")
+    page.get_by_label("Cluster name").press_sequentially("typed")
+    expect(page.locator("#import-preview")).to_contain_text("A new sandbox, typed")
+
+    page.get_by_role("button", name="Import", exact=True).click(delay=300)
+    expect(page.get_by_text("Imported: 1 added.")).to_be_visible()
