@@ -8,7 +8,7 @@ from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import replace_facts
 from apps.clusters.services.lifecycle import create_sandbox
-from apps.engine.changes import SetGuarantee
+from apps.engine.changes import SetGuarantee, SetSettings, parse_changes
 from apps.engine.snapshot import Tenant
 from apps.scheduling.selectors import guarantees
 from apps.storm.files.contents import read_contents
@@ -84,6 +84,26 @@ def test_the_api_and_the_form_set_it(sandbox, signed_in):
     assert tenants(sandbox) == [Tenant("ana")]
     admin.post("/clusters/east/guarantees/", row | {"g0-version": 2, "g0-empty_pool": "on"})
     assert tenants(sandbox) == [EMPTY]
+
+
+@pytest.mark.parametrize(
+    ("typed", "fields"),
+    [
+        ({"empty_pool": "on"}, {"isolated_nodes": 0, "empty_pool": True}),
+        ({"isolated_nodes": 0}, {"isolated_nodes": 0, "empty_pool": False}),
+        ({"isolated_nodes": 2}, {"isolated_nodes": 2}),
+    ],
+)
+def test_a_what_if_sets_it(sandbox, signed_in, typed, fields):
+    form = {f"guarantee-{name}": value for name, value in (typed | {"tenant": "ana"}).items()}
+    page = signed_in().post("/clusters/east/preview/", form | {"add": "guarantee"})
+    assert parse_changes(page.context["json"].encode()) == [SetGuarantee("ana", **fields)]
+
+
+def test_the_resource_aware_scheduler_is_said_to_ignore_it(sandbox, signed_in):
+    changes = [SetGuarantee("ana", empty_pool=True), SetSettings(scheduler="resource-aware")]
+    edit(cluster=sandbox, changes=changes, actor="test")
+    assert "have no effect" in signed_in().get("/clusters/east/tenants/ana/").text
 
 
 def test_storm_reports_one_as_zero_nodes(db):

@@ -39,6 +39,14 @@ class ResourcesField(forms.CharField):
         return rounded_each(found)
 
 
+def empty_pool_field() -> forms.BooleanField:
+    return forms.BooleanField(
+        label="Isolated even with 0",
+        required=False,
+        help_text="If ticked, 0 starts none of its topologies. If not, 0 means the default pool.",
+    )
+
+
 class GuaranteeRow(forms.Form):
     """Only what differs from the version that the author saw becomes a change."""
 
@@ -55,11 +63,7 @@ class GuaranteeRow(forms.Form):
     isolated_nodes = forms.IntegerField(
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
     )
-    empty_pool = forms.BooleanField(
-        label="Isolated even with 0",
-        required=False,
-        help_text="If ticked, 0 starts none of its topologies. If not, 0 means the default pool.",
-    )
+    empty_pool = empty_pool_field()
 
     def __init__(
         self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None

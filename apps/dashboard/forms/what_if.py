@@ -9,6 +9,7 @@ from apps.clusters.models import Cluster, Supervisor, Topology
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.closing import without_weakening
 from apps.dashboard.forms.amounts import CpuField, MemoryField
+from apps.dashboard.forms.guarantees import POOL_VALUES, empty_pool_field
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS
@@ -74,18 +75,20 @@ class GuaranteeAddition(Addition):
     isolated_nodes = forms.IntegerField(
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
     )
+    empty_pool = empty_pool_field()
 
     def __init__(self, cluster: Cluster, data: Any) -> None:
         super().__init__(cluster, data)
-        for name in ("cpu", "memory") if cluster.scheduler == "multitenant" else ("isolated_nodes",):
+        for name in ("cpu", "memory") if cluster.scheduler == "multitenant" else POOL_VALUES:
             del self.fields[name]
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:
-        return [
-            ops.SetGuarantee(
-                **{name: value for name, value in self.cleaned_data.items() if value is not None}
-            )
-        ]
+        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        if given.get("empty_pool"):
+            given.setdefault("isolated_nodes", 0)
+        elif given.get("isolated_nodes") != 0:
+            given.pop("empty_pool", None)  # an empty box says nothing, unless it is beside a 0
+        return [ops.SetGuarantee(**given)]
 
 
 class PriorityAddition(Addition):

@@ -46,10 +46,10 @@ def warnings(*, cluster: Cluster) -> list[str]:
 
 
 def unused_pools(*, cluster: Cluster) -> list[str]:
-    """The tenants that have isolated supervisors, under a scheduler that gives them none."""
+    """The tenants that have a pool, even an empty one, under a scheduler that has no pools."""
     if cluster.scheduler == "multitenant":
         return []
-    return sorted(cluster.guarantees.filter(isolated_nodes__gt=0).values_list("tenant", flat=True))
+    return sorted(ours.tenant for ours in cluster.guarantees.all() if ours.as_tenant().has_pool)
 
 
 def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
