@@ -9,13 +9,14 @@ from apps.accounts.models import Account
 from apps.clusters.models import AuditEntry
 from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import replace_facts
-from apps.engine.changes import CloseHost, EditTopology, Kill, SetSettings
+from apps.engine.changes import CloseHost, EditTopology, Kill, PutSupervisor, SetSettings
+from apps.engine.snapshot import Supervisor
 from apps.mesos.config import Config, EstimatorConfig
 from apps.mesos.services.configuring import configure
 from apps.scheduling.selectors.brake import brake_of
 from apps.scheduling.services.brake import set_share
 from apps.storm.observe.mappings import set_mappings
-from tests.support.builders import snapshot, tenant
+from tests.support.builders import node, snapshot, tenant
 from tests.support.forms import form_with
 from tests.support.pages import settle, url, words
 from tests.support.publishing import observed_cluster
@@ -112,6 +113,16 @@ def test_a_confirmation_is_refused_once_what_it_edits_has_changed(cluster, admin
     edit(cluster=cluster, changes=[EditTopology("owed", priority=40)], actor="eve")
     assert "has changed meanwhile" in words(admin.post(url("confirm"), confirmation, follow=True))
     assert cluster.topologies.get(key="owed").priority == 40
+
+
+def test_confirming_a_racks_closure_does_not_weaken_an_entry_made_since(cluster, admin):
+    spare = Supervisor(**node("n3", rack="r2"))
+    edit(cluster=cluster, changes=[Kill("owed"), PutSupervisor(spare)], actor="eve")
+    set_share(cluster=cluster, share=0.01, actor="eve")  # so that the page asks
+    asked = admin.post(url("closed-hosts"), {"rack": "r1", "kind": "drain", "reason": "Power", "hours": "1"})
+    edit(cluster=cluster, changes=[CloseHost("n1.example", "drain", "Dead disk")], actor="eve")
+    assert "has changed meanwhile" in words(admin.post(url("confirm"), form_with(asked, "edit"), follow=True))
+    assert cluster.closed_hosts.values_list("reason", "expires").get() == ("Dead disk", None)
 
 
 def test_free_slot_spares_a_worker_that_came_since(cluster, admin):
