@@ -90,3 +90,16 @@ def test_the_queues_give_each_reason_and_filter_by_tenant(cluster, signed_in):
     text = words(signed_in("viewer").get(url("queues"), {"owner": "bo"}))
     assert cluster.topologies.get(key="owed").outcome.reason in text
     assert "Nothing is running." in text
+
+
+def test_a_sandbox_takes_what_nimbus_would_refuse_and_says_so(cluster, signed_in):
+    client, refusal = signed_in("operator"), "Nimbus would refuse to submit"
+    large = topology("large", components=[{"id": "s", "executors": 1, "on_heap": 500, "off_heap": 500}])
+    changes = json.dumps([{"op": "submit", "topology": large}])
+    assert f"{refusal} large: s asks for 500 MB" in words(client.post(url("preview"), {"changes": changes}))
+
+    page = words(client.post(url("submit") + "?json", {"definition": json.dumps(large)}, follow=True))
+    assert refusal in page
+    assert "max.heap.size.mb to at least 1000" in page
+    edit(cluster=cluster, changes=[EditTopology("large", max_heap=1000)], actor="eve")
+    assert refusal not in words(client.get(url("topology", "large")))

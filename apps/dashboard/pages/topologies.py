@@ -22,6 +22,7 @@ from apps.dashboard.forms.topologies import DefinitionForm, PipelineForm, Priori
 from apps.dashboard.markup import url_of
 from apps.dashboard.tables.workers import WorkerTable
 from apps.engine.changes import Kill
+from apps.engine.submission import submission_refusal
 from apps.scheduling.selectors import history
 from apps.storm.observe.selectors import with_storm_report
 
@@ -49,6 +50,7 @@ def topology(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
     context |= {
         "topology": found,
         "definition": found.definition,
+        "submission_refusal": None if cluster.traits.live else submission_refusal(found.definition),
         "components": Paginator(_components(found), ROWS).get_page(request.GET.get("components-page")),
         "workers": WorkerTable(
             request,

@@ -8,9 +8,10 @@ from msgspec import Struct, structs
 
 from apps.clusters.state import ClusterState
 from apps.engine.accounting import Ledger, account
-from apps.engine.changes import Change, tenants_named
+from apps.engine.changes import Change, EditTopology, Submit, tenants_named
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Tenant
+from apps.engine.submission import submission_refusal
 from apps.engine.wording import some
 from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake, plan_without_hold
 from apps.scheduling.analysis.effects import (
@@ -90,6 +91,7 @@ class Forecaster:
             warnings=[
                 *oversold_warnings(trial.state.snapshot),
                 *self._other_guarantees(trial, changes),
+                *self._refused_submissions(trial, changes),
                 *(f"{e.name}: {e.reason}." for e in effects.details if e.topology in effects.squeezed),
             ],
         )
@@ -105,6 +107,18 @@ class Forecaster:
         return (
             self.effects(trial, plan_without_hold(trial.state)) if trial.state.policy.settings.hold else None
         )
+
+    def _refused_submissions(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
+        """A sandbox takes what Nimbus would refuse. For a live cluster the steps in Storm say so."""
+        if self.state.policy.traits.live:
+            return []
+        named = {change.topology.id for change in changes if isinstance(change, Submit)}
+        named |= {change.id for change in changes if isinstance(change, EditTopology)}
+        return [
+            f"Nimbus would refuse to submit {topology.name}: {cause}."
+            for topology in trial.state.snapshot.topologies
+            if topology.id in named and (cause := submission_refusal(topology))
+        ]
 
     def _other_guarantees(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
         """A warning if publishing would also alter guarantees in Storm that the changes do not name."""
