@@ -150,6 +150,8 @@ class _Editor:
     def _stop_outdated_workers(self, old: Topology, new: Topology) -> None:
         """A worker goes on only if it could have been started just so from the new definition."""
         same_rules = all(getattr(old, rule) == getattr(new, rule) for rule in WORKER_RULES)
+        if new.round_robin and self.base.scheduler == "resource-aware":
+            same_rules &= old.round_robin and old.isolated_nodes == new.isolated_nodes
         if same_rules and old.components == new.components:
             return
         shapes = {c.id: _shape(c) for c in old.components}

@@ -31,6 +31,8 @@ class Obstacle(Struct, frozen=True, omit_defaults=True, gc=False):
     max_per_node: int | None = None
     min_worker_cpu: bool = False  # whether the CPU needed is that setting, and not what it asks for
     alone: bool = True  # false if the figures are for the room left once its other executors are placed
+    round_robin: bool = False  # if so, the figures are for the supervisors that hold no other topology
+    isolated_nodes: int | None = None  # and for at most this many of them
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):

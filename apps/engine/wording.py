@@ -21,6 +21,9 @@ STATES = {
     "draining": "draining",
     "suspect": "suspect",
     "overcommitted": "over capacity",
+    "isolated": "isolated for another topology",
+    "occupied": "in use by another topology",
+    "isolated_nodes": "beyond its isolated_nodes",
 }
 
 
@@ -36,23 +39,25 @@ def some(names: Sequence[str], shown: int = 8) -> str:
 
 def never_fits(obstacle: Obstacle) -> str:
     lacks = f" It is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
-    return _joined(f"This cluster could not hold it even if empty.{lacks}", _component(obstacle, "in all"))
+    return _explained(f"This cluster could not hold it even if empty.{lacks}", obstacle, "in all")
 
 
 def full(obstacle: Obstacle) -> str:
-    closed = any(cause.cause in ("blacklisted", "draining") for cause in obstacle.causes)
+    closed = any(cause.cause in ("blacklisted", "draining", "isolated") for cause in obstacle.causes)
     where = "The open supervisors are full" if closed else "The cluster is full"
+    if obstacle.round_robin:
+        where = "The supervisors that it may use have too little room"
     opening = f"{where}: it is {_amounts(obstacle.shortfall)} short, even with every later topology gone."
-    return _joined(opening, _component(obstacle))
+    return _explained(opening, obstacle)
 
 
 def fragmented(obstacle: Obstacle) -> str:
-    return _joined("There is enough room in total, but not in the right places.", _component(obstacle))
+    return _explained("There is enough room in total, but not in the right places.", obstacle)
 
 
 def held(obstacle: Obstacle) -> str:
     lacks = f" The free room is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
-    return _joined(ON_HOLD + lacks, _component(obstacle))
+    return _explained(ON_HOLD + lacks, obstacle)
 
 
 def displaced(taker: Topology, taker_rank: int, rank: int, host: str, workers: int) -> str:
@@ -120,11 +125,15 @@ def _to_itself(supervisors: int) -> str:
     return f"It needs {counted(supervisors, 'supervisor')} to itself"
 
 
-def _joined(opening: str, detail: str) -> str:
+def _explained(opening: str, obstacle: Obstacle, room: str = "free") -> str:
+    if obstacle.round_robin:
+        most = f", and at most {obstacle.isolated_nodes:,}" if obstacle.isolated_nodes else ""
+        opening += f" As a round-robin topology it takes only supervisors that hold no other{most}."
+    detail = _component(obstacle, room)
     return f"{opening} {detail}" if detail else opening.removesuffix(".")
 
 
-def _component(obstacle: Obstacle, room: str = "free") -> str:
+def _component(obstacle: Obstacle, room: str) -> str:
     """Empty if the component would fit, as when only the total is short."""
     if obstacle.places >= obstacle.unplaced and obstacle.shortfall:
         return ""
@@ -140,6 +149,8 @@ def _component(obstacle: Obstacle, room: str = "free") -> str:
         verb = "has" if obstacle.with_room == 1 else "have"
         holders = f"{obstacle.with_room:,}" if parts else counted(obstacle.with_room, "supervisor")
         parts.append(f"{holders} {verb} room for {obstacle.places:,} of its {executors}")
+    if obstacle.isolated_nodes and obstacle.isolated_nodes < obstacle.with_room:
+        parts.append(f"with isolated_nodes at {obstacle.isolated_nodes:,}")
     if obstacle.max_per_node and obstacle.with_room:
         parts.append(f"with max_per_node at {obstacle.max_per_node:,}")
     return f"{opening}: {', '.join(parts) or 'there are no supervisors'}"

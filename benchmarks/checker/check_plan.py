@@ -70,6 +70,23 @@ def resource_faults(changed: list[Json], after: Layout) -> Iterator[str]:
         yield from (f"{node} is over its {r}" for r in after.overdrawn(node, after.on[node]))
 
 
+def round_robin_faults(order: list[str], changed: list[Json], before: Layout, after: Layout) -> Iterator[str]:
+    for name, node in sorted({(worker["topology"], worker["supervisor"]) for worker in changed}):
+        others = [worker for worker in after.on[node] if worker["topology"] != name]
+        if any(after.isolated_nodes(worker["topology"]) for worker in others):
+            yield f"{name} joins an isolated topology on {node}"
+        if not after.topologies[name].get("round_robin") or any(
+            w["topology"] == name for w in before.on[node]
+        ):
+            continue
+        # A later topology that had to leave may come back, unless this one is isolated.
+        stayed = [worker["topology"] for worker in others if before.has(worker)]
+        if any(after.isolated_nodes(name) or order.index(other) < order.index(name) for other in stayed):
+            yield f"{name} is round robin, but joins another topology on {node}"
+        if 0 < after.isolated_nodes(name) < len(after.lasting_supervisors(after.by_topology[name])):
+            yield f"{name} is on more supervisors than its isolated_nodes"
+
+
 def order_faults(plan: Json, before: Layout, after: Layout) -> Iterator[str]:
     """A tenant's queue keeps its order, and a topology stops only for an earlier one."""
     rank = {name: index for index, name in enumerate(plan["order"])}
@@ -170,6 +187,7 @@ def check(snapshot: Json, plan: Json, peer: Json | None = None) -> tuple[list[st
     if snapshot.get("scheduler") == "multitenant":
         return [*faults, *pool_faults(before, after)], result | {"doubts": []}
     faults += [*resource_faults(changed, after), *order_faults(plan, before, after)]
+    faults += round_robin_faults(plan["order"], changed, before, after)
     return faults, result | {"doubts": list(doubts(plan["order"], before, after))}
 
 

@@ -78,6 +78,22 @@ class Layout:
     def best_effort(self, worker: Json) -> bool:
         return bool(self.topologies[worker["topology"]].get("best_effort"))
 
+    def isolated_nodes(self, topology: str) -> int:
+        spec = self.topologies[topology]
+        return int(spec.get("isolated_nodes") or 0) if spec.get("round_robin") else 0
+
+    def may_join(self, topology: str, workers: list[Json]) -> bool:
+        """Whether it may start a worker beside these, which are all that one supervisor has."""
+        names = {worker["topology"] for worker in workers}
+        if any(map(self.isolated_nodes, names - {topology})):
+            return False
+        return not self.topologies[topology].get("round_robin") or not names or topology in names
+
+    def lasting_supervisors(self, workers: list[Json]) -> set[str]:
+        """The supervisors of these workers that are not draining."""
+        draining = self.snapshot.get("draining", [])
+        return {w["supervisor"] for w in workers if self.host(w["supervisor"]) not in draining}
+
     def load(self, workers: list[Json]) -> dict[str, Counter[str]]:
         """What these workers use on each supervisor."""
         min_cpu = self.snapshot.get("settings", {}).get("min_worker_cpu", 0)

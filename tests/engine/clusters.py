@@ -76,7 +76,9 @@ def _topology(random, name, rare):
         "shared_memory": {"cache": {"on_heap": 64, "off_heap_worker": 32}, "table": {"off_heap_node": 300}},
         "components": [_component(random, name, names, rare) for name in names],
         **_some(random, 0.3, isolated_nodes=random.randint(0, 3)),
-        **_some(random, rare, best_effort=True, favored_hosts=["h1"], unfavored_hosts=["h0"]),
+        **_some(
+            random, rare, round_robin=True, best_effort=True, favored_hosts=["h1"], unfavored_hosts=["h0"]
+        ),
         **_some(random, rare / 2, one_executor_per_worker=True, one_component_per_worker=True),
     }
 
@@ -115,7 +117,7 @@ def _disturb(random, document, rare):
         node |= _some(random, rare / 3, cpu=150, resources={})
     for topology in document["topologies"]:
         topology |= _some(random, 0.2, priority=random.choice([0, 29]), workers=random.randint(1, 6))
-        topology |= _some(random, rare / 3, max_heap=512, isolated_nodes=2)
+        topology |= _some(random, rare / 3, max_heap=512, isolated_nodes=2, round_robin=True)
         topology |= _some(random, rare / 3, status="killed", unschedulable="It is odd")
     document["topologies"] += [_topology(random, f"new{n}", rare) for n in range(random.randint(0, 4))]
     document["tenants"] = [

@@ -69,6 +69,12 @@ def test_supervisors_are_of_a_shape_that_has_what_it_needs(sandbox):
     assert remedies["add_supervisors"] == "Add 2 supervisors like g1.example (4 cores, 4 GiB, 1 gpu)"
 
 
+def test_a_round_robin_topology_gets_the_supervisors_it_needs(sandbox):
+    dealt = topology("dealt", executors=12, round_robin=True, isolated_nodes=1)
+    remedies = summaries(sandbox(snapshot(nodes=5, topologies=[dealt])), "dealt")
+    assert remedies["isolated_nodes"] == "Let it use 3 supervisors instead of 1"
+
+
 def test_an_invalid_topology_gets_the_heap_it_needs(sandbox):
     cluster = sandbox(snapshot(topologies=[topology("heavy", executors=1, on_heap=1000)]))
     assert summaries(cluster, "heavy")["max_heap"] == "Raise its max heap to 1,000 MB"

@@ -7,6 +7,9 @@ _LABELS = {
     "max_per_node": "At max_per_node",
     "overcommitted": "Over capacity",
     "no_shared_slot": "Full or isolated",
+    "isolated": "Isolated for another",
+    "occupied": "In use by another",
+    "isolated_nodes": "Beyond isolated_nodes",
 }
 
 

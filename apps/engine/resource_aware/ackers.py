@@ -9,7 +9,14 @@ from math import gcd
 
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisor_room import NewWorker, SupervisorRoom
-from apps.engine.resource_aware.topology import NO_ACKER, Counts, PlacedWorker, PlannedTopology, Workers
+from apps.engine.resource_aware.topology import (
+    NO_ACKER,
+    Counts,
+    PlacedWorker,
+    PlannedTopology,
+    WorkerContents,
+    Workers,
+)
 
 
 def quota(room: Room, missing: Counts) -> int:
@@ -72,7 +79,7 @@ def to_reserve(topology: PlannedTopology, missing: Counts, each: int) -> int:
 def even_out(room: Room, workers: Workers) -> Workers:
     """The same executors with the ackers dealt evenly, if there is room for that."""
     acker = room.topology.acker
-    if acker == NO_ACKER:
+    if acker == NO_ACKER or room.topology.one_component:
         return workers
     dealt, left = deal(room, workers, sum(worker.contents.counts.get(acker, 0) for worker in workers))
     return workers if left else dealt
@@ -101,7 +108,13 @@ def deal(room: Room, workers: Workers, ackers: int) -> tuple[Workers, int]:
             worker.add(acker, count)
             rebuilt.append((supervisor, worker))
             left -= count
-    return [PlacedWorker(supervisor, topology.contents(w.counts)) for supervisor, w in rebuilt], left
+    alike: dict[object, WorkerContents] = {}
+    dealt = []
+    for supervisor, worker in rebuilt:
+        key = tuple(worker.counts.items())
+        contents = alike.get(key) or alike.setdefault(key, topology.contents(worker.counts))
+        dealt.append(PlacedWorker(supervisor, contents))
+    return dealt, left
 
 
 def _without_ackers(room: SupervisorRoom, counts: Counts) -> NewWorker:

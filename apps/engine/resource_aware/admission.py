@@ -62,6 +62,8 @@ class _Pass:
         self.displaced: dict[PlannedTopology, Workers] = {}
         self.all_displaced: set[PlacedWorker] = set()  # those workers, as one set
         self.revoked: set[PlacedWorker] = set()  # the workers that had to go before anybody needed their room
+        self.entered: set[int] = set()  # supervisors with a new worker, which an isolated topology must leave
+        self.cleared: set[int] = set()  # those that a round-robin topology took, which all others must leave
 
     def run(self, victims: Collection[PlannedTopology]) -> Placement:
         cluster = self.cluster
@@ -80,8 +82,16 @@ class _Pass:
             self.turns_taken += 1
             if new:
                 cluster.release(new)
+                self._note_entry(topology, new)
                 self._displace_excess({worker.supervisor for worker in new})
         return cluster
+
+    def _note_entry(self, topology: PlannedTopology, new: Workers) -> None:
+        supervisors = {worker.supervisor for worker in new}
+        if self.table.isolates or topology.round_robin:
+            self.entered |= supervisors
+        if topology.round_robin:
+            self.cleared |= supervisors - {w.supervisor for w in without(self.cluster.workers[topology], new)}
 
     def _complete(self, topology: PlannedTopology, lost: Workers) -> Workers:
         """Places what is missing and returns it, or evicts the topology if it lost a worker."""
@@ -127,19 +137,26 @@ class _Pass:
             self.later.discard(topology)
 
     def _displace_excess(self, supervisors: Iterable[int], returning: Iterable[PlacedWorker] = ()) -> Workers:
-        """Displaces the workers that no longer fit these supervisors, and gives them."""
+        """Displaces the workers that no longer fit these supervisors or may not stay, and gives them."""
         overdrawn = self.table.overdrawn(self.cluster.free)
-        if not (crowded := [supervisor for supervisor in supervisors if overdrawn[supervisor]]):
+        if not (crowded := [s for s in supervisors if overdrawn[s] or s in self.entered]):
             return []
         overfull = self.table.overdrawn(self.left_by_earlier) if self.cluster.overcommitted else None
-        back, excess = set(returning), []
+        back = set(returning)
+        excess: Workers = []
         for supervisor in crowded:
             found = (
                 w for w in self._workers_by_supervisor.get(supervisor, ()) if w not in self.all_displaced
             )
             present = [worker for worker in found if worker.contents.topology.rank >= self.turns_taken]
             present.sort(key=lambda worker: (worker.contents.topology.rank, worker in back))
-            excess += self._excess(supervisor, present, overfull is not None and overfull[supervisor])
+            if supervisor in self.entered:
+                barred = [
+                    w for w in present if supervisor in self.cleared or w.contents.topology.isolated_nodes
+                ]
+                excess, present = excess + barred, without(present, barred)
+            if overdrawn[supervisor]:
+                excess += self._excess(supervisor, present, overfull is not None and overfull[supervisor])
         for topology, workers in grouped(excess, attrgetter("contents.topology")).items():
             self._displace(topology, workers)
         return excess

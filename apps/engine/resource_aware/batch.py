@@ -6,6 +6,7 @@ that gets furthest through the order wins. It displaces nobody, and keeps only t
 first that failed. The rest go through admission one by one.
 """
 
+from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -105,7 +106,7 @@ class _Batch:
         if spread:  # small ones that were to go first still do, and the large fit around the spread
             small = [t for t in first if t not in spread and max(self.shares[t]) < STRANDING]
             first = [*small, *spread, *first]
-        for topology in dict.fromkeys([*first, *self.missing]):
+        for topology in self._sequence(first):
             if failed and topology.rank > failed.rank:
                 continue
             missing, workers = self.missing[topology], None
@@ -121,6 +122,12 @@ class _Batch:
             for topology in (topology for topology in placed if topology.rank < failed.rank):
                 trial.start(topology, trial.workers[topology], placed[topology])
         return trial, failed
+
+    def _sequence(self, first: list[PlannedTopology]) -> list[PlannedTopology]:
+        """Nobody passes a round-robin topology either way: it gets what earlier ones leave vacant."""
+        ranks = [topology.rank for topology in self.missing if topology.round_robin]
+        sequence = dict.fromkeys([*first, *self.missing])
+        return sorted(sequence, key=lambda t: (bisect_right(ranks, t.rank), not t.round_robin))
 
     def _unbalanced(self) -> _Unbalanced | None:
         """The CPU-heavy topologies or the memory-heavy ones, whichever would strand more."""

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from apps.engine.plans import Cause
-from apps.engine.resource_aware.supervisors import Ints, Mask
+from apps.engine.resource_aware.supervisors import ISOLATED, SLOTS, Ints, Mask
 
 if TYPE_CHECKING:
     from apps.engine.resource_aware.room import Room
@@ -48,10 +48,10 @@ class Constraint(Struct, frozen=True):
 
 class OpenHost(Constraint, frozen=True):
     def left(self, room: Room) -> Ints:
-        return (~room.excluded).astype(np.int64)
+        return (~room.closed).astype(np.int64)
 
     def places(self, room: Room, c: int) -> Ints:
-        return ~room.excluded * UNBOUNDED
+        return ~room.closed * UNBOUNDED
 
     def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
         table, causes = room.table, []
@@ -60,6 +60,44 @@ class OpenHost(Constraint, frozen=True):
             causes.append(Cause(cause, int((refused & listed).sum())))
             refused = refused & ~listed
         return causes
+
+
+class Sharing(Constraint, frozen=True):
+    """A rule on which topologies may share a supervisor, whatever their workers hold."""
+
+    def allowed(self, room: Room) -> Mask:
+        raise NotImplementedError
+
+    def left(self, room: Room) -> Ints:
+        return self.allowed(room).astype(np.int64)
+
+    def places(self, room: Room, c: int) -> Ints:
+        return self.allowed(room) * UNBOUNDED
+
+    def explain(self, room: Room, contents: WorkerContents, refused: Mask) -> list[Cause]:
+        return [Cause(self.cause, int(refused.sum()))]
+
+
+class NotIsolated(Sharing, frozen=True):
+    """Nobody joins an isolated topology."""
+
+    def allowed(self, room: Room) -> Mask:
+        own = room.own_counts if room.topology.isolated_nodes else 0
+        return room.table.used(room.free, ISOLATED) <= own
+
+
+class Vacant(Sharing, frozen=True):
+    """A round-robin topology joins nobody. It may go on using a supervisor where others have joined it."""
+
+    def allowed(self, room: Room) -> Mask:
+        return (room.own_counts > 0) | (room.table.used(room.free, SLOTS) < 1)
+
+
+class WithinIsolatedNodes(Sharing, frozen=True):
+    """This only closes the others once it has all its supervisors. Packing counts those that it takes."""
+
+    def allowed(self, room: Room) -> Mask:
+        return (room.own_counts > 0) | (room.more_supervisors != 0)
 
 
 class Cpu(Constraint, frozen=True):
@@ -162,13 +200,20 @@ class MaxPerNode(Limit, frozen=True):
 
 
 LIMITS: list[type[Limit]] = [GenericResource, MaxPerNode]
-_FIRST = OpenHost("overcommitted"), Cpu("cpu"), Memory("memory")
-_LAST = FreeSlot("slots")
+_OPEN, _AMOUNTS, _SLOT = OpenHost("overcommitted"), (Cpu("cpu"), Memory("memory")), FreeSlot("slots")
 
 
-def constraints(limits: dict[Limit, int]) -> list[Constraint]:
+def sharing_constraints(room: Room) -> list[Sharing]:
+    applying: list[Sharing] = [NotIsolated("isolated")] if room.table.isolates else []
+    if room.topology.round_robin:
+        applying += [Vacant("occupied"), WithinIsolatedNodes("isolated_nodes")]
+    return applying
+
+
+def constraints(room: Room, limits: dict[Limit, int]) -> list[Constraint]:
     """All that apply to executors under these limits, in the sequence that an explanation tries them."""
-    return [*_FIRST, *sorted(limits, key=lambda limit: LIMITS.index(type(limit))), _LAST]
+    by_kind = sorted(limits, key=lambda limit: LIMITS.index(type(limit)))
+    return [_OPEN, *sharing_constraints(room), *_AMOUNTS, *by_kind, _SLOT]
 
 
 def _times(left: Ints, each: int) -> Ints:

@@ -10,6 +10,7 @@ from apps.engine.resource_aware.packing import place
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.preference import tiers
 from apps.engine.resource_aware.room import Room
+from apps.engine.resource_aware.round_robin import executors_held
 from apps.engine.resource_aware.supervisor_room import SupervisorRoom
 from apps.engine.resource_aware.supervisors import Ints, ints
 from apps.engine.resource_aware.topology import PlacedWorker, PlannedTopology, Workers, stable_order, without
@@ -25,7 +26,8 @@ def drain(cluster: Placement, allowed: int) -> int:
                 and not no_new_workers(topology.spec)
                 and (workers := leaving(cluster, topology))
             ):
-                moved += _move_whole(cluster, topology, workers, allowed - moved)
+                move = _move_evenly if topology.round_robin else _move_whole
+                moved += move(cluster, topology, workers, allowed - moved)
                 moved += _regroup(cluster, topology, workers, allowed - moved)
     return moved
 
@@ -62,6 +64,21 @@ def _move_whole(cluster: Placement, topology: PlannedTopology, workers: Workers,
     if moves:
         _replace(cluster, topology, list(moves), list(moves.values()))
     return len(moves)
+
+
+def _move_evenly(cluster: Placement, topology: PlannedTopology, workers: Workers, allowed: int) -> int:
+    """Moves each worker, whole, to the supervisor that has the fewest of its topology's executors."""
+    moved = 0
+    for worker in workers:
+        if moved < allowed and topology.allows(worker.contents.counts):
+            room = trusted_room(cluster, topology)
+            supervisors = np.lexsort((-room.cpu, executors_held(room)))
+            candidates = supervisors[~room.excluded[supervisors]].tolist()
+            target = next((s for s in candidates if room.on(s).copies(worker.contents, 1)), None)
+            if target is not None:
+                _replace(cluster, topology, [worker], [PlacedWorker(target, worker.contents)])
+                moved += 1
+    return moved
 
 
 def _regroup(cluster: Placement, topology: PlannedTopology, workers: Workers, allowed: int) -> int:

@@ -98,6 +98,34 @@ def split(
     return workers
 
 
+def split_all(room: SupervisorRoom, counts: Counts, acker_quota: int) -> list[WorkerContents]:
+    """Workers for all of these executors, or none if the room does not hold them."""
+    topology, left = room.topology, counts.copy()
+    workers = []
+    if acker_quota:
+        others = {c: n for c, n in left.items() if c != topology.acker}
+        if topology.allows(others | {topology.acker: 1}):
+            acker_quota = 1  # executors that can share one worker are not split to make room for more ackers
+        workers = split(room, others, left[topology.acker], acker_quota)
+        take(left, executors_of(workers))
+    workers += split(room, left)
+    return [] if left else workers
+
+
+def add_first_fit(room: SupervisorRoom, workers: list[NewWorker], c: int, wanted: int) -> int:
+    """Adds executors to these workers and then to new ones, which join the list. Says how many fitted."""
+    left = wanted
+    for worker in workers:
+        if left and (count := worker.fit(c, left)):
+            worker.add(c, count)
+            left -= count
+    while left and room.is_open() and (count := (worker := NewWorker(room)).fit(c, left)):
+        worker.add(c, count)
+        left -= count
+        workers.append(worker)
+    return wanted - left
+
+
 def fill_largest_first(room: SupervisorRoom, missing: Counts) -> list[WorkerContents]:
     """Plain first fit, given `missing` with its largest component first."""
     topology = room.topology
@@ -105,18 +133,10 @@ def fill_largest_first(room: SupervisorRoom, missing: Counts) -> list[WorkerCont
     roomy: list[NewWorker] = []
     least_heap = min(map(topology.heap.__getitem__, missing))
     for c in [c for c in missing if topology.memory[c] <= room.memory and topology.cpu[c] <= room.cpu]:
-        left = missing[c]
-        for worker in roomy:
-            if left and (count := worker.fit(c, left)):
-                worker.add(c, count)
-                left -= count
-        while left and room.is_open() and (count := (worker := NewWorker(room)).fit(c, left)):
-            worker.add(c, count)
-            left -= count
-            workers.append(worker)
-            if worker.heap >= least_heap and not topology.one_component:
-                roomy.append(worker)
-        take(missing, {c: missing[c] - left})
+        known = len(roomy)
+        take(missing, {c: add_first_fit(room, roomy, c, missing[c])})
+        workers += roomy[known:]
+        roomy[known:] = [w for w in roomy[known:] if w.heap >= least_heap and not topology.one_component]
     return [topology.contents(worker.counts) for worker in workers]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Set
 
 import numpy as np
 
-from apps.engine.resource_aware import ackers
-from apps.engine.resource_aware.filling import CloseFiller, Filler, fill_largest_first, split
+from apps.engine.resource_aware import ackers, round_robin
+from apps.engine.resource_aware.filling import CloseFiller, Filler, fill_largest_first, split_all
 from apps.engine.resource_aware.placement import room_after
 from apps.engine.resource_aware.preference import SUSPECT, nearest_first, tiers
 from apps.engine.resource_aware.room import Room
@@ -44,7 +44,7 @@ def place(room: Room, missing: Counts, trusted: Mask | None = None) -> Workers |
         return None
     for workers, left in _packings(room, missing, tier):
         if not left:
-            return ackers.even_out(room, workers)
+            return workers
     return None
 
 
@@ -62,15 +62,25 @@ def first_fit(room: Room, missing: Counts, tier: Ints | None = None) -> Packed:
 
 
 def _packings(room: Room, missing: Counts, tier: Ints | None) -> Iterator[Packed]:
-    acker_quota = ackers.quota(room, missing) if room.usable.any() else 0
-    if acker_quota and room.topology.binds_ackers:
+    """The best packing first."""
+    topology = room.topology
+    acker_quota = ackers.quota(room, missing) if room.usable.any() and not topology.round_robin else 0
+    if acker_quota and topology.binds_ackers:
         yield _with_bound_ackers(room, missing, tier, acker_quota)
-    yield _closely(room, missing, tier)
+    if topology.round_robin:
+        workers = round_robin.deal(room, missing, tier)
+        yield (workers, {}) if workers else ([], missing)
+    else:
+        yield _evened(room, *_closely(room, missing, tier))
     if tier is not None:
-        yield first_fit(room, missing, tier)
-    yield first_fit(room, missing)
-    if acker_quota and not room.topology.binds_ackers:  # so that both ways place the same topologies
+        yield _evened(room, *first_fit(room, missing, tier))
+    yield _evened(room, *first_fit(room, missing))
+    if acker_quota and not topology.binds_ackers:  # so that both ways place the same topologies
         yield _with_bound_ackers(room, missing, tier, acker_quota)
+
+
+def _evened(room: Room, workers: Workers, left: Counts) -> Packed:
+    return workers if left else ackers.even_out(room, workers), left
 
 
 def _with_bound_ackers(room: Room, missing: Counts, tier: Ints | None, acker_quota: int) -> Packed:
@@ -107,7 +117,7 @@ def _closely(room: Room, missing: Counts, tier: Ints | None) -> Packed:
 def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Workers | None:
     """The tightest supervisor that holds it all, which leaves the emptier ones to large topologies."""
     topology = room.topology
-    if room.existing or topology.has_supervisor_rules:
+    if room.existing or topology.has_supervisor_rules or topology.round_robin:
         return None
     cpu, memory, slots = topology.least_charge(missing)
     if slots > FEW_WORKERS or max(cpu, memory) >= CEILING:
@@ -120,7 +130,10 @@ def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Worker
         if tier is not None:
             fits &= tier[block] == best_tier
         if not workers and fits.any():
-            if not (workers := _few_workers(room, missing, slots)):
+            counts = missing if slots == 1 else topology.along_streams(missing)
+            acker_quota = ackers.quota(room, missing) if slots > 1 and topology.binds_ackers else 0
+            unlimited = SupervisorRoom(topology, CEILING, CEILING, 2 * FEW_WORKERS)
+            if not (workers := split_all(unlimited, counts, acker_quota)):
                 return None
             cpu = sum(contents.cpu for contents in workers)
         supervisors = (fits & (cpus >= cpu) & (room.slots[block] >= len(workers))).nonzero()[0]
@@ -128,22 +141,6 @@ def _on_one_supervisor(room: Room, missing: Counts, tier: Ints | None) -> Worker
             supervisor = block.start + int(supervisors[cpus[supervisors].argmin()])
             return [PlacedWorker(supervisor, contents) for contents in workers]
     return None
-
-
-def _few_workers(room: Room, missing: Counts, least: int) -> list[WorkerContents]:
-    """The workers that these executors make where nothing is scarce, or none if they make too many."""
-    topology = room.topology
-    unlimited = SupervisorRoom(topology, CEILING, CEILING, 2 * FEW_WORKERS)
-    left = missing.copy() if least == 1 else topology.along_streams(missing)
-    workers = []
-    if least > 1 and topology.binds_ackers and (acker_quota := ackers.quota(room, missing)):
-        others = {c: n for c, n in left.items() if c != topology.acker}
-        if topology.allows(others | {topology.acker: 1}):
-            acker_quota = 1  # executors that can share one worker are not split to make room for more ackers
-        workers = split(unlimited, others, left[topology.acker], acker_quota)
-        take(left, executors_of(workers))
-    workers += split(unlimited, left)
-    return [] if left else workers
 
 
 def _blocks(room: Room) -> Iterator[slice]:
@@ -163,7 +160,10 @@ def _fill_in_turn(
     """
     workers: Workers = []
     patterns: dict[object, tuple[list[WorkerContents], Counts]] = {}
+    more = room.more_supervisors
     for supervisor in _worth_trying(room, missing, runs, workers):
+        if more == 0 and not room.own_counts[supervisor]:
+            continue
         its_room = room.on(supervisor)
         key = its_room.key()
         pattern, counts = patterns.get(key, (None, {}))
@@ -173,6 +173,8 @@ def _fill_in_turn(
         else:
             take(missing, counts)
         workers += [PlacedWorker(supervisor, contents) for contents in pattern]
+        if more and pattern and not room.own_counts[supervisor]:
+            more -= 1
         if missing.keys() <= optional:
             break
     return workers, missing

@@ -13,6 +13,7 @@ from apps.engine.order import Ranked
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisors import (
     CPU,
+    ISOLATED,
     MEMORY,
     ORDINARY,
     SLOTS,
@@ -50,6 +51,9 @@ def load_of(table: SupervisorTable, workers: Workers, paid: Set[str] = frozenset
     if table.lends and not topology.best_effort:
         rows += [ORDINARY + CPU, ORDINARY + MEMORY]
         amounts += cpu + memory
+    if topology.isolated_nodes:
+        rows.append(ISOLATED)
+        amounts += [1] * len(workers)
     cells = [start + supervisor for start in (row * table.size for row in rows) for supervisor in supervisors]
     for worker in workers if topology.generic else ():
         for name, amount in summed(topology.generic, worker.contents.counts).items():
@@ -150,7 +154,8 @@ class Placement:
             free = free.copy()
             is_current = existing is self.workers[topology]
             np.subtract.at(free, *(self.loads[topology] if is_current else load_of(self.table, existing)))
-        return Room(self.table, topology, free, existing, self._excluded(free, closed))
+        others_now = self.table.used(self.free_without([topology]), SLOTS) if topology.round_robin else None
+        return Room(self.table, topology, free, existing, self._excluded(free, closed), others_now)
 
     def _excluded(self, free: Ints, closed: Mask) -> Mask:
         return closed | self.table.overdrawn(free) if self.overcommitted else closed

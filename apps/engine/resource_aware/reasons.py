@@ -8,7 +8,7 @@ from apps.engine.charges import no_new_workers
 from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome, Stuck
 from apps.engine.resource_aware.drain import leaving, trusted_room
 from apps.engine.resource_aware.packing import first_fit, place
-from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.placement import Placement, room_after
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.topology import Counts, PlannedTopology, WorkerContents, Workers
 from apps.engine.resource_aware.turn import Turn
@@ -41,7 +41,7 @@ def _never(cluster: Placement, topology: PlannedTopology) -> Outcome | None:
     has_run = cluster.found[topology] and not topology.missing(cluster.found[topology])
     if empty.might_hold(everything) and (has_run or place(empty, everything)):
         return None
-    obstacle = _obstacle(cluster, empty, everything)
+    obstacle = _obstacle(empty, everything)
     return Outcome("pending", NEVER_FITS, wording.never_fits(obstacle), obstacle=obstacle)
 
 
@@ -52,9 +52,9 @@ def _not_now(turn: Turn) -> Outcome:
     missing = topology.missing(existing)
     # The hold is the cause if it fits around its workers, or once those on open hosts restart.
     if cluster.settings.hold and (_fits(turn, existing) or _fits(turn, turn.pinned())):
-        obstacle = _obstacle(cluster, cluster.free_room(topology), missing)
+        obstacle = _obstacle(cluster.free_room(topology), missing)
         return Outcome("pending", "held", wording.held(obstacle), obstacle=obstacle)
-    obstacle = _obstacle(cluster, turn.room(existing), missing)
+    obstacle = _obstacle(turn.room(existing), missing)
     code, sentence = ("full", wording.full) if obstacle.shortfall else ("fragmented", wording.fragmented)
     return Outcome("pending", code, sentence(obstacle), obstacle=obstacle)
 
@@ -64,7 +64,7 @@ def _fits(turn: Turn, kept: Workers) -> bool:
     return room.might_hold(missing) and bool(place(room, missing))
 
 
-def _obstacle(cluster: Placement, room: Room, missing: Counts) -> Obstacle:
+def _obstacle(room: Room, missing: Counts) -> Obstacle:
     topology = room.topology
     lacks = room.shortfall(missing, stranded=True)
     shortfall = {name: float(n) if name == "slots" else n / 1000 for name, n in lacks.items()}
@@ -73,8 +73,7 @@ def _obstacle(cluster: Placement, room: Room, missing: Counts) -> Obstacle:
         c = topology.largest_first(missing)[0]
     elif c is None:  # each component has room, but not all at once: look at where first fit ends
         workers, left = first_fit(room, missing)
-        room, missing = cluster.room(topology, room.free, workers, room.excluded), left or missing
-        room.existing = room.existing + cluster.workers[topology]
+        room, missing = room_after(room, workers), left or missing
         c, alone = topology.largest_first(missing)[0], False
     places = room.places(c)
     causes = room.causes(topology.contents({c: 1}))
@@ -83,11 +82,13 @@ def _obstacle(cluster: Placement, room: Room, missing: Counts) -> Obstacle:
         unplaced=missing[c],
         causes=causes,
         shortfall=shortfall,
-        places=min(int(places.sum()), missing[c]),
+        places=min(room.total(places), missing[c]),
         with_room=int(np.count_nonzero(places)),
         max_per_node=topology.components[c].max_per_node,
         min_worker_cpu=topology.cpu[c] < topology.min_cpu and any(cause.cause == "cpu" for cause in causes),
         alone=alone,
+        round_robin=topology.round_robin,
+        isolated_nodes=topology.isolated_nodes or None,
     )
 
 

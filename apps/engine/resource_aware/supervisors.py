@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from apps.engine.snapshot import Snapshot, milli
+from apps.engine.snapshot import Snapshot, Topology, milli
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -13,8 +13,14 @@ Mask = NDArray[np.bool_]
 
 # Every supervisor's rows of cells. ORDINARY + CPU and ORDINARY + MEMORY leave out revocable capacity and
 # best-effort work. ABSENT has no capacity, and is charged for a generic resource that is not offered.
-CPU, MEMORY, SLOTS, ORDINARY, ABSENT = 0, 1, 2, 3, 5
-ROWS = 6
+# ISOLATED is the slots again, but only the workers of isolated topologies take them.
+CPU, MEMORY, SLOTS, ORDINARY, ABSENT, ISOLATED = 0, 1, 2, 3, 5, 6
+ROWS = 7
+
+
+def isolated_nodes(topology: Topology) -> int:
+    """The most supervisors that it may use, all to itself. 0 if it is not isolated."""
+    return topology.isolated_nodes or 0 if topology.round_robin else 0
 
 
 def ints(values: Iterable[int]) -> Ints:
@@ -42,6 +48,7 @@ class SupervisorTable:
         self.always_closed = self.blacklisted | self.draining
         self.suspect = self.on_hosts(snapshot.suspect) & ~self.always_closed
         self.lends = any(s.revocable for s in self.specs)
+        self.isolates = any(map(isolated_nodes, snapshot.topologies))
         self._lay_out_cells()
 
     def on_hosts(self, hosts: Iterable[str]) -> Mask:
@@ -51,6 +58,9 @@ class SupervisorTable:
 
     def row(self, cells: Ints, row: int) -> Ints:
         return cells[row * self.size : (row + 1) * self.size]
+
+    def used(self, free: Ints, row: int) -> Ints:
+        return self.row(self.capacity, row) - self.row(free, row)
 
     def generic(self, cells: Ints, name: str) -> Ints:
         """One generic resource on every supervisor."""
@@ -74,7 +84,7 @@ class SupervisorTable:
         lent_cpu = _thousandths([s.revocable.get("cpu", 0) for s in self.specs])
         lent_memory = _thousandths([s.revocable.get("memory", 0) for s in self.specs])
         slots = ints(len(s.ports) for s in self.specs)
-        rows = [cpu + lent_cpu, memory + lent_memory, slots, cpu, memory, np.zeros_like(cpu)]
+        rows = [cpu + lent_cpu, memory + lent_memory, slots, cpu, memory, np.zeros_like(cpu), slots]
         self.largest = int(rows[CPU].max(initial=0)), int(rows[MEMORY].max(initial=0))
         supervisors = [np.arange(self.size, dtype=np.int64)] * ROWS
         offers: dict[str, dict[int, int]] = {}

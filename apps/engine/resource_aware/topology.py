@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from apps.engine.order import Ranked
 from apps.engine.resource_aware.constraints import LIMITS, Limit
+from apps.engine.resource_aware.supervisors import isolated_nodes
 from apps.engine.resource_aware.worker_constraints import worker_constraints
 from apps.engine.snapshot import Worker, milli
 
@@ -63,7 +64,8 @@ class PlannedTopology:
     def __init__(self, entry: Ranked, rank: int, min_cpu: int, *, binds_ackers: bool) -> None:
         spec = self.spec = entry.topology
         self.entry, self.rank, self.min_cpu = entry, rank, min_cpu
-        self.best_effort = spec.best_effort
+        self.best_effort, self.round_robin = spec.best_effort, spec.round_robin
+        self.isolated_nodes = isolated_nodes(spec)
         components = self.components = sorted(spec.components, key=lambda c: c.id)
         self.index = {component.id: c for c, component in enumerate(components)}
         self.acker = self.index.get(ACKER, NO_ACKER)

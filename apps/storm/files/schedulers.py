@@ -17,10 +17,15 @@ STRATEGIES: dict[str, Strategy] = {
     "GenericResourceAwareSchedulingPriorityStrategy": "generic",
 }
 CONSTRAINT_SOLVER = "ConstraintSolverStrategy"
+ROUND_ROBIN = "RoundRobinResourceAwareStrategy"
 
 
 def short_name(qualified: str | None) -> str:
     return (qualified or "").rpartition(".")[2]
+
+
+def is_round_robin(strategy: str | None) -> bool:
+    return short_name(strategy) == ROUND_ROBIN
 
 
 def enforces_constraints(strategy: str | None) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from apps.storm.files.resources import split_resources
-from apps.storm.files.schedulers import CONSTRAINT_SOLVER, enforces_constraints
+from apps.storm.files.schedulers import CONSTRAINT_SOLVER, enforces_constraints, is_round_robin
 from apps.storm.files.source import Warnings, quoted
 from apps.storm.files.yaml_tree import Node
 
@@ -23,6 +23,7 @@ def fields(conf: Node) -> dict[str, Any]:
         "max_heap": _max_heap(conf),
         "workers": _workers(conf),
         "isolated_nodes": conf["topology.isolate.machines"].whole(0) or None,
+        "round_robin": is_round_robin(_strategy(conf)),
         "one_executor_per_worker": conf["topology.ras.one.executor.per.worker"].flag(),
         "one_component_per_worker": conf["topology.ras.one.component.per.worker"].flag(),
         "favored_hosts": _names(conf["topology.scheduler.favored.nodes"]),
@@ -30,6 +31,11 @@ def fields(conf: Node) -> dict[str, Any]:
     }
     owner = conf["topology.submitter.user"]
     return found | {"owner": owner.name()} if owner else found
+
+
+def _strategy(conf: Node) -> str | None:
+    strategy = conf["topology.scheduler.strategy"]
+    return strategy.name() if strategy else None
 
 
 def default_request(conf: Node, role: str = "component") -> dict[str, Any]:
@@ -106,7 +112,7 @@ def add_constraints(conf: Node, components: list[dict[str, Any]], warnings: Warn
 
     spread, constraints = conf["topology.spread.components"], conf["topology.ras.constraints"]
     strategy = conf["topology.scheduler.strategy"]
-    if not enforces_constraints(strategy.name() if strategy else None):
+    if not enforces_constraints(_strategy(conf)):
         for node in (node for node in (constraints, spread) if node.value):
             text = f"{node.key} is ignored, as by Storm's resource-aware scheduler,"
             node.warn(warnings, f"{text} since {strategy.key} is not {CONSTRAINT_SOLVER}")

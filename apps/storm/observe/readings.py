@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from apps.engine.snapshot import SharedRegion, Topology, Worker
 from apps.engine.validation import check_topology, decode
+from apps.storm.files.schedulers import is_round_robin
 from apps.storm.observe.components import read_components
 from apps.storm.observe.gaps import Gap
 from apps.storm.observe.replies import Graph, TopologyPage, TopologyRow, WorkerRow
@@ -59,6 +60,7 @@ def make_reading(
         unfavored_hosts=conf.unfavored or [],
         workers=max(conf.workers or 1, 1),
         isolated_nodes=conf.isolated_nodes or None,
+        round_robin=is_round_robin(conf.strategy),
     )
     if components and (shared := page.requested_shared_on_heap_mem + page.requested_shared_off_heap_mem):
         topology = replace(topology, shared_memory={SHARED_REGION: SharedRegion(off_heap_worker=shared)})

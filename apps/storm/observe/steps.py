@@ -98,6 +98,8 @@ def _edit(topology: Topology, given: dict[str, Any], scheduler: Scheduler) -> li
         steps.append(Step(f"Change {topology.name}'s code and submit it again: a rebalance cannot do this."))
     if steps and (cause := submission_refusal(edited)):
         steps.append(Step(f"Nimbus would refuse the next submission of {topology.name}: {cause}."))
+    if "round_robin" in edits:
+        steps.append(Step(f"Change {topology.name}'s topology.scheduler.strategy, and submit it again."))
     if "best_effort" in edits:
         steps.append(Step("Storm has no best-effort work. The nearest thing is a higher priority number."))
     return steps

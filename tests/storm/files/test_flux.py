@@ -85,6 +85,16 @@ def test_constraints_are_ignored_under_any_other_strategy(upload, strategy):
     assert imported.warned("topology.scheduler.strategy is not ConstraintSolverStrategy")
 
 
+@pytest.mark.parametrize(("strategy", "round_robin"), [("RoundRobin", True), ("Default", False)])
+def test_round_robin_comes_from_the_strategy(upload, strategy, round_robin):
+    config = {
+        "topology.scheduler.strategy": f"{STRATEGIES}.{strategy}ResourceAwareStrategy",
+        "topology.isolate.machines": 2,
+    }
+    topology = upload({"t.yaml": flux(config=config)}).topology
+    assert (topology.round_robin, topology.isolated_nodes) == (round_robin, 2)
+
+
 def test_a_bolt_may_listen_to_the_system_for_ticks(upload):
     imported = upload({"t.flux": (FAULTS / "tick-stream.flux").read_text()})
     report = imported.components["report"]

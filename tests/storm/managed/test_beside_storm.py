@@ -13,6 +13,7 @@ pytestmark = pytest.mark.system
 
 POOLS = {"resource.aware.scheduler.user.pools": {"vip": {"cpu": 400, "memory": 4096}}}
 SOLVER = {"topology.scheduler.strategy": STRATEGIES + "ConstraintSolverStrategy"}
+ROUND_ROBIN = {"topology.scheduler.strategy": STRATEGIES + "RoundRobinResourceAwareStrategy"}
 READ, COUNT = {"id": "read", "executors": 2}, {"id": "count", "executors": 2, "inputs": ["read"]}
 PRIORITY_STRATEGIES = {
     "default": "DefaultSchedulingPriorityStrategy",
@@ -109,6 +110,22 @@ def test_generic_resources_choose_the_supervisor(both, strategy, age):
     }
     nodes = [node("n1"), node("n2", resources={"gpu.count": 4}), node("n3")]
     assert both(supervisors, nodes=nodes, topologies=asking(conf)) == {"n2"}
+
+
+@pytest.mark.parametrize(("conf", "used"), [({}, 4), ({"topology.isolate.machines": 2}, 2)])
+def test_round_robin_deals_over_the_supervisors_that_it_may_use(both, conf, used):
+    topologies = asking(ROUND_ROBIN | conf, READ | {"executors": 4}, COUNT | {"executors": 4})
+    assert both(most_on_a_supervisor, nodes=4, topologies=topologies) == 4 // used
+    assert both(lambda workers: len(supervisors(workers)), nodes=4, topologies=topologies) == used
+
+
+def test_round_robin_keeps_off_a_supervisor_in_use(both):
+    topologies = [*asking(ROUND_ROBIN), topology("b", executors=1)]
+
+    def its_supervisors(workers):
+        return supervisors(each for each in workers if each["topology"] == "a")
+
+    assert both(its_supervisors, topologies=topologies, workers=[worker("b", "n1", s=1)]) == {"n2"}
 
 
 def test_shared_memory_is_charged_once(both):

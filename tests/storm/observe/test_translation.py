@@ -220,6 +220,15 @@ def test_constraints_come_from_the_configuration(ui, watcher, constraints):
     assert watcher.topology("clicks").favored_hosts == ["n1"]
 
 
+def test_round_robin_comes_from_the_strategy(ui, watcher):
+    ui.page("clicks")["configuration"] |= {
+        "topology.scheduler.strategy": "org.apache.storm.scheduler.RoundRobinResourceAwareStrategy",
+        "topology.isolate.machines": 2,
+    }
+    watcher.poll()
+    assert (watcher.topology("clicks").round_robin, watcher.topology("clicks").isolated_nodes) == (True, 2)
+
+
 @pytest.mark.parametrize(
     ("text", "resources"),
     [(None, {}), ("", {}), ("a.b=1.0 gpu.count=2.0", {"a.b": 1, "gpu.count": 2}), ("a=0.0 b=NaN c d=x", {})],

@@ -19,6 +19,7 @@ Kind = Literal[
     "guarantee",
     "max_heap",
     "best_effort",
+    "isolated_nodes",
     "shrink",
     "stop",
     "add_supervisors",

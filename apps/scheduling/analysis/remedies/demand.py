@@ -38,6 +38,19 @@ def raise_max_heap(waiting: WaitingTopology) -> Iterator[Candidate]:
         )
 
 
+def raise_isolated_nodes(waiting: WaitingTopology) -> Iterator[Candidate]:
+    """Lets a round-robin topology use more supervisors."""
+    if not (limit := waiting.obstacle.isolated_nodes):
+        return
+
+    def propose(size: int) -> Proposal:
+        more = limit + size + 1
+        return waiting.edit(f"Let it use {more:,} supervisors instead of {limit:,}", isolated_nodes=more)
+
+    most = min(len(waiting.snapshot.supervisors), waiting.topology.executors)
+    yield Candidate("isolated_nodes", most - limit, propose, guess=0)
+
+
 def shrink(waiting: WaitingTopology) -> Iterator[Candidate]:
     """The component that was in the way, then the one that asks for most of what is short."""
     topology, scarce = waiting.topology, waiting.scarce

@@ -35,6 +35,7 @@ REMEDIES: tuple[Callable[[WaitingTopology], Iterator[Candidate]], ...] = (
     entitlement.raise_guarantee,
     entitlement.grow_pool,
     entitlement.switch_best_effort,
+    demand.raise_isolated_nodes,
     demand.shrink,
     demand.stop_own_topologies,
     supply.add_supervisors,
