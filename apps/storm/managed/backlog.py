@@ -136,7 +136,7 @@ def _store_trip(cluster: Cluster, brake: Brake, trip: Trip, exchange: Exchange) 
 def _append(exchange: Exchange) -> None:
     waiting = Exchange.objects.filter(cluster_id=exchange.cluster_id, recorded=False)
     now = timezone.now()
-    if now - exchange.first_at > LATE:
+    if now - exchange.first_at - timedelta(seconds=exchange.seconds) > LATE:
         exchange.due_at = now + LATE  # other processes may be storing earlier calls
     last = waiting.defer(*Exchange.PACKED).last()
     if last and exchange.repeats_run(last):

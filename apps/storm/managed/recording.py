@@ -113,7 +113,7 @@ def _record_next(cluster: Cluster) -> bool:
             return False
         if in_order := verdict == "believe":
             _record(cluster, report, before, log)
-    with unshown(unless=not previous or previous.failure != call.failure):
+    with unshown(unless=not previous or (previous.failure, previous.mode) != (call.failure, call.mode)):
         if in_order:
             recorded.exclude(kept).delete()
             calls.filter(pk=call.pk).update(recorded=True)
