@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.pages import fields, words
 
 R = "/clusters/east/reports/"
@@ -49,3 +51,23 @@ def test_an_earlier_price_does_not_bring_a_later_change_forward_unasked(cluster,
     saved = client.post(PRICES, fields(asked), follow=True)
     assert rates(cluster) == [(1, 1), (2, 3), (2, 1)]
     assert "until 2999-01-01 00:00, when the next one replaces all its rates" in words(saved)
+
+
+@pytest.mark.parametrize("typed", [{"gib_hour": "3"}, {"core_hour": "3"}])
+def test_an_old_form_does_not_replace_a_price_that_it_did_not_show(cluster, signed_in, typed):
+    client, coming = signed_in(), {"starts": "2999-01-01"}
+    set_price(client, core_hour="1", gib_hour="1", **coming)
+    old = fields(client.get(PRICES))
+    set_price(client, core_hour="2", **coming)
+    asked = client.post(PRICES, old | coming | typed)
+    assert asked.context["form"].errors["core_hour"] == ["That price has 2."]
+    assert rates(cluster) == [(2, 1)]
+    assert client.post(PRICES, fields(asked)).status_code == 302
+
+
+def test_a_form_from_before_the_first_price_does_not_undo_it(cluster, signed_in):
+    client = signed_in()
+    old = fields(client.get(PRICES))
+    set_price(client, core_hour="1")
+    asked = client.post(PRICES, old | {"currency": "EUR", "gib_hour": "3"})
+    assert asked.context["form"].errors["core_hour"] == ["Until then it is 1."]

@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
@@ -23,8 +24,12 @@ from apps.reports.services.prices import start_of_price
 COPIED = ("currency", *RATES)
 
 
-def _as_typed(value: str | Decimal | None) -> str:
-    return f"{value.normalize():f}" if isinstance(value, Decimal) else value or ""
+def _as_typed(value: str | Decimal | int | None) -> str:
+    return f"{Decimal(value).normalize():f}" if isinstance(value, Decimal | int) else value or ""
+
+
+def _texts(price: Price) -> dict[str, str]:
+    return {name: _as_typed(getattr(price, name)) for name in COPIED}
 
 
 class PriceForm(forms.ModelForm[Price]):
@@ -36,7 +41,8 @@ class PriceForm(forms.ModelForm[Price]):
         help_text="From that day’s midnight. Empty or today means now.",
     )
     tz = forms.ChoiceField(label="Time zone", choices=zones, initial="UTC", required=False, widget=Menu)
-    copied_from = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    # The values, and not the price's id, since a price that is still to come may be replaced meanwhile.
+    copied = forms.JSONField(required=False, widget=forms.HiddenInput)
     field_order = ["starts", "tz", "currency", "isolated_node_hour"]  # the other rates come in pairs
 
     class Meta:
@@ -47,10 +53,8 @@ class PriceForm(forms.ModelForm[Price]):
 
     def __init__(self, data: Any, cluster: Cluster, copied: Price | None, *, starts: str, tz: str) -> None:
         initial: dict[str, Any] = {"starts": starts, "tz": tz or "UTC"}
-        if copied:
-            initial |= {name: _as_typed(getattr(copied, name)) for name in COPIED} | {
-                "copied_from": copied.pk
-            }
+        shown = _texts(copied or Price())
+        initial |= shown | {"copied": shown}
         super().__init__(data and data.copy(), initial=initial)
         self.cluster = cluster
         self.fields["starts"].widget = date_picker(data.get("starts", "") if data else starts)
@@ -65,29 +69,34 @@ class PriceForm(forms.ModelForm[Price]):
         except InputError as error:
             self.refuse_start(error)
             return
-        copied = self.cluster.prices.filter(pk=values["copied_from"]).first()
-        if copied and (followed := price_at(self.cluster, start)):
-            self._point_out_untyped_changes(copied, followed)
+        if isinstance(values["copied"], dict) and (present := price_at(self.cluster, start)):
+            self._point_out_unseen_changes(present, is_replaced=present.effective_from == start)
 
     def refuse_start(self, error: InputError) -> None:
         self.add_error("starts", f"This {error.cause}.")
 
-    def _point_out_untyped_changes(self, copied: Price, followed: Price) -> None:
-        """A rate that was left alone still changes, if the new price follows another than the one copied."""
-        untyped = [
-            name
-            for name in COPIED
-            if self.cleaned_data[name] == getattr(copied, name) != getattr(followed, name)
-        ]
-        for name in untyped:
-            self.add_error(name, f"Until then it is {_as_typed(getattr(followed, name)) or 'empty'}.")
-        if untyped:
-            self.add_error(
-                None,
-                f"This would follow the price of {followed.effective_from:%Y-%m-%d %H:%M} UTC, and change "
-                "rates that you left alone. Check them, then set the price again.",
+    def _point_out_unseen_changes(self, present: Price, *, is_replaced: bool) -> None:
+        """Asks once, if the price that would hold then has other rates than the form was filled in with."""
+        copied, theirs = self.cleaned_data["copied"], _texts(present)
+        typed = {name: _as_typed(self.cleaned_data[name]) for name in COPIED}
+        unseen = [name for name in COPIED if theirs[name] not in (copied.get(name), typed[name])]
+        moment = f"{present.effective_from:%Y-%m-%d %H:%M} UTC"
+        if is_replaced:
+            lead, effect = (
+                "That price has",
+                f"replace the price of {moment}, whose rates this form did not show",
             )
-            self.data["copied_from"] = str(followed.pk)  # type: ignore[index]
+        else:
+            unseen = [name for name in unseen if typed[name] == copied.get(name)]
+            lead, effect = (
+                "Until then it is",
+                f"follow the price of {moment}, and change rates that you left alone",
+            )
+        for name in unseen:
+            self.add_error(name, f"{lead} {theirs[name] or 'empty'}.")
+        if unseen:
+            self.add_error(None, f"This would {effect}. Check them, then set the price again.")
+            self.data["copied"] = json.dumps(theirs)  # type: ignore[index]
 
 
 def backdating_address(timeline: Timeline, query: Query) -> str:
