@@ -53,14 +53,14 @@ class ModeSwitchSerializer(StrictSerializer):
     )
 
 
-class HandbackSerializer(serializers.Serializer[Any]):
+class HandbackReplySerializer(serializers.Serializer[Any]):
     handback = format_field(Handback | None, help_text="Null unless the cluster is managed.")
 
 
 class ClusterHandback(ClusterView):
     """An estimate of Storm's first round, if the cluster were handed back to it now."""
 
-    serializer_class = HandbackSerializer
+    serializer_class = HandbackReplySerializer
 
     def get(self, request: Request, cluster: str) -> Response:
         return Response(self.get_serializer({"handback": preview_handback(cluster=self.cluster)}).data)
