@@ -23,6 +23,7 @@ final class Rounds extends ResourceAwareScheduler {
     private PolicyStore policies;
     private Fallback fallback;
     PolicyRefresher refresher;
+    private Thread reloader;
 
     /** {@code isolatedTenants} have multitenant pools, which their topologies are warned of. */
     Rounds(Set<?> isolatedTenants) {
@@ -91,7 +92,6 @@ final class Rounds extends ResourceAwareScheduler {
     }
 
     private boolean exchange(Cluster cluster, Map<String, TopologyStatus> statuses, long started) throws RoundFailure, IOException {
-        // Storm's guarantees as of its own last round. Reloading them can wait for ever on an HTTP loader.
         Snapshot snapshot = snapshots.read(client.clusterName(), cluster, super.config(), statuses);
         Reply reply = client.post(snapshot, outage, started);
         policies.remember(reply.policy());
@@ -106,11 +106,29 @@ final class Rounds extends ResourceAwareScheduler {
         if (!reply.policy().managed()) {
             return false;
         }
+        reloadStormsGuarantees(cluster);
         SchedulerInfo.explain(reply.plan(), snapshot, planned);
         if (planned != cluster) {
             cluster.updateFrom(planned);
         }
         return true;
+    }
+
+    /**
+     * Storm rereads its guarantees only as it schedules, so it is given an empty cluster to schedule.
+     * That has a thread of its own, since an HTTP loader can wait for ever.
+     */
+    private void reloadStormsGuarantees(Cluster cluster) {
+        if (reloader != null && reloader.isAlive()) {
+            return;
+        }
+        Topologies none = new Topologies();
+        Cluster empty = new Cluster(cluster.getINimbus(), cluster.getResourceMetrics(), Map.of(), Map.of(), none, cluster.getConf());
+        reloader = new Thread(() -> super.schedule(none, empty), "fairweather-guarantees");
+        reloader.setDaemon(true);
+        // Nimbus's default handler can end the process.
+        reloader.setUncaughtExceptionHandler((thread, error) -> LOG.warn("Cannot reread Storm's guarantees", error));
+        reloader.start();
     }
 
     private void scheduleWithStorm(Cluster cluster, Map<String, TopologyStatus> statuses) {
