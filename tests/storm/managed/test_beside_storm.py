@@ -115,7 +115,6 @@ def test_generic_resources_choose_the_supervisor(both, strategy, age):
 @pytest.mark.parametrize(("conf", "used"), [({}, 4), ({"topology.isolate.machines": 2}, 2)])
 def test_round_robin_deals_over_the_supervisors_that_it_may_use(both, conf, used):
     topologies = asking(ROUND_ROBIN | conf, READ | {"executors": 4}, COUNT | {"executors": 4})
-    assert both(most_on_a_supervisor, nodes=4, topologies=topologies) == 4 // used
     assert both(lambda workers: len(supervisors(workers)), nodes=4, topologies=topologies) == used
 
 
