@@ -49,9 +49,6 @@ final class IgnoredSettings {
             warnings.add(Config.TOPOLOGY_RAS_ORDER_EXECUTORS_BY_PROXIMITY_NEEDS
                 + " is ignored, because Fairweather always keeps connected executors close");
         }
-        if (differs(conf.get(Config.TOPOLOGY_RAS_ACKER_EXECUTORS_PER_WORKER), 1)) {
-            warnings.add(Config.TOPOLOGY_RAS_ACKER_EXECUTORS_PER_WORKER + " sets how many ackers there are, but not where they run");
-        }
     }
 
     private void addSearchLimits(TopologyConf conf, List<String> warnings) {

@@ -24,7 +24,6 @@ class WarningsTest extends NimbusFixture {
         "topology.spread.components|['read']",
         "topology.isolate.machines|2",
         "topology.ras.order.executors.by.proximity.needs|true",
-        "topology.ras.acker.executors.per.worker|2",
         "topology.ras.constraint.max.state.search|50",
         "topology.ras.constraint.max.time.secs|5",
         "scheduling.timeout.seconds.per.topology|5",
