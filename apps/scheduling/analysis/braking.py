@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from apps.clusters.state import ClusterState
 from apps.engine import planner
-from apps.engine.difference import compare
+from apps.engine.difference import compare, missing
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot
 from apps.engine.wording import counted
@@ -70,7 +70,12 @@ def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
     workers += [w for w in snapshot.workers if w.topology not in chosen]
     held = planner.plan(replace(_with_hold(snapshot, True), workers=workers))
     stopped = {key for key in chosen if held.topologies[key].state != "running"}
-    return replace(held, evictions=[e for e in plan.evictions if e.topology in stopped] + held.evictions)
+    evictions = [e for e in plan.evictions if e.topology in stopped] + held.evictions
+    # The plan on hold takes the chosen workers as running. Nimbus refuses them on a host that is not released.
+    hosts = {supervisor.id: supervisor.host for supervisor in snapshot.supervisors}
+    receivers = {hosts[worker.supervisor] for worker in missing(held.workers, snapshot.workers)}
+    released = sorted(receivers & {*plan.released, *held.released})
+    return replace(held, evictions=evictions, released=released)
 
 
 def plan_without_hold(state: ClusterState) -> Plan:

@@ -11,7 +11,7 @@ from apps.engine.changes import CloseHost, EditTopology, FreeSlot, SetGuarantee,
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
 from apps.storm.managed import backlog
-from tests.support.builders import contended, snapshot, topology, worker
+from tests.support.builders import contended, snapshot, tenant, topology, worker
 from tests.support.nimbus import FakeNimbus
 
 pytestmark = pytest.mark.django_db
@@ -238,3 +238,27 @@ def test_a_refused_snapshot_says_why_and_loses_nothing(nimbus, fault, status, wo
     assert words in response.json()["detail"]
     assert words in nimbus.cluster.fallback_cause
     assert recorded(nimbus) == {"first", "second"}
+
+
+def test_a_start_that_the_brake_lets_through_releases_its_suspect_host():
+    borrowers = [topology(f"a{n}", priority=n) for n in range(1, 6)]
+    nimbus = FakeNimbus(
+        snapshot(
+            nodes=6,
+            suspect=["n6.example"],
+            tenants=[tenant("bo", 4000, 40960)],
+            topologies=[
+                *borrowers,
+                topology("urgent", "bo", executors=8, priority=0),
+                topology("wide", "bo", executors=12, priority=1),
+            ],
+            workers=[worker(f"a{n}", f"n{n}") for n in range(1, 6)],
+        )
+    )
+    set_share(cluster=nimbus.cluster, share=0.2, actor="ada")
+
+    plan = nimbus.round()["plan"]
+
+    assert nimbus.cluster.hold
+    assert ("urgent", "n6") in {(worker["topology"], worker["supervisor"]) for worker in plan["workers"]}
+    assert plan["released"] == ["n6.example"]
