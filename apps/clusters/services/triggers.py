@@ -15,15 +15,15 @@ def keep_trigger(cluster: Cluster, *, before: ClusterState, stops: list[Stop]) -
     if cluster.storm_schedules:
         return
     live = cluster.traits.live
-    # A change has a rival for the blame if another is waiting, or if Storm may have changed the facts.
-    has_rival = (live or cluster.triggers.exists()) and not before.policy.traits.storm_schedules
+    # The cause is in doubt if another change is waiting, or if Storm may have changed the facts.
+    in_doubt = (live or cluster.triggers.exists()) and not before.policy.traits.storm_schedules
     cluster.triggers.create(
         revision=cluster.revision,
         text=cluster.trigger,
         hold=cluster.hold,
         stops=msgspec.to_builtins(stops),
-        facts=pack(before.facts) if has_rival and not live else None,
-        policy=pack(before.policy) if has_rival else None,
+        facts=pack(before.facts) if in_doubt and not live else None,
+        policy=pack(before.policy) if in_doubt else None,
     )
     _drop_oldest_state(cluster)
 
@@ -40,10 +40,10 @@ def _drop_oldest_state(cluster: Cluster) -> None:
             cluster.triggers.filter(pk=oldest.pk).update(facts=None, policy=None)
 
 
-def forget_triggers(cluster: Cluster, revision: int) -> None:
-    """A round has recorded this revision. On hold, what the changes will lead to has yet to happen."""
+def forget_triggers(cluster: Cluster, revision: int, *, more_to_drain: bool = False) -> None:
+    """A round has recorded this revision. On hold or in a drain, the changes have more to lead to."""
     planned = cluster.triggers.filter(revision__lte=revision)
-    if planned.values_list("hold", flat=True).first():
+    if more_to_drain or planned.values_list("hold", flat=True).first():
         planned.exclude(stops=[]).update(stops=[])
     else:
         planned.delete()

@@ -262,3 +262,23 @@ def test_a_start_that_the_brake_lets_through_releases_its_suspect_host():
     assert nimbus.cluster.hold
     assert ("urgent", "n6") in {(worker["topology"], worker["supervisor"]) for worker in plan["workers"]}
     assert plan["released"] == ["n6.example"]
+
+
+def test_every_batch_of_a_drain_has_the_drain_as_its_cause():
+    small = [topology(key, executors=1) for key in "abc"]
+    workers = [worker(key, "n1", 6700 + n, main=1) for n, key in enumerate("abc")]
+    nimbus = FakeNimbus(snapshot(topologies=small, workers=workers))
+    change(nimbus, SetSettings(drain_batch=1))
+    nimbus.round()
+    change(nimbus, CloseHost("n1.example", "drain"))
+    drain = nimbus.cluster.trigger
+
+    nimbus.round()
+    change(nimbus, SetGuarantee("cy", cpu=1))
+    nimbus.facts["topologies"].append(topology("new", executors=1))
+    for _ in range(4):
+        nimbus.round()
+
+    assert list(Event.objects.filter(kind="moved").values_list("cause", flat=True)) == [drain] * 3
+    assert Event.objects.get(topology="new").cause == "Nimbus's round"
+    assert not nimbus.cluster.triggers.exists()
