@@ -76,11 +76,10 @@ def in_both(workers: list[Worker], others: list[Worker]) -> list[Worker]:
     return missing(workers, missing(workers, others))
 
 
-def squeezed(snapshot: Snapshot, before: list[Worker], after: list[Worker]) -> dict[str, str]:
+def squeezed(snapshot: Snapshot, had: Counter[str], has: Counter[str]) -> dict[str, str]:
     """A reason for each topology that has fewer workers than it had and than it wants."""
     if snapshot.scheduler != "multitenant":
         return {}
-    had, has = by_topology(before), by_topology(after)
     return {
         t.id: f"It is squeezed from {counted(had[t.id], 'worker')} to {has[t.id]:,}"
         for t in snapshot.topologies

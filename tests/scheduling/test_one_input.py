@@ -8,6 +8,7 @@ from apps.clusters.services.facts import replace_facts
 from apps.clusters.services.lifecycle import create_cluster
 from apps.dashboard.editing import Edit
 from apps.engine.changes import EditTopology, SetGuarantee, SetSettings, parse_changes
+from apps.scheduling.models import Event
 from apps.scheduling.selectors.previews import preview
 from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.rounds import run_round
@@ -83,7 +84,7 @@ def test_storm_evicts_by_real_owners_whatever_our_mappings(observed):
     assert (victim.kind, victim.topology, victim.tenant) == ("evicted", "second", "data")
 
 
-def test_a_squeeze_is_warned_of_and_a_page_asks(sandbox, signed_in):
+def test_a_squeeze_is_warned_of_asked_about_and_recorded(sandbox, signed_in):
     wide, small = topology("wide", executors=16, workers=16), topology("small", "bo", workers=8, executors=8)
     cluster = sandbox(snapshot(nodes=4, scheduler="multitenant", topologies=[wide]))
     changes = [
@@ -95,6 +96,10 @@ def test_a_squeeze_is_warned_of_and_a_page_asks(sandbox, signed_in):
     assert predicted.moved == predicted.squeezed == ["wide"]
     assert predicted.warnings == ["wide: It is squeezed from 16 workers to 8."]
     assert "This squeezes 1 topology" in confirm(signed_in(), cluster, parse_changes(changes)).text
+
+    edit(cluster=cluster, changes=parse_changes(changes), actor="test")
+    run_round(cluster.pk)
+    assert Event.objects.get(kind="moved").reason == "It is squeezed from 16 workers to 8"
 
 
 @pytest.mark.parametrize("held", [True, False])

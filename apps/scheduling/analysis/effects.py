@@ -110,7 +110,7 @@ def _of_survivors(state: ClusterState, baseline: Plan, edited: ClusterState, pla
     restarted = by_topology(stopped_workers)
     added = by_topology(missing(plan.workers, missing(baseline.workers, stopped_workers)))
     losers = restarted + by_topology(missing(baseline.workers, plan.workers))
-    squeezes = squeezed(edited.planner_input, baseline.workers, plan.workers)
+    squeezes = squeezed(edited.planner_input, by_topology(baseline.workers), by_topology(plan.workers))
     evictions = {eviction.topology: eviction for eviction in plan.evictions}
     for topology in edited.snapshot.topologies:
         key, was, will = topology.id, baseline.topologies.get(topology.id), plan.topologies[topology.id]

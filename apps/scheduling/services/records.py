@@ -1,5 +1,6 @@
 """Keeps what each round did, and why."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from apps.clusters.history.recording import record_evictions
 from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
 from apps.engine.collecting import grouped
-from apps.engine.difference import Difference
+from apps.engine.difference import Difference, by_topology, squeezed
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Snapshot, Topology
 from apps.engine.stops import Stop, irreplaceable
@@ -94,6 +95,7 @@ def _events(
     for stop in (stop for stop in stops if stop.code != "killed"):
         stops_of.setdefault(stop.topology, []).append(stop)
     stopped_by = _last_stops(cluster, difference.started) if cluster.traits.live else {}
+    squeezes = _squeezes(snapshot, difference, plan) if plan and difference.moved else {}
 
     for key, kind in sorted(
         difference.kinds, key=lambda pair: (pair[1] != "evicted", pair[1] != "started", pair)
@@ -114,6 +116,8 @@ def _events(
             reasons.append(irreplaceable(plan.topologies[key].reason if key in plan.topologies else None))
         elif kind == Event.Kind.MOVED and event.code == "rebalanced":
             event.kind = Event.Kind.REBALANCED
+        elif kind == Event.Kind.MOVED and key in squeezes:
+            reasons.append(squeezes[key])
         elif kind == Event.Kind.STARTED and stopped_by.get(key) == "rebalanced":
             event.kind, event.code = Event.Kind.REBALANCED, "rebalanced"
             reasons.append("A rebalance took its workers")
@@ -125,6 +129,12 @@ def _events(
         if (stop := stops_of[key][0]).code == "rebalanced" and not stop.workers:
             yield _event(Event.Kind.REBALANCED, topologies[key], code=stop.code, reason=stop.reason)
     yield from _kills(cluster, [stop for stop in stops if stop.code == "killed"])
+
+
+def _squeezes(snapshot: Snapshot, difference: Difference, plan: Plan) -> dict[str, str]:
+    has = by_topology(plan.workers)
+    had = has + Counter(difference.stopped_workers) - Counter(difference.new_workers)
+    return squeezed(snapshot, had, has)
 
 
 def _last_stops(cluster: Cluster, topologies: list[str]) -> dict[str, str]:
