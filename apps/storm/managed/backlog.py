@@ -95,13 +95,14 @@ def _store_all() -> None:
             call.stored_revision = _store(call)
         except (Cluster.DoesNotExist, IntegrityError):
             call.stored_revision = 0  # the cluster has been deleted
-        except DataError:
+        except Exception as error:
+            if isinstance(error, Error) and not isinstance(error, DataError):  # the database is away
+                with _guard:
+                    _calls.appendleft(call)
+                raise
+            # It would fail again. Left undealt with, its trip would hold the cluster in this process for good.
             call.stored_revision = 0
-            logger.exception("The database refuses a call from Nimbus")
-        except Error:
-            with _guard:
-                _calls.appendleft(call)
-            raise
+            logger.exception("A call from Nimbus cannot be stored")
         else:
             _unannounced.add(call.exchange.cluster_id)
     announcer.ask(patience=0)

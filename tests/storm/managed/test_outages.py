@@ -2,6 +2,7 @@
 
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -123,6 +124,18 @@ def test_a_brake_that_trips_while_nothing_can_be_written_holds(nimbus, overtaken
     assert AuditEntry.objects.filter(actor="brake").count() == 1
     change(nimbus, SetSettings(hold=False))
     assert "owed" in placed(nimbus.round())
+
+
+def test_a_trip_that_cannot_be_stored_leaves_no_hold_that_nobody_sees(nimbus, monkeypatch, caplog):
+    set_share(cluster=nimbus.cluster, share=None, actor="ada")
+    change(nimbus, OWED)
+    with monkeypatch.context() as patch:
+        patch.setattr(backlog, "settle_brake", Mock(side_effect=ValueError))
+        nimbus.round()
+    assert "cannot be stored" in caplog.text
+
+    assert "owed" not in placed(nimbus.round())
+    assert nimbus.cluster.hold
 
 
 def test_a_freed_slot_is_emptied_once_while_nothing_can_be_written(wait):
