@@ -29,6 +29,11 @@ class Traits:
     nimbus_applies: bool = False  # our plans, overrides and freed slots reach real workers
     default_brake: float = 1  # a share of the workers; 1 is off
 
+    @property
+    def rehearses(self) -> bool:
+        """Nimbus checks our plans, and drops them."""
+        return self.fed_by_plugin and self.storm_schedules
+
 
 TRAITS: dict[str, Traits] = {
     Mode.SANDBOX: Traits("A model: no real cluster is changed", live=False),

@@ -33,7 +33,7 @@ def preview_handback(*, cluster: Cluster) -> Handback | None:
     if not call or call.facts is None or call.plan is None:
         return None
     facts, policy = unpack(call.facts, Snapshot), read_policy(cluster)
-    if call.mode == cluster.mode:
+    if call.traits.nimbus_applies:
         facts = replace(facts, workers=unpack(call.plan, Plan).workers)
     # Storm has its own settings, and knows no loans and no freed slots.
     storms = replace_policy(policy, mode=Mode.SHADOW, settings=facts.settings, loans={}, freed=frozenset())

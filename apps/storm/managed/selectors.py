@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from apps.accounts.models import Token
 from apps.clusters.models import Cluster, Mode
+from apps.clusters.modes import TRAITS
 from apps.clusters.packing import unpack
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.state import ClusterState
@@ -52,27 +53,28 @@ def mode_in_nimbus(*, cluster: Cluster) -> str | None:
 
 def why_not(*, cluster: Cluster, mode: Mode) -> str | None:
     """Why the cluster cannot switch to this mode now. Nothing bars the way back."""
-    if Mode.SANDBOX in (cluster.mode, mode):
+    present, wanted = cluster.traits, TRAITS[mode]
+    if not (present.live and wanted.live):
         return "A sandbox has no Storm behind it. Observe the Storm cluster, or copy it to a sandbox."
-    if mode == Mode.OBSERVED or cluster.mode == Mode.MANAGED:
+    if present.nimbus_applies or not wanted.fed_by_plugin:
         return None
     if cluster.scheduler == "multitenant":
         return MULTITENANT
-    if mode == Mode.MANAGED and cluster.mode == Mode.OBSERVED:
+    if wanted.nimbus_applies and not present.rehearses:
         return "Switch to shadow first, which shows whether Nimbus accepts our plans."
     call = last_exchange(cluster=cluster)
     if not call or timezone.now() - call.at > SILENCE:
         return "The plug-in has not called in the last minute. Install it in Nimbus first."
-    if mode == Mode.SHADOW:
+    if wanted.rehearses:
         return None
     if call.failure:
         return f"The last exchange failed: {call.failure}."
-    return None if call.mode == Mode.SHADOW else "Wait for Nimbus's first round in shadow mode."
+    return None if call.traits.rehearses else "Wait for Nimbus's first round in shadow mode."
 
 
 def preview_takeover(*, cluster: Cluster) -> Takeover | None:
     """From the latest snapshot of a cluster in shadow mode; None for any other."""
-    call = cluster.exchanges.exclude(facts=None).last() if cluster.mode == Mode.SHADOW else None
+    call = cluster.exchanges.exclude(facts=None).last() if cluster.traits.rehearses else None
     if not call or call.facts is None:
         return None
     facts, policy = unpack(call.facts, Snapshot), read_policy(cluster)

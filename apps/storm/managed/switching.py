@@ -2,6 +2,7 @@
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
+from apps.clusters.modes import TRAITS
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
@@ -34,7 +35,7 @@ def switch_mode(
             return
         if cause := why_not(cluster=cluster, mode=mode):
             raise Conflict(cause)
-        if mode == Mode.MANAGED:
+        if TRAITS[mode].nimbus_applies:
             _take_over(cluster, actor, expected_evictions)
         elif cluster.traits.nimbus_applies and cluster.hold:
             # Storm knows no hold, and no other mode could lift it.
