@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from apps.api.failures import failure
 from apps.api.routes.exchange import is_from_plugin
 from apps.engine.snapshot import MAX_BYTES
-from apps.storm.managed.briefings import any_plugin
+from apps.storm.managed.policy_cache import any_plugin
 from scheduler_site.threads import Places
 
 logger = logging.getLogger(__name__)

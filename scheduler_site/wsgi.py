@@ -8,10 +8,10 @@ from scheduler_site.collector import calm_collector
 application = get_wsgi_application()
 
 from apps.reports.watchdog import start_watchdog  # noqa: E402  (these need Django set up)
-from apps.storm.managed.exchange import start_errands  # noqa: E402
+from apps.storm.managed.exchange import start_background_jobs  # noqa: E402
 
 start_watchdog()
-start_errands()
+start_background_jobs()
 
 reverse("dashboard:sign-in")  # loads every view
 calm_collector()

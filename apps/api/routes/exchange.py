@@ -29,7 +29,7 @@ from apps.clusters.store.locking import locked
 from apps.engine.snapshot import MAX_INTEGER, Snapshot
 from apps.storm.managed import exchange
 from apps.storm.managed.backlog import note_use_soon
-from apps.storm.managed.briefings import Briefing, last_briefing, newest_briefing, read_briefing
+from apps.storm.managed.policy_cache import CachedPolicy, last_policy, newest_policy, read_for_exchange
 from apps.storm.managed.protocol import NimbusPolicy, Reply
 from apps.storm.managed.selectors import plugin_tokens
 
@@ -42,7 +42,7 @@ EXCHANGE_PATH = re.compile(r"/api/v1/clusters/([^/]+)/exchange/")
 def is_from_plugin(request: HttpRequest) -> bool:
     """Whether this is a call that needs no database. It asks none itself."""
     path = EXCHANGE_PATH.fullmatch(request.path_info)
-    return bool(path and (briefing := last_briefing(path[1])) and briefing.token(_secret(request)))
+    return bool(path and (cached := last_policy(path[1])) and cached.token(_secret(request)))
 
 
 def _secret(request: HttpRequest) -> str:
@@ -101,15 +101,15 @@ class Exchange(View):
     read_role = Role.ADMIN
 
     @cached_property
-    def briefing(self) -> Briefing:
+    def cached(self) -> CachedPolicy:
         name, now = self.kwargs["cluster"], timezone.now()
-        if isinstance(self.principal, Token) and self.principal.cluster_id and (last := last_briefing(name)):
+        if isinstance(self.principal, Token) and self.principal.cluster_id and (last := last_policy(name)):
             return last
-        return read_briefing(get_object_or_404(Cluster, name=name), [], now)
+        return read_for_exchange(get_object_or_404(Cluster, name=name), [], now)
 
     def perform_authentication(self, request: Request) -> None:
-        briefing = newest_briefing(self.kwargs["cluster"])
-        if briefing and (token := briefing.token(_secret(request))):
+        cached = newest_policy(self.kwargs["cluster"])
+        if cached and (token := cached.token(_secret(request))):
             request.user = request.auth = token  # type: ignore[assignment]
             note_use_soon(token)
         else:
@@ -117,12 +117,12 @@ class Exchange(View):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        _ = self.briefing  # a missing cluster is a 404, whatever the body
+        _ = self.cached  # a missing cluster is a 404, whatever the body
 
     @extend_schema(responses={200: format_schema(NimbusPolicy)})
     def get(self, request: Request, cluster: str) -> HttpResponse:
         """The policy alone, for a standby Nimbus."""
-        return _json(exchange.current_policy(briefing=self.briefing))
+        return _json(exchange.current_policy(cached=self.cached))
 
     @extend_schema(
         request=json_body(Snapshot),
@@ -133,7 +133,7 @@ class Exchange(View):
     def post(self, request: Request, cluster: str) -> HttpResponse:
         """One round of Nimbus: a snapshot in, the policy and a plan out. An observed cluster gets no plan."""
         fallback = self.valid_query(FallbackSerializer)
-        return _json(exchange.answer(briefing=self.briefing, body=snapshot_body(request), **fallback))
+        return _json(exchange.answer(cached=self.cached, body=snapshot_body(request), **fallback))
 
 
 class PluginTokenView(ClusterView):

@@ -21,7 +21,7 @@ from apps.engine.snapshot import MEGABYTE
 from apps.scheduling.analysis.braking import Trip
 from apps.scheduling.models import Brake
 from apps.scheduling.services.brake import settle_brake
-from apps.storm.managed.errands import Errand
+from apps.storm.managed.background import BackgroundJob
 from apps.storm.managed.slots import delete_requests
 from apps.storm.models import Exchange
 
@@ -154,5 +154,5 @@ def _announce_all() -> None:
         enqueue("storm.record_exchanges", _unannounced.pop())
 
 
-writer = Errand("store Nimbus's calls", _store_all)
-announcer = Errand("ask for Nimbus's calls to be recorded", _announce_all)
+writer = BackgroundJob("store Nimbus's calls", _store_all)
+announcer = BackgroundJob("ask for Nimbus's calls to be recorded", _announce_all)

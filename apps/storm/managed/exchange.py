@@ -18,11 +18,11 @@ from apps.engine.validation import InputError
 from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake
 from apps.scheduling.analysis.freeing import without_freed_workers
 from apps.scheduling.selectors.brake import allowance_of
-from apps.storm.managed import backlog, briefings
+from apps.storm.managed import backlog, policy_cache
 from apps.storm.managed.backlog import Call
-from apps.storm.managed.briefings import OLD, TOO_OLD, Briefing
 from apps.storm.managed.digests import digest_of_round
 from apps.storm.managed.fitting import Fitted, fit
+from apps.storm.managed.policy_cache import OLD, TOO_OLD, CachedPolicy
 from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus
 from apps.storm.managed.slots import ended_requests, slot_of
 from apps.storm.models import Exchange
@@ -61,15 +61,15 @@ class Memory:
 _memories: dict[str, Memory] = {}
 
 
-def start_errands() -> None:
+def start_background_jobs() -> None:
     """For a web process. Any other reads and writes as it answers."""
-    for errand in (briefings.reader, backlog.writer, backlog.announcer):
-        errand.start()
+    for job in (policy_cache.reader, backlog.writer, backlog.announcer):
+        job.start()
 
 
-def answer(*, briefing: Briefing, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
+def answer(*, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
     """`fallback` is why Nimbus's last round fell back. Raises InputError, Conflict or PolicyTooOld."""
-    started, now, cluster = time.perf_counter(), timezone.now(), briefing.cluster
+    started, now, cluster = time.perf_counter(), timezone.now(), cached.cluster
     _refuse_sandbox(cluster)
     exchange = Exchange(
         cluster_id=cluster.pk,
@@ -80,12 +80,12 @@ def answer(*, briefing: Briefing, body: bytes, fallback: str = "", fallback_roun
         trigger=cluster.trigger if cluster.planned_revision < cluster.revision else IDLE_TRIGGER,
         failure=fallback,
         failed_rounds=fallback_rounds,
-        policy_age=round(briefing.age(now).total_seconds(), 3),
+        policy_age=round(cached.age(now).total_seconds(), 3),
     )
     call = Call(exchange)
     try:
-        _refuse_too_old(briefing)
-        reply = _reply(briefing, body, call)
+        _refuse_too_old(cached)
+        reply = _reply(cached, body, call)
     except (InputError, Conflict, PolicyTooOld) as refusal:
         exchange.failure = f"the server refused Nimbus's snapshot ({refusal})"
         exchange.failed_rounds += 1
@@ -96,11 +96,11 @@ def answer(*, briefing: Briefing, body: bytes, fallback: str = "", fallback_roun
     return replace(reply, policy_age=exchange.policy_age)
 
 
-def current_policy(*, briefing: Briefing) -> NimbusPolicy:
+def current_policy(*, cached: CachedPolicy) -> NimbusPolicy:
     """For a standby Nimbus, which has no rounds."""
-    _refuse_sandbox(briefing.cluster)
-    _refuse_too_old(briefing)
-    return for_nimbus(briefing.policy)
+    _refuse_sandbox(cached.cluster)
+    _refuse_too_old(cached)
+    return for_nimbus(cached.policy)
 
 
 def _refuse_sandbox(cluster: Cluster) -> None:
@@ -110,8 +110,8 @@ def _refuse_sandbox(cluster: Cluster) -> None:
         )
 
 
-def _refuse_too_old(briefing: Briefing) -> None:
-    if briefing.age(timezone.now()) > TOO_OLD:
+def _refuse_too_old(cached: CachedPolicy) -> None:
+    if cached.age(timezone.now()) > TOO_OLD:
         raise PolicyTooOld
 
 
@@ -125,25 +125,25 @@ def _read_facts(cluster: Cluster, body: bytes) -> Fitted:
     return fitted
 
 
-def _reply(briefing: Briefing, body: bytes, call: Call) -> Reply:
-    cluster, exchange, memory = briefing.cluster, call.exchange, _memory_of(briefing.cluster)
+def _reply(cached: CachedPolicy, body: bytes, call: Call) -> Reply:
+    cluster, exchange, memory = cached.cluster, call.exchange, _memory_of(cached.cluster)
     if not cluster.traits.fed_by_plugin:
         _read_facts(cluster, body)
-        return Reply(for_nimbus(briefing.policy))
+        return Reply(for_nimbus(cached.policy))
 
     # Another process may have read a later policy, and nobody can see the cluster or put it on hold.
-    unsure = cluster.traits.nimbus_applies and briefing.age(exchange.at) > OLD
-    fitted = _read_facts(cluster, body) if briefing.freed_slots else None
+    unsure = cluster.traits.nimbus_applies and cached.age(exchange.at) > OLD
+    fitted = _read_facts(cluster, body) if cached.freed_slots else None
     if fitted:
-        call.ended_slots = _end_freed_slots(briefing, fitted, memory, exchange.at)
-    standing = [] if unsure else [r for r in briefing.freed_slots if r not in call.ended_slots]
-    policy = dataclasses.replace(briefing.policy, freed=frozenset(map(slot_of, standing)))
-    allowance = allowance_of(briefing.brake)
+        call.ended_slots = _end_freed_slots(cached, fitted, memory, exchange.at)
+    standing = [] if unsure else [r for r in cached.freed_slots if r not in call.ended_slots]
+    policy = dataclasses.replace(cached.policy, freed=frozenset(map(slot_of, standing)))
+    allowance = allowance_of(cached.brake)
     if unsure or (memory.tripped and memory.tripped.is_unknown_to(cluster)):
         policy = dataclasses.replace(policy, settings=replace(policy.settings, hold=True))
         exchange.revision, exchange.trigger = cluster.planned_revision, IDLE_TRIGGER
     else:
-        call.brake = briefing.brake
+        call.brake = cached.brake
 
     rules = (cluster.revision, policy, allowance, unsure)
     scores_by_age = policy.settings.priority_strategy == "fifo"
@@ -184,17 +184,17 @@ def _blame_the_database(plan: Plan) -> Plan:
     return replace(plan, topologies=plan.topologies | held, stuck=stuck)
 
 
-def _end_freed_slots(briefing: Briefing, fitted: Fitted, memory: Memory, now: datetime) -> list[FreedSlot]:
+def _end_freed_slots(cached: CachedPolicy, fitted: Fitted, memory: Memory, now: datetime) -> list[FreedSlot]:
     """An ended request that is still stored must not stop the worker that has replaced its own."""
-    ending = ended_requests(briefing.freed_slots, fitted.snapshot, now)
-    ended = [r for r in briefing.freed_slots if r in ending or (r.pk, r.created_at) in memory.ended_slots]
+    ending = ended_requests(cached.freed_slots, fitted.snapshot, now)
+    ended = [r for r in cached.freed_slots if r in ending or (r.pk, r.created_at) in memory.ended_slots]
     memory.ended_slots = {(request.pk, request.created_at) for request in ended}
     return ended
 
 
 def _memory_of(cluster: Cluster) -> Memory:
     for name in [name for name in list(_memories) if name != cluster.name]:
-        if not briefings.last_briefing(name):
+        if not policy_cache.last_policy(name):
             _memories.pop(name, None)
     memory = _memories.get(cluster.name)
     if not memory or memory.created_at != cluster.created_at:

@@ -24,9 +24,9 @@ from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
 from apps.engine.difference import compare
 from apps.scheduling.services.records import record_quiet_rounds
-from apps.storm.managed import rivals
-from apps.storm.managed.briefings import OLD
+from apps.storm.managed import contradictions
 from apps.storm.managed.exchange import IDLE_TRIGGER
+from apps.storm.managed.policy_cache import OLD
 from apps.storm.managed.reports import Report
 from apps.storm.managed.rounds import record_rounds_between, trigger_between
 from apps.storm.models import CallLog, Exchange
@@ -108,7 +108,7 @@ def _record_next(cluster: Cluster) -> bool:
         kept |= Q(facts__isnull=False)
     elif in_order and is_fed:
         report, before = Report(call), Report(last_good) if last_good else None
-        verdict = rivals.judge(report, before, log)
+        verdict = contradictions.judge(report, before, log)
         if verdict == "wait":
             return False
         if in_order := verdict == "believe":
@@ -142,7 +142,7 @@ def _record(cluster: Cluster, report: Report, before: Report | None, log: CallLo
         _record_quiet_round(cluster, call, before.call, now)
     else:
         _record_news(cluster, report, before, now)
-        rivals.remember_layout(log, report)
+        contradictions.remember_layout(log, report)
     if call.repeats > 1:
         trigger = trigger_between(call, call, applied=IDLE_TRIGGER)
         record_quiet_rounds(

@@ -14,8 +14,8 @@ from apps.clusters.services.lifecycle import delete_cluster
 from apps.engine.changes import CloseHost, FreeSlot, SetGuarantee, SetSettings
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
-from apps.storm.managed import backlog, briefings, exchange, recording
-from apps.storm.managed.errands import Errand
+from apps.storm.managed import backlog, exchange, policy_cache, recording
+from apps.storm.managed.background import BackgroundJob
 from apps.storm.models import Exchange
 from scheduler_site import threads
 from tests.storm.managed.test_exchange import change, events, placed
@@ -32,7 +32,7 @@ def nimbus(wait):
 
 
 def read_policy_in_the_background():
-    briefings.reader.ask(patience=0)
+    policy_cache.reader.ask(patience=0)
 
 
 def test_the_reply_comes_from_the_last_policy_and_says_its_age(wait, signed_in):
@@ -197,20 +197,20 @@ def test_a_cluster_that_is_deleted_while_it_is_planned_still_gets_its_reply(nimb
     recording.record_exchanges(nimbus.cluster.pk)
 
 
-def test_an_errand_that_hangs_is_waited_for_once(monkeypatch):
+def test_a_background_job_that_hangs_is_waited_for_once(monkeypatch):
     released, runs = threading.Event(), []
-    errand = Errand("test", lambda: (released.wait(), runs.append(1)))
-    errand.start()
+    job = BackgroundJob("test", lambda: (released.wait(), runs.append(1)))
+    job.start()
 
-    errand.ask(patience=0.05)
+    job.ask(patience=0.05)
     time.sleep(0.1)
     with monkeypatch.context() as patch:
-        patch.setattr(errand._changed, "wait_for", lambda *_: pytest.fail("it waited again"))
-        errand.ask(patience=0.05)
+        patch.setattr(job._changed, "wait_for", lambda *_: pytest.fail("it waited again"))
+        job.ask(patience=0.05)
     assert not runs
 
     released.set()
-    errand.ask(patience=60)
+    job.ask(patience=60)
     assert runs
 
 

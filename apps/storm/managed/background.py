@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 2
 
 
-class Errand:
+class BackgroundJob:
     """Runs `work` when asked, and after each pause. Until it is started, whoever asks does the work."""
 
     def __init__(self, name: str, work: Callable[[], None]) -> None:

@@ -17,7 +17,7 @@ from apps.storm.models import CallLog, Exchange
 
 Verdict = Literal["believe", "ignore", "wait"]
 PATIENCE = timedelta(seconds=30)  # with a Nimbus that has stopped calling; then the record follows another
-CONTESTED = timedelta(minutes=2)  # after a rival's call, no contradiction gets a second hearing
+CONTESTED = timedelta(minutes=2)  # after a second Nimbus's call, no contradiction gets a second hearing
 LAYOUTS_KEPT = 20
 
 

@@ -14,7 +14,7 @@ from apps.clusters.store.reading import is_current
 from apps.engine.collecting import grouped
 from apps.scheduling.models import Brake
 from apps.scheduling.selectors.brake import brake_of
-from apps.storm.managed.errands import Errand
+from apps.storm.managed.background import BackgroundJob
 
 PATIENCE_SECONDS = 0.5
 OLD = timedelta(seconds=5)  # two readings have been missed
@@ -22,7 +22,7 @@ TOO_OLD = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Briefing:
+class CachedPolicy:
     """Shared between threads, so nothing in it is ever changed."""
 
     cluster: Cluster
@@ -40,26 +40,26 @@ class Briefing:
         return next((token for token in self.tokens if token.digest == digest), None)
 
 
-_briefings: dict[str, Briefing] = {}  # by cluster name
+_cache: dict[str, CachedPolicy] = {}  # by cluster name
 
 
-def newest_briefing(name: str) -> Briefing | None:
+def newest_policy(name: str) -> CachedPolicy | None:
     """Read now if the database answers soon, or else the last. None if no plug-in has a token for it."""
     reader.ask(patience=PATIENCE_SECONDS)
-    return last_briefing(name)
+    return last_policy(name)
 
 
-def last_briefing(name: str) -> Briefing | None:
-    return _briefings.get(name)
+def last_policy(name: str) -> CachedPolicy | None:
+    return _cache.get(name)
 
 
 def any_plugin() -> bool:
-    return bool(_briefings)
+    return bool(_cache)
 
 
-def read_briefing(cluster: Cluster, tokens: list[Token], now: datetime) -> Briefing:
+def read_for_exchange(cluster: Cluster, tokens: list[Token], now: datetime) -> CachedPolicy:
     """`cluster` must have been read since `now`."""
-    last = last_briefing(cluster.name)
+    last = last_policy(cluster.name)
     if last and last.cluster.state_id == cluster.state_id:
         policy = last.policy
     else:
@@ -68,18 +68,18 @@ def read_briefing(cluster: Cluster, tokens: list[Token], now: datetime) -> Brief
             cluster.refresh_from_db()
             policy = read_policy(cluster)
     freed_slots = list(cluster.freed_slots.all()) if policy.freed else []
-    return Briefing(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now)
+    return CachedPolicy(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now)
 
 
 def _read_all() -> None:
     now = timezone.now()
     tokens = Token.objects.filter(cluster__isnull=False, revoked_at=None).select_related("cluster")
     by_cluster = grouped(tokens, lambda token: token.cluster)
-    for name in _briefings.keys() - {cluster.name for cluster in by_cluster if cluster}:
-        _briefings.pop(name, None)
+    for name in _cache.keys() - {cluster.name for cluster in by_cluster if cluster}:
+        _cache.pop(name, None)
     for cluster, own in by_cluster.items():
         assert cluster
-        _briefings[cluster.name] = read_briefing(cluster, own, now)
+        _cache[cluster.name] = read_for_exchange(cluster, own, now)
 
 
-reader = Errand("read the policy for Nimbus", _read_all)
+reader = BackgroundJob("read the policy for Nimbus", _read_all)
