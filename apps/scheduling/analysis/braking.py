@@ -71,7 +71,7 @@ def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
     held = planner.plan(replace(_with_hold(snapshot, True), workers=workers))
     stopped = {key for key in chosen if held.topologies[key].state != "running"}
     evictions = [e for e in plan.evictions if e.topology in stopped] + held.evictions
-    # The plan on hold takes the chosen workers as running. Nimbus refuses them on a host that is not released.
+    # To the plan on hold the chosen workers are not new, so it releases no suspect host for them.
     hosts = {supervisor.id: supervisor.host for supervisor in snapshot.supervisors}
     receivers = {hosts[worker.supervisor] for worker in missing(held.workers, snapshot.workers)}
     released = sorted(receivers & {*plan.released, *held.released})

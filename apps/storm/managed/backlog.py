@@ -100,7 +100,7 @@ def _store_all() -> None:
                 with _guard:
                     _calls.appendleft(call)
                 raise
-            # It would fail again. Left undealt with, its trip would hold the cluster in this process for good.
+            # It would fail again, and this process must not hold the cluster for its trip for ever.
             call.stored_revision = 0
             logger.exception("A call from Nimbus cannot be stored")
         else:

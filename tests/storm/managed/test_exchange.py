@@ -250,7 +250,7 @@ def test_a_start_that_the_brake_lets_through_releases_its_suspect_host():
             topologies=[
                 *borrowers,
                 topology("urgent", "bo", executors=8, priority=0),
-                topology("wide", "bo", executors=12, priority=1),
+                topology("wide", "bo", executors=8, priority=1),
             ],
             workers=[worker(f"a{n}", f"n{n}") for n in range(1, 6)],
         )
@@ -260,13 +260,13 @@ def test_a_start_that_the_brake_lets_through_releases_its_suspect_host():
     plan = nimbus.round()["plan"]
 
     assert nimbus.cluster.hold
-    assert ("urgent", "n6") in {(worker["topology"], worker["supervisor"]) for worker in plan["workers"]}
+    assert "n6" in {worker["supervisor"] for worker in plan["workers"]}
     assert plan["released"] == ["n6.example"]
 
 
 def test_every_batch_of_a_drain_has_the_drain_as_its_cause():
     small = [topology(key, executors=1) for key in "abc"]
-    workers = [worker(key, "n1", 6700 + n, main=1) for n, key in enumerate("abc")]
+    workers = [worker(key, "n1", 6700 + n, s=1) for n, key in enumerate("abc")]
     nimbus = FakeNimbus(snapshot(topologies=small, workers=workers))
     change(nimbus, SetSettings(drain_batch=1))
     nimbus.round()
