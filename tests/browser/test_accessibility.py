@@ -22,7 +22,7 @@ NAMED = {
     "agent-setup": "storm-a18.example",
     "round": 1,
 }
-OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over"}
+OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over", "hand-back"}
 NOT_PAGES = {"home", "amount", "confirm", "export", "published-file", "remedies", "losses"}
 
 
@@ -93,7 +93,8 @@ def test_the_pages_of_an_observed_shadow_and_managed_cluster(page, site):
     nimbus_round()
     site.api.put("clusters/real/mode/", json={"mode": "managed"}).raise_for_status()
     nimbus_round(fallback="the server answered 502", fallback_rounds=2)
-    assert found + visit(page, within("real", "settings/", "settings/nimbus/")) == []
+    managed = ("settings/", "settings/publishing/", "settings/nimbus/", "settings/nimbus/hand-back/")
+    assert found + visit(page, within("real", *managed)) == []
 
 
 def test_the_pages_of_a_multitenant_cluster(page, site):
