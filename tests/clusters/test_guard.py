@@ -7,9 +7,10 @@ from apps.clusters import models
 from apps.clusters.models import Cluster, Guarantee, Loan, Mapping
 from apps.clusters.models.guard import OutsideWriting
 from apps.clusters.selectors.snapshots import read_snapshot
-from apps.clusters.services.lifecycle import copy_to_sandbox, delete_cluster
+from apps.clusters.services.lifecycle import delete_cluster
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
+from apps.scheduling.services.copies import copy_to_sandbox
 
 WRITES = {
     "save": lambda c: c.guarantees.first().save(),

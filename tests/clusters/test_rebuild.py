@@ -8,10 +8,11 @@ from django.db.models import QuerySet
 from apps.clusters.models import Cluster, Mode, Supervisor, Tenant, Topology, Worker
 from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import replace_facts
-from apps.clusters.services.lifecycle import copy_to_sandbox, create_cluster
+from apps.clusters.services.lifecycle import create_cluster
 from apps.clusters.services.loans import set_loans
 from apps.clusters.store import reading
 from apps.engine.changes import SetGuarantee
+from apps.scheduling.services.copies import copy_to_sandbox
 from apps.storm.observe.mappings import set_mappings
 from tests.support.builders import contended
 from tests.support.nimbus import FakeNimbus

@@ -51,7 +51,8 @@ FIRST = Release(
             "Its tenant is mapped. The release used that tenant's guarantee, and Nimbus uses the owner's."
         ),
         r"replies\S+/managed/topologies/first/remedies/": "The release ignored a slot being freed.",
-        r"replies\S+/managed/publication/:": "The release refused to publish while managed.",
+        r"replies\S+/managed/publication/": "The release refused to publish while managed.",
+        r"replies\S+/remedies/\.body\.(done|total):": "They count the kinds of remedy.",
         r"exchange\.plan\.(topologies\.owed|workers)|afterwards\.managed\.workers": (
             "A freed worker is replaced in the same round, if it gets another slot."
         ),

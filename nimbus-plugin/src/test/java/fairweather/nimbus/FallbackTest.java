@@ -9,12 +9,14 @@ import static fairweather.nimbus.Examples.worker;
 import static java.util.stream.Collectors.toSet;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -124,20 +126,25 @@ class FallbackTest extends NimbusFixture {
 
     @Test
     @SuppressWarnings("try")
-    void onlyStormsOwnRoundsWaitForItsGuaranteeLoader() throws IOException {
+    void aManagedRoundAsksStormsGuaranteeLoaderAndNeverWaitsForIt() throws IOException {
         try (Time.SimulatedTime clock = new Time.SimulatedTime(); StubServer loader = new StubServer()) {
             conf.put("scheduler.config.loader.uri", "artifactory+" + loader.url() + "artifactory/pools");
             restartNimbus();
             loader.requests.clear();
             Time.advanceTimeSecs(3600);
 
-            round(cluster(List.of()), reply("managed", plan(List.of())));
-            round(cluster(List.of()), "no plan");
-            assertEquals(List.of(), loader.requests);
+            loader.answer(200, "never sent");
+            loader.stall();
 
-            Time.advanceTimeSecs(60);
-            round(cluster(List.of()), reply("shadow", plan(List.of())));
-            assertFalse(loader.requests.isEmpty());
+            assertTimeoutPreemptively(Duration.ofSeconds(60), () -> {
+                round(cluster(List.of()), reply("managed", plan(List.of())));
+                while (loader.requests.isEmpty()) {
+                    Thread.sleep(10);
+                }
+                round(cluster(List.of()), reply("managed", plan(List.of())));
+                round(cluster(List.of()), "no plan");
+            });
+            assertEquals(1, loader.requests.size());
         }
     }
 
