@@ -118,9 +118,10 @@ class Ledger(Struct, frozen=True, gc=False):
     totals: Totals
 
 
-def account(snapshot: Snapshot) -> Ledger:
+def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
+    """`earlier` is from any other ledger. It saves time if the workers still hold the same."""
     isolated = isolated_topologies(snapshot)
-    holdings = count_holdings(snapshot, isolated)
+    holdings = count_holdings(snapshot, isolated, earlier)
     guarantees = Guarantees(snapshot.tenants)
     classes = _classes(snapshot, holdings, isolated, guarantees)
     topologies = {

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -52,13 +53,22 @@ class _Editor:
         self.closed = dict.fromkeys(snapshot.blacklist, "blacklist") | dict.fromkeys(
             snapshot.draining, "drain"
         )
-        self.workers = {(w.supervisor, w.port): w for w in snapshot.workers}
-        self.by_topology: dict[str, list[Worker]] = {}
-        for worker in snapshot.workers:
-            self.by_topology.setdefault(worker.topology, []).append(worker)
         self.ports: dict[str, set[int]] = {}  # of the supervisors that had a slot freed
         self.made_ordinary: set[str] = set()
         self.edits: Counter[str] = Counter()
+
+    # Workers outnumber all else, and most changes touch none, so their indexes wait until they are needed.
+
+    @cached_property
+    def workers(self) -> dict[tuple[str, int], Worker]:
+        return {(w.supervisor, w.port): w for w in self.base.workers}
+
+    @cached_property
+    def by_topology(self) -> dict[str, list[Worker]]:
+        found: dict[str, list[Worker]] = {}
+        for worker in self.base.workers:
+            found.setdefault(worker.topology, []).append(worker)
+        return found
 
     def result(self) -> Snapshot:
         if self.made_ordinary:
@@ -68,7 +78,7 @@ class _Editor:
             supervisors=list(self.supervisors.values()),
             tenants=list(self.tenants.values()),
             topologies=list(self.topologies.values()),
-            workers=list(self.workers.values()),
+            workers=list(self.workers.values() if "workers" in vars(self) else self.base.workers),
             blacklist=[host for host, kind in self.closed.items() if kind == "blacklist"],
             draining=[host for host, kind in self.closed.items() if kind == "drain"],
         )

@@ -1,4 +1,7 @@
-"""What the workers hold, by topology and by supervisor. Amounts are in thousandths."""
+"""What the workers hold, by topology and by supervisor. Amounts are in thousandths.
+
+This is most of the cost of accounting, and most edits leave it as it was.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -45,6 +48,7 @@ class Stock(Struct, frozen=True, gc=False):
 
 
 class Holdings(Struct, frozen=True, gc=False):
+    basis: tuple[object, ...]  # all that the rest was worked out from
     charges: list[Charge]  # one for each of the snapshot's workers
     topologies: dict[str, TopologyHolding]  # those that have workers
     supervisors: dict[str, SupervisorHolding]
@@ -53,11 +57,16 @@ class Holdings(Struct, frozen=True, gc=False):
     assignable_slots: int
 
 
-def count_holdings(snapshot: Snapshot, isolated: set[str]) -> Holdings:
+def count_holdings(snapshot: Snapshot, isolated: set[str], earlier: Holdings | None) -> Holdings:
+    """Returns `earlier` itself if nothing that it depends on has changed."""
+    basis = _basis(snapshot, isolated)
+    if earlier and earlier.basis == basis:
+        return earlier
     closed = {*snapshot.blacklist, *snapshot.draining, *snapshot.suspect}
     charges = charge_workers(snapshot.topologies, snapshot.workers, snapshot.settings.min_worker_cpu)
     supervisors = _by_supervisor(snapshot, charges, isolated)
     return Holdings(
+        basis=basis,
         charges=charges,
         topologies=_by_topology(snapshot, charges),
         supervisors=supervisors,
@@ -65,6 +74,18 @@ def count_holdings(snapshot: Snapshot, isolated: set[str]) -> Holdings:
         memory=_stock("memory", snapshot, closed, supervisors),
         assignable_slots=sum(len(s.ports) for s in snapshot.supervisors if s.host not in closed),
     )
+
+
+def _basis(snapshot: Snapshot, isolated: set[str]) -> tuple[object, ...]:
+    placed = {worker.topology for worker in snapshot.workers}
+    topologies = {
+        t.id: (t.owner, t.best_effort, t.id in isolated, t.components, t.shared_memory)
+        for t in snapshot.topologies
+        if t.id in placed
+    }
+    rules = (snapshot.scheduler, snapshot.settings.min_worker_cpu)
+    closed = (tuple(snapshot.blacklist), tuple(snapshot.draining), tuple(snapshot.suspect))
+    return rules, closed, topologies, tuple(snapshot.supervisors), tuple(snapshot.workers)
 
 
 def _by_topology(snapshot: Snapshot, charges: list[Charge]) -> dict[str, TopologyHolding]:

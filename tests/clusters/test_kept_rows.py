@@ -12,6 +12,7 @@ from apps.clusters.services.edits import edit
 from apps.clusters.services.loans import set_loans
 from apps.clusters.store import reading
 from apps.clusters.store.writing import writing
+from apps.engine import holdings
 from apps.engine.changes import parse_changes
 from apps.engine.validation import parse_snapshot
 from apps.scheduling.services.rounds import run_round
@@ -73,14 +74,12 @@ def test_a_supervisor_that_policy_overrides_still_stores_its_own_figures(cluster
     assert cluster.supervisors.values_list("source_rack", "rack").get(key="n1") == ("moved", "mapped")
 
 
-def test_the_layout_id_is_new_only_when_a_supervisor_or_a_worker_changes(cluster):
-    before = cluster.layout_id
+def test_an_edit_that_touches_no_worker_does_not_charge_them_again(cluster, monkeypatch):
+    monkeypatch.delattr(holdings, "charge_workers")
     make(cluster, {"op": "set_guarantee", "tenant": "bo", "cpu": 1})
     make(cluster, {"op": "edit_topology", "id": "first", "priority": 7})
     make(cluster, {"op": "submit", "topology": topology("late")})
-    assert cluster.layout_id == before
-    make(cluster, {"op": "kill", "id": "first"})
-    assert cluster.layout_id != before
+    assert (cluster.totals.guarantees.cpu, cluster.totals.pending) == (601, 2)
 
 
 @pytest.mark.parametrize(

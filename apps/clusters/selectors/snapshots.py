@@ -37,10 +37,10 @@ def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
         name=cluster.name,
         scheduler=cluster.scheduler,  # type: ignore[arg-type]
         settings=_settings(cluster),
-        supervisors=list(rows.supervisor_facts),
+        supervisors=list(rows.layout.supervisor_facts),
         tenants=msgspec.convert(cluster.source_guarantees, list[Tenant]),
         topologies=rows.topology_facts(now),
-        workers=list(rows.worker_facts),
+        workers=list(rows.layout.worker_facts),
         blacklist=list(cluster.lost_hosts),
         suspect=list(cluster.suspect),
     )

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from uuid import UUID
 
 from apps.clusters.models import Cluster
-from apps.clusters.store.rows import Rows
+from apps.clusters.store.rows import Layout, Rows, TopologyRow
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 
 CLUSTERS_KEPT = 4
@@ -18,15 +18,19 @@ def read_rows(cluster: Cluster) -> Rows | None:
     state_id, layout_id, kept = _recent.get(cluster.pk, (None, None, None))
     if state_id == cluster.state_id:
         return kept
-    if kept and layout_id == cluster.layout_id:
-        supervisors, workers = kept.supervisors, kept.workers
-    else:
-        supervisors, workers = SUPERVISORS.read(cluster.pk), WORKERS.read(cluster.pk)
-    rows = Rows(supervisors, TOPOLOGIES.read(cluster.pk), workers, TENANTS.read(cluster.pk))
-    if not is_current(cluster):
-        return None  # tables read on either side of a write may not refer to each other
+    topologies, tenants = TOPOLOGIES.read(cluster.pk), TENANTS.read(cluster.pk)
+    layout = kept.layout if kept and layout_id == cluster.layout_id else _read_layout(cluster, topologies)
+    if not (layout and is_current(cluster)):
+        return None
+    rows = Rows(layout, topologies, tenants)
     remember(cluster, rows)
     return rows
+
+
+def _read_layout(cluster: Cluster, topologies: dict[int, TopologyRow]) -> Layout | None:
+    supervisors, workers = SUPERVISORS.read(cluster.pk), WORKERS.read(cluster.pk)
+    # Tables read on either side of a write may not refer to each other.
+    return Layout.of(supervisors, workers, topologies) if is_current(cluster) else None
 
 
 def is_current(cluster: Cluster) -> bool:

@@ -1,6 +1,7 @@
 """A cluster's rows as tuples: far cheaper than model instances to read and compare by the ten thousand."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from apps.engine import snapshot as formats
+from apps.engine.holdings import Holdings
 
 
 class SupervisorRow(NamedTuple):
@@ -89,17 +91,23 @@ class TenantRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Each table by primary key. Shared between threads, so never changed."""
+class Layout:
+    """The two large tables by primary key, and the same as facts. Most edits leave it as it was."""
 
     supervisors: dict[int, SupervisorRow]
-    topologies: dict[int, TopologyRow]
     workers: dict[int, WorkerRow]
-    tenants: dict[int, TenantRow]
+    supervisor_facts: tuple[formats.Supervisor, ...]
+    worker_facts: tuple[formats.Worker, ...]
+    holdings: Holdings | None = field(default=None, compare=False)  # known once this process has written
 
-    @cached_property
-    def supervisor_facts(self) -> tuple[formats.Supervisor, ...]:
-        return tuple(
+    @classmethod
+    def of(
+        cls,
+        supervisors: dict[int, SupervisorRow],
+        workers: dict[int, WorkerRow],
+        topologies: dict[int, TopologyRow],
+    ) -> "Layout":
+        supervisor_facts = (
             formats.Supervisor(
                 id=row.key,
                 host=row.host,
@@ -110,23 +118,29 @@ class Rows:
                 resources=row.resources,
                 revocable=row.source_revocable,
             )
-            for row in sorted(self.supervisors.values(), key=attrgetter("key"))
+            for row in supervisors.values()
         )
-
-    @cached_property
-    def worker_facts(self) -> tuple[formats.Worker, ...]:
-        workers = (
+        placed = (
             formats.Worker(
-                topology=self.topologies[row.topology_id].key,
-                supervisor=self.supervisors[row.supervisor_id].key,
+                topology=topologies[row.topology_id].key,
+                supervisor=supervisors[row.supervisor_id].key,
                 port=row.port,
                 executors=row.executors,
                 cpu=row.reported_cpu,
                 memory=row.reported_memory,
             )
-            for row in self.workers.values()
+            for row in workers.values()
         )
-        return tuple(sorted(workers, key=attrgetter("supervisor", "port")))
+        return cls(supervisors, workers, by_id(supervisor_facts), by_slot(placed))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each table by primary key. Shared between threads, so never changed."""
+
+    layout: Layout
+    topologies: dict[int, TopologyRow]
+    tenants: dict[int, TenantRow]
 
     @cached_property
     def _topology_facts(self) -> list[tuple[formats.Topology, datetime]]:
@@ -139,6 +153,14 @@ class Rows:
             msgspec.structs.replace(topology, uptime=max(0.0, (now - submitted_at).total_seconds()))
             for topology, submitted_at in self._topology_facts
         ]
+
+
+def by_id(supervisors: Iterable[formats.Supervisor]) -> tuple[formats.Supervisor, ...]:
+    return tuple(sorted(supervisors, key=attrgetter("id")))
+
+
+def by_slot(workers: Iterable[formats.Worker]) -> tuple[formats.Worker, ...]:
+    return tuple(sorted(workers, key=attrgetter("supervisor", "port")))
 
 
 def whole_milliseconds(moment: datetime) -> datetime:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+import msgspec
 from django.db import models
+from django.db.models.functions import Cast
 
 from apps.clusters.database import batches
 from apps.clusters.models import Supervisor, Tenant, Topology, Worker
@@ -22,8 +25,20 @@ class Table(Generic[Row]):
     key: tuple[str, ...]  # the columns that tell one of a cluster's rows from another
 
     def read(self, cluster_id: int) -> dict[int, Row]:
-        stored = self.model._default_manager.filter(cluster_id=cluster_id)
-        return {values.pop("pk"): self.row(**values) for values in stored.values("pk", *self.row._fields)}
+        # Thousands of rows hold the same JSON, so it comes as text and each text is decoded once.
+        decode = cache(msgspec.json.decode)
+        json_columns = [f.name for f in self.model._meta.fields if isinstance(f, models.JSONField)]
+        as_text = {f"{name}_text": Cast(name, models.TextField()) for name in json_columns}
+        plain = [name for name in self.row._fields if name not in json_columns]
+        rows = {}
+        for values in self.model._default_manager.filter(cluster_id=cluster_id).values(
+            "pk", *plain, **as_text
+        ):
+            pk = values.pop("pk")
+            for name in json_columns:
+                values[name] = decode(values.pop(f"{name}_text"))
+            rows[pk] = self.row(**values)
+        return rows
 
     def sync(self, cluster_id: int, stored: dict[int, Row], wanted: Iterable[Row]) -> dict[int, Row]:
         """Makes the table hold `wanted`. Returns its rows: `stored` itself if nothing differed."""

@@ -21,7 +21,7 @@ from apps.clusters.state import ClusterState
 from apps.clusters.store import deriving
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import forget, read_rows, remember
-from apps.clusters.store.rows import Rows
+from apps.clusters.store.rows import Layout, Rows, TopologyRow, by_id, by_slot
 from apps.clusters.store.tables import SUPERVISORS, TENANTS, TOPOLOGIES, WORKERS
 from apps.engine.accounting import Ledger, account
 from apps.engine.snapshot import Snapshot
@@ -73,7 +73,7 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     facts, policy = draft.facts, read_policy(cluster)
     # A lost host shows as suspect: nobody here closed it, or can reopen it.
     merged = merge(msgspec.structs.replace(facts, blacklist=[]), policy)
-    ledger = account(merged)
+    ledger = account(merged, stored.layout.holdings)
     rows = _sync_tables(cluster, draft, merged, ledger, stored)
     columns = {
         "scheduler": facts.scheduler,
@@ -88,9 +88,10 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
         and policy == draft.policy
         and all(getattr(cluster, k) == v for k, v in columns.items())
     ):
+        remember(cluster, rows)  # with their holdings, which the next write can use
         return False
     columns |= {"changed_at": draft.now, "state_id": uuid.uuid4()}
-    if (rows.supervisors, rows.workers) != (stored.supervisors, stored.workers):
+    if rows.layout != stored.layout:
         columns["layout_id"] = uuid.uuid4()
     for name, value in columns.items():
         setattr(cluster, name, value)
@@ -106,6 +107,20 @@ def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledge
     known = {row.key: row for row in stored.topologies.values() if row.key not in draft.resubmitted}
     wanted = deriving.topology_rows(facts, ledger, known, draft.now)
     topologies = TOPOLOGIES.sync(pk, stored.topologies, wanted)
+    layout = stored.layout
+    if ledger.holdings is not layout.holdings or tuple(facts.supervisors) != layout.supervisor_facts:
+        layout = _sync_layout(pk, facts, merged, ledger, layout, topologies)
+    return Rows(layout, topologies, TENANTS.sync(pk, stored.tenants, deriving.tenant_rows(ledger)))
+
+
+def _sync_layout(
+    pk: int,
+    facts: Snapshot,
+    merged: Snapshot,
+    ledger: Ledger,
+    stored: Layout,
+    topologies: dict[int, TopologyRow],
+) -> Layout:
     supervisors = SUPERVISORS.sync(pk, stored.supervisors, deriving.supervisor_rows(facts, merged, ledger))
     # Deleting a topology or a supervisor has deleted its workers.
     left = {
@@ -116,5 +131,4 @@ def _sync_tables(cluster: Cluster, draft: Draft, merged: Snapshot, ledger: Ledge
     supervisor_pks = {row.key: key for key, row in supervisors.items()}
     topology_pks = {row.key: key for key, row in topologies.items()}
     workers = WORKERS.sync(pk, left, deriving.worker_rows(facts, ledger, supervisor_pks, topology_pks))
-    tenants = TENANTS.sync(pk, stored.tenants, deriving.tenant_rows(ledger))
-    return Rows(supervisors, topologies, workers, tenants)
+    return Layout(supervisors, workers, by_id(facts.supervisors), by_slot(facts.workers), ledger.holdings)
