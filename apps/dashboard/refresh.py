@@ -34,8 +34,9 @@ def unchanged() -> HttpResponse:
 
 
 def in_turn(view: View) -> View:
-    """A process draws one refresh at a time, so that open pages cannot crowd out visits, edits and rounds.
+    """A process draws one refresh at a time, and then none for as long as that one took.
 
+    Under one GIL, open pages would otherwise crowd out visits, edits and rounds.
     A refresh that gets no turn keeps its copy and asks again, unless that copy is getting old.
     """
 
@@ -45,10 +46,11 @@ def in_turn(view: View) -> View:
             return view(request, **kwargs)
         if not _drawing.acquire(timeout=PATIENCE_SECONDS):
             return unchanged()
+        started = time.monotonic()
         try:
             return view(request, **kwargs)
         finally:
-            _drawing.release()
+            threading.Timer(time.monotonic() - started, _drawing.release).start()
 
     return queued
 
