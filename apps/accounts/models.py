@@ -56,8 +56,10 @@ class Account(AbstractBaseUser, Principal):
 class Token(Principal):
     name = models.CharField(max_length=150)
     digest = models.CharField(max_length=64, unique=True)
-    # A token with a cluster is the plug-in's: good for that cluster's exchange, and nothing else.
+    # A token with a cluster has no role. It is good for that cluster's exchange or, if it is
+    # `reports_only`, for posting that cluster's measurements; and for nothing else.
     cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True, related_name="tokens")
+    reports_only = models.BooleanField(default=False)
     last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
 

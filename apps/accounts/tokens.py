@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role, Token
@@ -24,6 +25,7 @@ def create_token(
     role: str = Role.VIEWER,
     tenant: str = "",
     cluster: Cluster | None = None,
+    reports_only: bool = False,
     random: str | None = None,
 ) -> str:
     """The secret, which cannot be read again. The same `random` text gives the same token, made once."""
@@ -31,11 +33,18 @@ def create_token(
         raise InputError("name", "must be 1 to 150 printable characters")
     if tenant:
         check_name(tenant, "tenant")
+    if reports_only and (not cluster or tenant or role != Role.VIEWER):
+        raise InputError("", "A token that posts measurements has a cluster, and no role or tenant.")
     secret = f"fw_{random or secrets.token_urlsafe(32)}"
     if Token.objects.filter(digest=digest_of(secret)).exists():
         return secret
     token = Token.objects.create(
-        name=name, digest=digest_of(secret), role=role, tenant=tenant, cluster=cluster
+        name=name,
+        digest=digest_of(secret),
+        role=role,
+        tenant=tenant,
+        cluster=cluster,
+        reports_only=reports_only,
     )
     audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
     return secret
@@ -57,6 +66,11 @@ def authenticate_token(secret: str) -> Token | None:
     return token
 
 
+def exchange_tokens() -> QuerySet[Token]:
+    """Those of every cluster's Nimbus plug-in, unless revoked."""
+    return Token.objects.filter(cluster__isnull=False, reports_only=False, revoked_at=None)
+
+
 def note_use(token: Token) -> None:
     now = timezone.now()
     if not token.last_used_at or now - token.last_used_at > USE_RESOLUTION:
@@ -68,4 +82,6 @@ def digest_of(secret: str) -> str:
 
 
 def _grant(token: Token) -> dict[str, Any]:
+    if token.reports_only:
+        return {"reports_only": True}
     return {"exchange_only": True} if token.cluster_id else {"role": str(token.role), "tenant": token.tenant}

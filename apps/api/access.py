@@ -34,9 +34,26 @@ class HasRole(BasePermission):
         if not isinstance(principal, Principal):
             return False
         if isinstance(principal, Token) and principal.cluster_id:
-            self.message = "This token is good only for its cluster's exchange."
+            use = "posting its cluster's measurements" if principal.reports_only else "its cluster's exchange"
+            self.message = f"This token is good only for {use}."
             return False
         reads = request.method in SAFE_METHODS
         role = getattr(view, "read_role", Role.VIEWER) if reads else getattr(view, "write_role", Role.ADMIN)
         self.message = f"This needs the {role} role."
         return principal.has_role(role) or bool(principal.tenant and getattr(view, "tenants_write", False))
+
+
+class ReportsOrHasRole(HasRole):
+    """Also lets the cluster's report-only token post."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        relays = is_relay(request.user) and is_token_of(view.kwargs["cluster"], request.user)
+        return (relays and request.method == "POST") or super().has_permission(request, view)
+
+
+def is_relay(caller: object) -> bool:
+    return isinstance(caller, Token) and caller.reports_only
+
+
+def is_token_of(cluster_name: str, caller: object) -> bool:
+    return isinstance(caller, Token) and caller.cluster is not None and caller.cluster.name == cluster_name

@@ -17,7 +17,7 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Role, Token
 from apps.accounts.tokens import create_token, revoke_token
-from apps.api.access import HasRole
+from apps.api.access import HasRole, is_relay, is_token_of
 from apps.api.base import C, ClusterView, View
 from apps.api.fields import StrictSerializer, UrlField
 from apps.api.parsers import SnapshotParser, snapshot_body
@@ -54,8 +54,7 @@ class IsThisClustersPlugin(HasRole):
     """Or else an admin, who could make such a token."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        token: object = request.user
-        if isinstance(token, Token) and token.cluster and token.cluster.name == view.kwargs["cluster"]:
+        if is_token_of(view.kwargs["cluster"], request.user) and not is_relay(request.user):
             return True
         return super().has_permission(request, view)
 

@@ -4,6 +4,7 @@ from django import forms
 from django.contrib.auth.password_validation import validate_password
 
 from apps.accounts.models import Account, Role
+from apps.clusters.models import Cluster
 from apps.dashboard.forms.stored import StoredValuesForm
 
 ROLE_HELP = (
@@ -46,3 +47,11 @@ class TokenForm(forms.Form):
     name = forms.CharField(max_length=150, help_text="Who or what will use it. The audit shows this name.")
     role = forms.ChoiceField(choices=Role.choices, help_text=ROLE_HELP)
     tenant = forms.CharField(max_length=255, required=False, help_text=TENANT_HELP)
+    cluster = forms.ModelChoiceField(
+        Cluster.objects.order_by("name"),
+        to_field_name="name",
+        required=False,
+        label="Only to post measurements of",
+        empty_label="No cluster: use the role",
+        help_text="For the relay on a cluster’s supervisors. It can do nothing else, not even read.",
+    )

@@ -47,7 +47,8 @@ def tokens(request: PageRequest) -> HttpResponse:
         with refusals_shown_on(form):
             # Shown in this answer alone: a redirect would have to store it.
             random = repeatable_secret(request)
-            secret = create_token(actor=request.user.actor, random=random, **form.cleaned_data)
+            grant = form.cleaned_data | {"reports_only": form.cleaned_data["cluster"] is not None}
+            secret = create_token(actor=request.user.actor, random=random, **grant)
             form = TokenForm()
     found = Paginator(Token.objects.select_related("cluster"), 50).get_page(request.GET.get("page"))
     return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})

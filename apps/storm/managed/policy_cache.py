@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from apps.accounts.models import Token
-from apps.accounts.tokens import digest_of
+from apps.accounts.tokens import digest_of, exchange_tokens
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.selectors.snapshots import read_policy
@@ -73,7 +73,7 @@ def read_for_exchange(cluster: Cluster, tokens: list[Token], now: datetime) -> C
 
 def _read_all() -> None:
     now = timezone.now()
-    tokens = Token.objects.filter(cluster__isnull=False, revoked_at=None).select_related("cluster")
+    tokens = exchange_tokens().select_related("cluster")
     by_cluster = grouped(tokens, lambda token: token.cluster)
     for name in _cache.keys() - {cluster.name for cluster in by_cluster if cluster}:
         _cache.pop(name, None)

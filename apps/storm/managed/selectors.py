@@ -8,6 +8,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.accounts.models import Token
+from apps.accounts.tokens import exchange_tokens
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import TRAITS
 from apps.clusters.packing import unpack
@@ -34,7 +35,7 @@ class Takeover(msgspec.Struct):
 
 
 def plugin_tokens(*, cluster: Cluster) -> QuerySet[Token]:
-    return Token.objects.filter(cluster_id=cluster.pk, revoked_at=None)
+    return exchange_tokens().filter(cluster_id=cluster.pk)
 
 
 def last_exchange(*, cluster: Cluster) -> Exchange | None:

@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from apps.accounts.models import Role
 from apps.accounts.tokens import create_token
 from apps.clusters.database import migrate_if_needed
+from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
 
 
@@ -16,10 +17,24 @@ class Command(BaseCommand):
         parser.add_argument("name", help="what the audit calls this token")
         parser.add_argument("--role", choices=Role.values, default=Role.VIEWER.value)
         parser.add_argument("--tenant", default="", help="may also act on this tenant's topologies")
+        parser.add_argument(
+            "--reports-for", metavar="CLUSTER", help="may post this cluster's measurements, and nothing else"
+        )
 
-    def handle(self, name: str, role: str, tenant: str, **options: Any) -> None:
+    def handle(self, name: str, role: str, tenant: str, reports_for: str | None, **options: Any) -> None:
         migrate_if_needed()
+        cluster = None
+        if reports_for is not None and not (cluster := Cluster.objects.filter(name=reports_for).first()):
+            raise CommandError(f"No cluster is named {reports_for!r}.", returncode=2)
         try:
-            self.stdout.write(create_token(name=name, role=role, tenant=tenant, actor="command line"))
+            secret = create_token(
+                name=name,
+                role=role,
+                tenant=tenant,
+                cluster=cluster,
+                reports_only=cluster is not None,
+                actor="command line",
+            )
         except InputError as error:
             raise CommandError(error, returncode=2) from None
+        self.stdout.write(secret)
