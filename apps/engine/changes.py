@@ -33,12 +33,16 @@ class SetGuarantee(BaseChange, tag="set_guarantee"):
     resources: formats.Resources | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType = UNSET
     empty_pool: bool | UnsetType = UNSET
+    parent: Name | UnsetType | None = UNSET
+    limit: formats.Limit | UnsetType | None = UNSET  # replaces the whole limit
 
     @classmethod
     def of(cls, tenant: formats.Tenant) -> "SetGuarantee":
-        """The change that gives exactly this guarantee, whatever the tenant had."""
+        """The change that gives exactly this guarantee, parent and limit, whatever the tenant had."""
         amounts = tenant.cpu, tenant.memory, tenant.resources, tenant.isolated_nodes
-        return cls(tenant.name, *amounts, empty_pool=bool(tenant.empty_pool))
+        return cls(
+            tenant.name, *amounts, bool(tenant.empty_pool), tenant.parent or None, tenant.limit or None
+        )
 
 
 class RemoveGuarantee(BaseChange, tag="remove_guarantee"):
@@ -105,6 +109,7 @@ class SetSettings(BaseChange, tag="set_settings"):
     priority_strategy: formats.Strategy | UnsetType = UNSET
     hold: bool | UnsetType = UNSET
     drain_batch: Count | UnsetType | None = UNSET
+    default_limit: formats.Limit | UnsetType | None = UNSET
 
 
 Change = (

@@ -12,6 +12,7 @@ from apps.engine import validation
 from apps.engine.charges import charge_workers
 from apps.engine.snapshot import Component, Snapshot, Tenant, Topology, Worker, milli
 from apps.engine.validation import InputError
+from apps.engine.wording import some
 
 T = TypeVar("T")
 WORKER_RULES = ("max_heap", "one_executor_per_worker", "one_component_per_worker", "shared_memory")
@@ -26,9 +27,34 @@ def apply_changes(snapshot: Snapshot, changes: Sequence[ops.Change]) -> Snapshot
             handler(change)
         except InputError as error:
             raise error.below(f"changes[{index}]") from None
+    _check_tenants(editor.tenants, changes)
     edited = editor.result()
     validation.check_limits(edited)
     return edited
+
+
+def _check_tenants(tenants: dict[str, Tenant], changes: Sequence[ops.Change]) -> None:
+    """Limits and parents are judged as the whole list leaves them, so the order of its changes is free."""
+    last = {
+        change.tenant: index
+        for index, change in enumerate(changes)
+        if isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee)
+    }
+    if not last:
+        return
+    for name, index in last.items():
+        if name in tenants:
+            validation.check_tenant_limit(tenants[name], f"changes[{index}]")
+    try:
+        validation.check_tree({name: tenant.parent or None for name, tenant in tenants.items()})
+    except validation.TreeError as error:
+        top = error.tenants[-1]
+        if top in last and top not in tenants:
+            children = some(sorted(name for name, tenant in tenants.items() if tenant.parent == top))
+            cause = f"{top} is the parent of {children}, so it cannot be removed; move or remove them too"
+            raise InputError(f"changes[{last[top]}].tenant", cause) from None
+        blamed = [last[name] for name in error.tenants if name in last]
+        raise error.below(f"changes[{max(blamed)}]" if blamed else "") from None
 
 
 def _existing(items: dict[str, T], key: str, what: str, path: str = "id") -> T:
@@ -148,6 +174,7 @@ class _Editor:
 
     def set_settings(self, change: ops.SetSettings) -> None:
         settings = replace(self.base.settings, **change.given(without="scheduler"))
+        validation.check_settings(settings, "")
         scheduler = change.given().get("scheduler", self.base.scheduler)
         self.base = replace(self.base, settings=settings, scheduler=scheduler)
 

@@ -15,6 +15,7 @@ MAX_RECORD_BYTES = 4 * MEGABYTE  # without white space, and without the records 
 MAX_SUPERVISORS = 100_000
 MAX_COMPONENTS = 1_000
 MAX_EXECUTORS = 2_000_000
+MAX_LEVELS = 8  # of a tree of tenants, counting its top
 MAX_AMOUNT = 100_000_000
 MAX_INTEGER = 2**31 - 1
 HOST_LISTS = ("blacklist", "suspect", "draining")
@@ -66,14 +67,39 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
             elif value:
                 force_setattr(self, name, rounded_each(value))
 
+    def _unset_if_none(self, *fields: str) -> None:
+        """JSON leaves out what is unset, so programs that do not know these fields never meet them."""
+        for name in fields:
+            if getattr(self, name) is None:
+                force_setattr(self, name, UNSET)
+
+
+class Limit(Record, frozen=True, omit_defaults=True):
+    """The most that a tenant and those below it may run. A resource left out is uncapped."""
+
+    cpu: Amount | None = None
+    memory: Amount | None = None
+    resources: Resources = {}
+
+    def __post_init__(self) -> None:
+        self._round("cpu", "memory", "resources")
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """By resource, for those that it caps."""
+        named = {"cpu": self.cpu, "memory": self.memory, **self.resources}
+        return {name: amount for name, amount in named.items() if amount is not None}
+
 
 class Settings(Record, frozen=True):
     min_worker_cpu: Amount = 0
     priority_strategy: Strategy = "default"
     hold: bool = False
     drain_batch: Count | None = None
+    default_limit: Limit | UnsetType | None = UNSET  # never None once built
 
     def __post_init__(self) -> None:
+        self._unset_if_none("default_limit")
         self._round("min_worker_cpu")
 
 
@@ -99,6 +125,13 @@ class Tenant(Record, frozen=True):
     isolated_nodes: NodeCount = 0
     # True makes an `isolated_nodes` of 0 a pool. Otherwise it is unset, so that JSON leaves it out.
     empty_pool: bool | UnsetType = UNSET
+    parent: Name | UnsetType | None = UNSET  # never None once built, nor is `limit`
+    limit: Limit | UnsetType | None = UNSET
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """The guarantee, by resource."""
+        return {"cpu": self.cpu, "memory": self.memory, **self.resources}
 
     @property
     def has_pool(self) -> bool:
@@ -108,6 +141,7 @@ class Tenant(Record, frozen=True):
     def __post_init__(self) -> None:
         if self.isolated_nodes or not self.empty_pool:
             force_setattr(self, "empty_pool", UNSET)
+        self._unset_if_none("parent", "limit")
         self._round("cpu", "memory", "resources")
 
 

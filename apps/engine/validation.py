@@ -3,7 +3,7 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from apps.engine import snapshot as formats
 from apps.engine.decoding import InputError, decode, past_limit
 from apps.engine.outline import outline
-from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology, Worker
+from apps.engine.snapshot import Component, Settings, Snapshot, Supervisor, Tenant, Topology, Worker
+from apps.engine.units import exact_amount
+from apps.engine.wording import some
 
 __all__ = ["InputError", "decode"]
 
@@ -68,6 +70,71 @@ def check_supervisor(supervisor: Supervisor, path: str) -> "array[int]":
 def check_tenant(tenant: Tenant, path: str) -> None:
     check_name(tenant.name, f"{path}.name")
     check_resources(tenant.resources, path)
+    if tenant.parent:
+        check_name(tenant.parent, f"{path}.parent")
+    if tenant.limit:
+        check_resources(tenant.limit.resources, f"{path}.limit")
+
+
+def check_tenant_limit(tenant: Tenant, path: str) -> None:
+    if not tenant.limit:
+        return
+    guarantee = tenant.amounts
+    for name, most in tenant.limit.amounts.items():
+        if most < guarantee.get(name, 0):
+            field = name if name in ("cpu", "memory") else "resources"
+            limit, guaranteed = exact_amount(name, most), exact_amount(name, guarantee[name])
+            cause = f"{tenant.name}'s limit of {limit} is below its guarantee of {guaranteed}"
+            raise InputError(f"{path}.limit.{field}", cause)
+
+
+def check_settings(settings: Settings, path: str) -> None:
+    if settings.default_limit:
+        check_resources(settings.default_limit.resources, f"{path}.default_limit")
+
+
+class TreeError(InputError):
+    """Parents that make no tree. `tenants` are those whose parents together cause it."""
+
+    def __init__(self, tenants: list[str], cause: str) -> None:
+        super().__init__("parent", cause)
+        self.tenants = tenants
+
+
+def check_tree(parents: Mapping[str, str | None]) -> None:
+    """`parents` has every tenant. Raises TreeError."""
+    levels: dict[str, int] = {}
+    for tenant in parents:
+        line: dict[str, None] = {}  # upwards, to the first whose level is known
+        name: str | None = tenant
+        while name and name not in levels:
+            if name in line:
+                raise _cycle(list(line)[list(line).index(name) :])
+            if name not in parents:
+                child = next(reversed(line))
+                raise TreeError([child, name], f"there is no tenant {name!r} to be the parent of {child}")
+            line[name] = None
+            name = parents[name]
+        for level, below in enumerate(reversed(line), levels[name] + 1 if name else 1):
+            levels[below] = level
+            if level > formats.MAX_LEVELS:
+                raise _too_deep(below, parents)
+
+
+def _cycle(names: list[str]) -> TreeError:
+    if len(names) == 1:
+        return TreeError(names, f"{names[0]} cannot be its own parent")
+    return TreeError(
+        names, f"these parents form a cycle: {names[0]} is below itself, by way of {some(names[1:])}"
+    )
+
+
+def _too_deep(tenant: str, parents: Mapping[str, str | None]) -> TreeError:
+    line = [tenant]
+    while parent := parents[line[-1]]:
+        line.append(parent)
+    cause = f"{tenant} would be on level {len(line)} under {line[-1]}"
+    return TreeError(line, f"{cause}, past the limit of {formats.MAX_LEVELS} levels")
 
 
 def check_topology(topology: Topology, path: str) -> dict[str, int]:
@@ -111,6 +178,7 @@ def _check_snapshot(snapshot: Snapshot) -> None:
     _check_lengths(snapshot)
     for hosts in formats.HOST_LISTS:
         _check_names(getattr(snapshot, hosts), hosts + "[{}]")
+    check_settings(snapshot.settings, "settings")
     _check_tenants(snapshot.tenants)
     ports = _checked_supervisors(snapshot.supervisors)
     unplaced = _checked_topologies(snapshot.topologies)
@@ -133,11 +201,17 @@ def _check_executors(count: int) -> None:
 
 
 def _check_tenants(tenants: Iterable[Tenant]) -> None:
-    names = []
+    names, parents = [], []
     for index, tenant in enumerate(tenants):
         check_tenant(tenant, f"tenants[{index}]")
+        check_tenant_limit(tenant, f"tenants[{index}]")
         names.append(tenant.name)
+        parents.append(tenant.parent or None)
     _check_unique(names, "tenants[{}].name")
+    try:
+        check_tree(dict(zip(names, parents, strict=True)))
+    except TreeError as error:
+        raise error.below(f"tenants[{names.index(error.tenants[0])}]") from None
 
 
 def _checked_supervisors(supervisors: Iterable[Supervisor]) -> dict[str, Ports]:
