@@ -1,13 +1,13 @@
 """Merges facts with policy into the snapshot that is planned and shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from apps.clusters.modes import TRAITS, Traits
-from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Worker, milli
+from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Traffic, Worker, milli
 
 Rules = list[tuple[str, str]]  # pattern and target
 RESOURCES: tuple[Literal["cpu", "memory"], ...] = ("cpu", "memory")
@@ -27,6 +27,7 @@ class Policy:
         frozenset()
     )  # topology, supervisor, port: Nimbus is to stop these
     published: bool = False  # whether we write the file from which Storm reads its guarantees
+    traffic: dict[str, Traffic] = field(default_factory=dict)  # by topology name
 
     @property
     def traits(self) -> Traits:
@@ -41,11 +42,12 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
 
     The `blacklist` of the facts has the hosts whose supervisor Nimbus has lost, which stay closed.
     """
+    topologies = _with_traffic(with_overrides(facts.topologies, policy), policy.traffic)
     merged = replace(
         facts,
         settings=replace(policy.settings, min_worker_cpu=facts.settings.min_worker_cpu),
         supervisors=_lend(_rack(facts.supervisors, policy.racks), policy.loans),
-        topologies=_with_tenants(with_overrides(facts.topologies, policy), policy.tenants),
+        topologies=_with_tenants(topologies, policy.tenants),
     )
     if policy.traits.storm_schedules:
         # Ours are not in effect, but Storm has none for a tenant that exists only in our mappings.
@@ -73,6 +75,10 @@ def _rack(supervisors: list[Supervisor], rules: Rules) -> list[Supervisor]:
 def with_overrides(topologies: list[Topology], policy: Policy) -> list[Topology]:
     overrides = policy.overrides if policy.traits.nimbus_applies else {}
     return [replace(t, **overrides[t.name]) if t.name in overrides else t for t in topologies]
+
+
+def _with_traffic(topologies: list[Topology], traffic: dict[str, Traffic]) -> list[Topology]:
+    return [replace(t, traffic=traffic[t.name]) if t.name in traffic else t for t in topologies]
 
 
 def _with_tenants(topologies: list[Topology], rules: Rules) -> list[Topology]:

@@ -70,6 +70,7 @@ class EditTopology(BaseChange, tag="edit_topology"):
     workers: Count | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType | None = UNSET
     round_robin: bool | UnsetType = UNSET
+    traffic: formats.Traffic | UnsetType = UNSET
     status: formats.Status | UnsetType | None = UNSET
     warnings: list[formats.Sentence] | UnsetType = UNSET
     unschedulable: formats.Sentence | UnsetType | None = UNSET

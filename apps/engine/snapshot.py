@@ -35,6 +35,7 @@ Priority = Annotated[int, Meta(ge=0, le=MAX_INTEGER)]
 Uptime = Annotated[float, Meta(ge=0, le=MAX_INTEGER)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Resources = dict[Name, Amount]
+Traffic = dict[Name, dict[Name, Amount]]  # tuples a second, by source and then target component
 Scheduler = Literal["resource-aware", "multitenant"]
 Strategy = Literal["default", "fifo", "generic"]
 Kind = Literal["spout", "bolt", "system"]
@@ -192,6 +193,7 @@ class Topology(Record, frozen=True, omit_defaults=True):
     workers: Count = 1
     isolated_nodes: NodeCount | None = None
     round_robin: bool = False
+    traffic: Traffic = {}
     status: Status | None = None  # in Storm; None if it is active, or nobody has said
     warnings: list[Sentence] = []
     unschedulable: Sentence | None = None  # why no plan may give it a new worker

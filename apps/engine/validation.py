@@ -141,8 +141,10 @@ def check_topology(topology: Topology, path: str) -> dict[str, int]:
     """Gives each component's executors."""
     for name in ("id", "name", "owner"):
         check_name(getattr(topology, name), f"{path}.{name}")
-    for names in ("favored_hosts", "unfavored_hosts", "shared_memory"):
+    for names in ("favored_hosts", "unfavored_hosts", "shared_memory", "traffic"):
         _check_names(getattr(topology, names), f"{path}.{names}[{{}}]")
+    for targets in topology.traffic.values():
+        _check_names(targets, path + ".traffic[...][{}]")
     executors = {c.id: c.executors for c in topology.components}
     if len(executors) < len(topology.components):
         _check_unique([c.id for c in topology.components], path + ".components[{}].id")

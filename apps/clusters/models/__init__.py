@@ -14,6 +14,7 @@ from apps.clusters.models.policy import (
     Override,
 )
 from apps.clusters.models.timings import Timing
+from apps.clusters.models.traffic import TrafficWeights
 from apps.clusters.models.triggers import Trigger
 from apps.clusters.modes import Mode
 
@@ -38,6 +39,7 @@ __all__ = [
     "Tenant",
     "Timing",
     "Topology",
+    "TrafficWeights",
     "Trigger",
     "Worker",
 ]

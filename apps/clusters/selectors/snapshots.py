@@ -6,7 +6,7 @@ import msgspec
 from django.utils import timezone
 
 from apps.clusters.merging import Policy
-from apps.clusters.models import Cluster, Mapping
+from apps.clusters.models import Cluster, Mapping, TrafficWeights
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
@@ -65,6 +65,8 @@ def read_policy(cluster: Cluster) -> Policy:
         },
         freed=frozenset(cluster.freed_slots.values_list("topology", "supervisor", "port")),
         published=Cluster.objects.filter(pk=cluster.pk, publication__isnull=False).exists(),
+        traffic=TrafficWeights.objects.filter(cluster=cluster).values_list("weights", flat=True).first()
+        or {},
     )
 
 

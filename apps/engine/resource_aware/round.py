@@ -8,6 +8,7 @@ from apps.engine.resource_aware.drain import drain
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.ports import assign_ports
 from apps.engine.resource_aware.reasons import evictions, outcomes, stuck
+from apps.engine.resource_aware.traffic import regroup
 from apps.engine.snapshot import Snapshot
 
 # Rounds settle in two or three sweeps. The limit only makes sure that one ends.
@@ -21,7 +22,15 @@ def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
         unbound, its_batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=False))
         if len(unbound.incomplete) < len(cluster.incomplete):
             cluster, batch_used = unbound, its_batch_used
-    return _to_plan(cluster, batch_used=batch_used)
+    return _to_plan(_with_traffic(snapshot, cluster), batch_used=batch_used)
+
+
+def _with_traffic(snapshot: Snapshot, cluster: Placement) -> Placement:
+    """Regrouping leaves other gaps. It is dropped if the next round would start or move anything in them."""
+    regrouped = regroup(cluster)
+    if regrouped is not cluster and _settle(snapshot, regrouped.copy())[0].differs_from(regrouped):
+        return cluster
+    return regrouped
 
 
 def _placed_ackers(cluster: Placement) -> bool:

@@ -103,7 +103,8 @@ class PlannedTopology:
     @cached_property
     def signature(self) -> bytes:
         """Equal for topologies that fit exactly the same places, so that only one of them need be tried."""
-        return encode(replace(self.spec, id="-", name="-", owner="-", priority=0, uptime=0, workers=1))
+        anonymous = replace(self.spec, id="-", name="-", owner="-")
+        return encode(replace(anonymous, priority=0, uptime=0, workers=1, traffic={}))
 
     @cached_property
     def links(self) -> list[Counts]:
