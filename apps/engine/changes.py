@@ -111,6 +111,9 @@ class SetSettings(BaseChange, tag="set_settings"):
     hold: bool | UnsetType = UNSET
     drain_batch: Count | UnsetType | None = UNSET
     default_limit: formats.Limit | UnsetType | None = UNSET
+    max_restarting: formats.Share | UnsetType | None = UNSET
+    repack_moves: formats.MoveCount | UnsetType | None = UNSET
+    restart_timeout: formats.Timeout | UnsetType | None = UNSET
 
 
 Change = (

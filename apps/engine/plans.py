@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from apps.engine.snapshot import Worker
 
@@ -54,7 +54,18 @@ class Stuck(Struct, frozen=True, gc=False):
     supervisor: str
     port: int
     reason: str
-    code: str = "no_room"  # or `next_batch`, `held`, `killed` or `unschedulable`
+    code: str = "no_room"  # or `next_batch`, `held`, `paused`, `killed` or `unschedulable`
+
+
+class Move(Struct, frozen=True, gc=False):
+    """A worker that left this slot by our own choice."""
+
+    topology: str
+    supervisor: str
+    port: int
+    to: str  # a supervisor
+    cause: Literal["drain", "maintenance", "repack"]
+    for_: str | None = field(default=None, name="for")  # the maintenance, or the topology that needs room
 
 
 class Plan(Struct, frozen=True, kw_only=True, gc=False):
@@ -66,3 +77,4 @@ class Plan(Struct, frozen=True, kw_only=True, gc=False):
     evictions: list[Eviction] = []
     released: list[str] = []
     stuck: list[Stuck] = []
+    moves: list[Move] | UnsetType = UNSET  # unset if there are none

@@ -16,6 +16,7 @@ MAX_SUPERVISORS = 100_000
 MAX_COMPONENTS = 1_000
 MAX_EXECUTORS = 2_000_000
 MAX_LEVELS = 8  # of a tree of tenants, counting its top
+MAX_MOVES = 10_000  # of one repack
 MAX_AMOUNT = 100_000_000
 MAX_INTEGER = 2**31 - 1
 HOST_LISTS = ("blacklist", "suspect", "draining")
@@ -33,6 +34,10 @@ Count = Annotated[int, Meta(ge=1, le=MAX_EXECUTORS)]
 NodeCount = Annotated[int, Meta(ge=0, le=MAX_SUPERVISORS)]
 Priority = Annotated[int, Meta(ge=0, le=MAX_INTEGER)]
 Uptime = Annotated[float, Meta(ge=0, le=MAX_INTEGER)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+MoveCount = Annotated[int, Meta(ge=0, le=MAX_MOVES)]
+Timeout = Annotated[int, Meta(ge=1, le=86_400)]
+Hosts = Annotated[list[Name], Meta(max_length=MAX_SUPERVISORS)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Resources = dict[Name, Amount]
 Traffic = dict[Name, dict[Name, Amount]]  # tuples a second, by source and then target component
@@ -97,10 +102,16 @@ class Settings(Record, frozen=True):
     priority_strategy: Strategy = "default"
     hold: bool = False
     drain_batch: Count | None = None
-    default_limit: Limit | UnsetType | None = UNSET  # never None once built
+    default_limit: Limit | UnsetType | None = UNSET  # never None once built, nor are those below
+    max_restarting: Share | UnsetType | None = UNSET
+    repack_moves: MoveCount | UnsetType | None = UNSET
+    restart_timeout: Timeout | UnsetType | None = UNSET  # seconds; it does not affect a plan
+    moves_paused: bool | UnsetType = UNSET  # while a moved worker is overdue
 
     def __post_init__(self) -> None:
-        self._unset_if_none("default_limit")
+        self._unset_if_none("default_limit", "max_restarting", "repack_moves", "restart_timeout")
+        if not self.moves_paused:
+            force_setattr(self, "moves_paused", UNSET)
         self._round("min_worker_cpu")
 
 
@@ -220,10 +231,22 @@ class Worker(Record, frozen=True, omit_defaults=True):
     # What the cluster reports for this worker; each replaces the computed charge.
     cpu: Amount | None = None
     memory: Amount | None = None
+    restarting: bool = False  # it has its slot, and does not work yet
 
     def __post_init__(self) -> None:
         if self.cpu is not None or self.memory is not None:
             self._round("cpu", "memory")
+
+
+class Maintenance(Record, frozen=True, omit_defaults=True):
+    """What the planner needs to know of a rolling maintenance. It closes no host by itself."""
+
+    name: Name
+    draining: Hosts = []  # those of the snapshot's draining hosts that it has taken out
+    patched: Hosts = []
+    to_come: Hosts = []
+    max_restarting: Share = 0.1
+    paused: bool = False
 
 
 class Snapshot(Record, frozen=True, kw_only=True):
@@ -238,3 +261,8 @@ class Snapshot(Record, frozen=True, kw_only=True):
     blacklist: list[Name] = []
     suspect: list[Name] = []
     draining: list[Name] = []
+    maintenances: list[Maintenance] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if not self.maintenances:
+            force_setattr(self, "maintenances", UNSET)

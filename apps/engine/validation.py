@@ -181,6 +181,8 @@ def _check_snapshot(snapshot: Snapshot) -> None:
     for hosts in formats.HOST_LISTS:
         _check_names(getattr(snapshot, hosts), hosts + "[{}]")
     check_settings(snapshot.settings, "settings")
+    for index, maintenance in enumerate(snapshot.maintenances or ()):
+        check_name(maintenance.name, f"maintenances[{index}].name")
     _check_tenants(snapshot.tenants)
     ports = _checked_supervisors(snapshot.supervisors)
     unplaced = _checked_topologies(snapshot.topologies)
