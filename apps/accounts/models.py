@@ -21,6 +21,12 @@ class Principal(models.Model):
     tenant = models.CharField(
         max_length=255, blank=True, help_text="May also act on this tenant's topologies."
     )
+    manages = models.CharField(
+        max_length=255,
+        blank=True,
+        default="",
+        help_text="May divide this tenant's guarantee among its children.",
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

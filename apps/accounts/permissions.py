@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.core.exceptions import PermissionDenied
 
+from apps.accounts.delegation import division_denial
 from apps.accounts.models import Principal, Role
 from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.services.edits import edit
@@ -26,6 +27,10 @@ def edit_as(
 def denial(principal: Principal, cluster: Cluster, changes: Sequence[ops.Change]) -> str | None:
     """Why the principal may not make these changes, or None."""
     lacking = [change for change in changes if not principal.has_role(_role_for(change))]
+    if principal.manages and (divisions := [c for c in lacking if isinstance(c, ops.SetGuarantee)]):
+        if cause := division_denial(principal.manages, cluster, divisions):
+            return cause
+        lacking = [change for change in lacking if not isinstance(change, ops.SetGuarantee)]
     if not lacking:
         return None
     own = set(cluster.topologies.filter(owner=principal.tenant).values_list("key", flat=True))
@@ -37,6 +42,14 @@ def denial(principal: Principal, cluster: Cluster, changes: Sequence[ops.Change]
         elif isinstance(change, ops.Submit) or change.id not in own or _gives_away(principal, change):
             return "This needs the operator role, or an account tied to the topology's tenant."
     return None
+
+
+def manages(principal: Principal, cluster: Cluster, tenant: str) -> bool:
+    """Whether it is an admin, or manages this tenant's parent. `denial` still judges each change."""
+    if principal.has_role(Role.ADMIN):
+        return True
+    children = cluster.guarantees.filter(parent=principal.manages)
+    return bool(principal.manages) and children.filter(tenant=tenant).exists()
 
 
 def _gives_away(principal: Principal, change: ops.Change) -> bool:

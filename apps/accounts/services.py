@@ -43,4 +43,5 @@ def _end_sign_ins(account: Account) -> None:
 
 
 def _grant(account: Account) -> dict[str, Any]:
-    return {"role": str(account.role), "tenant": account.tenant, "active": account.is_active}
+    grant = {"role": str(account.role), "tenant": account.tenant, "active": account.is_active}
+    return grant | {"manages": account.manages} if account.manages else grant

@@ -24,6 +24,7 @@ def create_token(
     actor: str,
     role: str = Role.VIEWER,
     tenant: str = "",
+    manages: str = "",
     cluster: Cluster | None = None,
     reports_only: bool = False,
     random: str | None = None,
@@ -33,7 +34,9 @@ def create_token(
         raise InputError("name", "must be 1 to 150 printable characters")
     if tenant:
         check_name(tenant, "tenant")
-    if reports_only and (not cluster or tenant or role != Role.VIEWER):
+    if manages:
+        check_name(manages, "manages")
+    if reports_only and (not cluster or tenant or manages or role != Role.VIEWER):
         raise InputError("", "A token that posts measurements has a cluster, and no role or tenant.")
     secret = f"fw_{random or secrets.token_urlsafe(32)}"
     if Token.objects.filter(digest=digest_of(secret)).exists():
@@ -43,6 +46,7 @@ def create_token(
         digest=digest_of(secret),
         role=role,
         tenant=tenant,
+        manages=manages,
         cluster=cluster,
         reports_only=reports_only,
     )
@@ -84,4 +88,7 @@ def digest_of(secret: str) -> str:
 def _grant(token: Token) -> dict[str, Any]:
     if token.reports_only:
         return {"reports_only": True}
-    return {"exchange_only": True} if token.cluster_id else {"role": str(token.role), "tenant": token.tenant}
+    if token.cluster_id:
+        return {"exchange_only": True}
+    grant = {"role": str(token.role), "tenant": token.tenant}
+    return grant | {"manages": token.manages} if token.manages else grant

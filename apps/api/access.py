@@ -27,6 +27,7 @@ class HasRole(BasePermission):
     """A view may set `read_role` and `write_role`. By default viewers read and admins write.
 
     With `tenants_write`, anyone tied to a tenant is let in too, and `edit_as` checks each change.
+    `managers_write` does the same for anyone who manages a parent.
     """
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
@@ -40,7 +41,11 @@ class HasRole(BasePermission):
         reads = request.method in SAFE_METHODS
         role = getattr(view, "read_role", Role.VIEWER) if reads else getattr(view, "write_role", Role.ADMIN)
         self.message = f"This needs the {role} role."
-        return principal.has_role(role) or bool(principal.tenant and getattr(view, "tenants_write", False))
+        return (
+            principal.has_role(role)
+            or bool(principal.tenant and getattr(view, "tenants_write", False))
+            or bool(principal.manages and getattr(view, "managers_write", False))
+        )
 
 
 class ReportsOrHasRole(HasRole):

@@ -35,7 +35,7 @@ class TenantFilter(filters.FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Tenant
-        fields = ["name"]
+        fields = ["name", "parent"]
 
 
 class TopologyFilter(filters.FilterSet):  # type: ignore[misc]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from apps.clusters.modes import TRAITS, Traits
 from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Traffic, Worker, milli
+from apps.engine.tree import Tree
 
 Rules = list[tuple[str, str]]  # pattern and target
 RESOURCES: tuple[Literal["cpu", "memory"], ...] = ("cpu", "memory")
@@ -52,7 +53,11 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
     if policy.traits.storm_schedules:
         # Ours are not in effect, but Storm has none for a tenant that exists only in our mappings.
         mapped = {target for _, target in policy.tenants} - {tenant.name for tenant in facts.tenants}
-        return replace(merged, tenants=facts.tenants + [g for g in policy.guarantees if g.name in mapped])
+        return replace(
+            merged,
+            tenants=facts.tenants + [as_in_storm(g) for g in policy.guarantees if g.name in mapped],
+            settings=replace(merged.settings, default_limit=None),
+        )
     closed = (dict.fromkeys(facts.blacklist, "blacklist") | policy.closed).items()
     return replace(
         merged,
@@ -60,6 +65,26 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
         blacklist=[host for host, kind in closed if kind == "blacklist"],
         draining=[host for host, kind in closed if kind == "drain"],
     )
+
+
+def as_in_storm(tenant: Tenant) -> Tenant:
+    """Storm knows no tree and no limits."""
+    return replace(tenant, parent=None, limit=None)
+
+
+def with_our_tree(merged: Snapshot, policy: Policy) -> Snapshot:
+    """For accounting. While Storm schedules, our tree only groups its guarantees: a parent has the sum."""
+    if not policy.traits.storm_schedules or (tree := Tree(policy.guarantees)).is_flat:
+        return merged
+    tenants = {tenant.name: tenant for tenant in merged.tenants}
+    cpu = tree.rolled_up({tenant.name: tenant.cpu for tenant in merged.tenants})
+    memory = tree.rolled_up({tenant.name: tenant.memory for tenant in merged.tenants})
+    for name in (name for name in tree.tenants if tree.parent(name) or tree.children(name)):
+        own = tenants.get(name) or Tenant(name)
+        tenants[name] = replace(
+            own, cpu=cpu.get(name, 0), memory=memory.get(name, 0), parent=tree.parent(name)
+        )
+    return replace(merged, tenants=list(tenants.values()))
 
 
 def first_match(rules: Rules, name: str) -> str | None:

@@ -45,7 +45,7 @@ TRAITS: dict[str, Traits] = {
 }
 MANAGED_FIELDS = {
     "edit_topology": {"id", "priority", "best_effort"},
-    "set_settings": {"priority_strategy", "hold", "drain_batch"},
+    "set_settings": {"priority_strategy", "hold", "drain_batch", "default_limit"},
 }
 
 
@@ -57,6 +57,8 @@ def refusal(cluster: "Cluster", change: ops.Change) -> str | None:
     """Why this cluster cannot take the change, or None if it can."""
     if not cluster.traits.live or isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee | ops.OpenHost):
         return None
+    if isinstance(change, ops.SetSettings) and change.given().keys() == {"default_limit"}:
+        return None  # like a guarantee, it is kept for a take-over
     if cluster.storm_schedules:
         return f"Storm schedules {cluster.name}, so make this change in Storm, or try it on a sandbox copy."
     if isinstance(change, ops.CloseHost | ops.FreeSlot):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from apps.clusters.merging import Policy, merge, with_overrides
+from apps.clusters.merging import Policy, as_in_storm, merge, with_overrides
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
 from apps.engine.snapshot import Snapshot, Tenant
@@ -51,6 +51,7 @@ class ClusterState:
         )
         start = replace(
             closures,
+            settings=replace(closures.settings, default_limit=policy.settings.default_limit),
             supervisors=facts.supervisors,
             topologies=with_overrides(facts.topologies, policy),
             tenants=policy.guarantees + self._first_guarantees(named),
@@ -76,7 +77,7 @@ class ClusterState:
     def _storms_guarantees(self, edited: Policy, named: set[str]) -> list[Tenant]:
         """Once Storm has the edit. Publishing replaces its whole file, whenever our part of that changes."""
         before, after = (
-            [t for t in policy.guarantees if t.name not in self.mapped_tenants]
+            [as_in_storm(t) for t in policy.guarantees if t.name not in self.mapped_tenants]
             for policy in (self.policy, edited)
         )
         if edited.published:

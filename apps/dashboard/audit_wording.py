@@ -38,6 +38,7 @@ AMOUNTS = dict.fromkeys(("cpu", "min_worker_cpu"), "cpu") | dict.fromkeys(
 SECONDS = {"interval", "timeout", "grace", "warmup", "recovery"}
 SHARES = {"cpu_threshold", "memory_threshold"}
 UNSET_MEANS = {"share": "the default", "expires": "by hand", "drain_batch": "all"}
+LIMITS = ("limit", "default limit")  # labels; in a limit, 0 and an empty record say something
 KEYED_BY_NAME = {"resources", "shared_memory", "executors", "rules"}  # their keys are users' text, not fields
 NAMING_FIELDS = ("id", "name", "agent")  # what tells a list's records apart
 
@@ -67,13 +68,15 @@ def describe(entry: AuditEntry, *, most_items: int) -> list[Line]:
         Line(field.label, _value(field, side, most_items))
         for side in sides
         for field, value in side.items()
-        if value and value != entry.target
+        if (value or field.label.startswith(LIMITS)) and value != entry.target
     ]
 
 
 def _fields(value: Any, field: Field) -> Iterator[tuple[Field, Any]]:
     """Flattens records, so that a component's CPU is a field of its own."""
-    if isinstance(value, dict):
+    if value == {} and field.label in LIMITS:
+        yield field, "uncapped"
+    elif isinstance(value, dict):
         named = field.name in KEYED_BY_NAME
         for key, part in value.items():
             label = key if named else LABELS.get(key, key.replace("_", " "))

@@ -7,7 +7,9 @@ from functools import cached_property
 import msgspec
 
 from apps.clusters.models import ClosedHost, Cluster
+from apps.dashboard import text
 from apps.engine import changes as ops
+from apps.engine.snapshot import Limit
 from apps.engine.units import amount
 from apps.scheduling.analysis.forecast import Preview
 from apps.storm.observe.guidance import steps_in_storm
@@ -97,6 +99,8 @@ def _value(name: str, value: object) -> str:
             return amount(name, value)
         case dict() if name == "resources":
             return ", ".join(amount(*resource) for resource in value.items()) or "no other resources"
+        case Limit():
+            return f"{words} {text.limit(value)}"
         case int() | float():
             return f"{words} {value:,.12g}"
         case str() | None:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from apps.engine import units, wording
+from apps.engine.snapshot import Limit
 
 Figure = float | Decimal | None
 
@@ -70,3 +71,9 @@ def age(moment: datetime) -> str:
 
 def _largest_unit(seconds: float) -> tuple[int, str]:
     return next((pair for pair in _TIME_UNITS if seconds >= pair[0]), _TIME_UNITS[-1])
+
+
+def limit(value: Limit | None) -> str:
+    if value is None:
+        return "none"
+    return " and ".join(units.exact_amount(*cap) for cap in value.amounts.items()) or "uncapped"

@@ -9,7 +9,9 @@ from apps.engine.charges import Charge, invalid_cause, requested
 from apps.engine.guarantees import Guarantees
 from apps.engine.holdings import Holdings, Stock, TopologyHolding, count_holdings
 from apps.engine.pools import Pool, isolated_topologies, wanted_slots
+from apps.engine.shares import own_shares
 from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
+from apps.engine.tree import Tree
 
 State = Literal["running", "pending", "invalid"]
 USED_CLASSES = ("guaranteed", "borrowed", "isolated", "revocable")
@@ -33,6 +35,10 @@ class Amounts(Struct, frozen=True, gc=False):
             cpu += milli(part.cpu)
             memory += milli(part.memory)
         return cls.of(cpu, memory)
+
+    def less(self, other: "Amounts") -> "Amounts":
+        """Never below 0."""
+        return Amounts.of(max(0, milli(self.cpu - other.cpu)), max(0, milli(self.memory - other.memory)))
 
 
 class Utilization(Struct, frozen=True, gc=False):
@@ -63,8 +69,11 @@ class TopologyUse(Struct, frozen=True, gc=False):
 
 
 class TenantUse(Struct, frozen=True, gc=False):
+    """Its own topologies, and none of its children's."""
+
     name: str
     guarantee: Amounts
+    divided: Amounts  # the sum of its children's guarantees
     under_guarantee: bool
     isolated_nodes: int
     empty_pool: bool
@@ -80,7 +89,7 @@ class TenantUse(Struct, frozen=True, gc=False):
         if self.isolated_nodes:
             share = self.held_nodes / self.isolated_nodes
             return Utilization(share, share, share)
-        return Utilization.of(self.used, self.guarantee)
+        return Utilization.of(self.used, self.guarantee.less(self.divided))
 
 
 class Slots(Struct, frozen=True, gc=False):
@@ -97,7 +106,7 @@ class Totals(Struct, frozen=True, gc=False):
     revocable: Amounts = Amounts()
     classes: dict[str, Amounts] = field(default_factory=lambda: dict.fromkeys(CLASSES, Amounts()))
     overcommitted: Amounts = Amounts()
-    guarantees: Amounts = Amounts()
+    guarantees: Amounts = Amounts()  # of the tenants that have no parent
     requested: Amounts = Amounts()
     used: Amounts = Amounts()
     slots: Slots = Slots()
@@ -116,20 +125,32 @@ class Ledger(Struct, frozen=True, gc=False):
     topologies: dict[str, TopologyUse]
     tenants: dict[str, TenantUse]
     totals: Totals
+    tree: Tree
 
 
 def account(snapshot: Snapshot, earlier: Holdings | None = None) -> Ledger:
     """`earlier` is from any other ledger. It saves time if the workers still hold the same."""
     isolated = isolated_topologies(snapshot)
     holdings = count_holdings(snapshot, isolated, earlier)
-    guarantees = Guarantees(snapshot.tenants)
+    tree = Tree.of(snapshot)
+    guarantees = Guarantees(own_shares(tree, _ordinary_use(snapshot, holdings, isolated)))
     classes = _classes(snapshot, holdings, isolated, guarantees)
     topologies = {
         t.id: _topology_use(t, holdings, classes.get(t.id, {}), _pool(snapshot, t, isolated))
         for t in sorted(snapshot.topologies, key=lambda t: t.id)
     }
-    tenants = _tenant_uses(snapshot, topologies, guarantees)
-    return Ledger(holdings, topologies, tenants, _totals(snapshot, holdings, topologies, tenants))
+    tenants = _tenant_uses(snapshot, topologies, guarantees, tree)
+    return Ledger(holdings, topologies, tenants, _totals(snapshot, holdings, topologies, tenants, tree), tree)
+
+
+def _ordinary_use(snapshot: Snapshot, holdings: Holdings, isolated: set[str]) -> dict[str, Charge]:
+    use: dict[str, Charge] = {}
+    for topology in snapshot.topologies:
+        held = holdings.topologies.get(topology.id)
+        if held and not topology.best_effort and topology.id not in isolated:
+            cpu, memory = use.get(topology.owner, (0, 0))
+            use[topology.owner] = cpu + held.cpu, memory + held.memory
+    return use
 
 
 def _classes(
@@ -187,7 +208,7 @@ def _topology_use(
 
 
 def _tenant_uses(
-    snapshot: Snapshot, topologies: dict[str, TopologyUse], guarantees: Guarantees
+    snapshot: Snapshot, topologies: dict[str, TopologyUse], guarantees: Guarantees, tree: Tree
 ) -> dict[str, TenantUse]:
     tenants = {tenant.name: tenant for tenant in snapshot.tenants}
     owned: dict[str, list[TopologyUse]] = {name: [] for name in tenants}
@@ -196,9 +217,11 @@ def _tenant_uses(
     uses = {}
     for name, own in sorted(owned.items()):
         tenant = tenants.get(name) or Tenant(name)
+        promised = tree.promised_to_children(name)
         uses[name] = TenantUse(
             name=name,
             guarantee=Amounts(tenant.cpu, tenant.memory),
+            divided=Amounts(promised.get("cpu", 0), promised.get("memory", 0)),
             under_guarantee=guarantees.is_under(name),
             isolated_nodes=tenant.isolated_nodes if snapshot.scheduler == "multitenant" else 0,
             empty_pool=bool(tenant.empty_pool) and snapshot.scheduler == "multitenant",
@@ -213,7 +236,11 @@ def _tenant_uses(
 
 
 def _totals(
-    snapshot: Snapshot, holdings: Holdings, topologies: dict[str, TopologyUse], tenants: dict[str, TenantUse]
+    snapshot: Snapshot,
+    holdings: Holdings,
+    topologies: dict[str, TopologyUse],
+    tenants: dict[str, TenantUse],
+    tree: Tree,
 ) -> Totals:
     cpu, memory = _by_class("cpu", holdings.cpu, tenants), _by_class("memory", holdings.memory, tenants)
     amounts = {name: Amounts.of(cpu[name], memory[name]) for name in cpu}
@@ -224,7 +251,7 @@ def _totals(
         revocable=amounts["lent"],
         classes={name: amounts[name] for name in CLASSES},
         overcommitted=amounts["overcommitted"],
-        guarantees=Amounts.total(tenant.guarantee for tenant in tenants.values()),
+        guarantees=Amounts.total(t.guarantee for t in tenants.values() if not tree.parent(t.name)),
         requested=Amounts.total(tenant.requested for tenant in tenants.values()),
         used=Amounts.total(tenant.used for tenant in tenants.values()),
         slots=Slots(slots, workers, slots - workers, holdings.assignable_slots),

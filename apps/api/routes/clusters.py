@@ -17,7 +17,7 @@ from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.lifecycle import create_sandbox, delete_cluster
 from apps.engine.accounting import Totals
 from apps.engine.changes import SetSettings
-from apps.engine.snapshot import Scheduler, Snapshot, Strategy
+from apps.engine.snapshot import Limit, Scheduler, Snapshot, Strategy
 from apps.engine.validation import decode, parse_snapshot
 from apps.scheduling.services.copies import copy_to_sandbox
 
@@ -36,6 +36,7 @@ class ClusterSettingsSerializer(StrictSerializer):
     min_worker_cpu = serializers.FloatField(required=False, min_value=0)
     hold = serializers.BooleanField(required=False)
     drain_batch = serializers.IntegerField(required=False, allow_null=True, min_value=1)
+    default_limit = format_field(Limit, required=False, allow_null=True)
 
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):

@@ -18,7 +18,7 @@ from apps.api.schema import format_schema, json_body
 from apps.clusters.models import GuaranteeVersion
 from apps.clusters.selectors import lists
 from apps.engine.changes import Reason
-from apps.engine.snapshot import Resources
+from apps.engine.snapshot import Limit, Resources
 from apps.engine.validation import decode
 from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.services.changes import commit
@@ -27,16 +27,23 @@ from apps.scheduling.services.changes import commit
 class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
     url = UrlField("api:guarantee-version", tenant="tenant", version="version")
     resources = format_field(Resources)
+    parent = OptionalText()
+    limit = format_field(Limit | None)
     note = OptionalText()
     diff = serializers.SerializerMethodField(help_text="From the version before.")
+    tree_diff = serializers.SerializerMethodField(help_text="The same for `parent` and `limit`.")
 
     class Meta:
         model = GuaranteeVersion
-        fields = (*GuaranteeSerializer.Meta.fields, "author", "note", "created_at", "diff")
+        fields = (*GuaranteeSerializer.Meta.fields, "author", "note", "created_at", "diff", "tree_diff")
 
     @extend_schema_field(format_schema(list[guarantees.FieldChange]))
     def get_diff(self, version: GuaranteeVersion) -> Any:
         return msgspec.to_builtins(guarantees.diff(version))
+
+    @extend_schema_field(format_schema(list[guarantees.TreeChange]))
+    def get_tree_diff(self, version: GuaranteeVersion) -> Any:
+        return msgspec.to_builtins(guarantees.tree_diff(version))
 
 
 class Rollback(Struct, forbid_unknown_fields=True):

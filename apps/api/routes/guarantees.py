@@ -18,12 +18,13 @@ from rest_framework.response import Response
 from apps.api.base import C, ClusterView, ComputedList
 from apps.api.errors import Stale
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
+from apps.api.limits import LimitInUnits
 from apps.clusters.models import Guarantee
 from apps.clusters.selectors import lists
 from apps.clusters.store.locking import locked
 from apps.engine import units
 from apps.engine.changes import RemoveGuarantee, SetGuarantee
-from apps.engine.snapshot import Amount, NodeCount, Resources
+from apps.engine.snapshot import Amount, Limit, Name, NodeCount, Resources
 from apps.engine.validation import decode
 from apps.scheduling.selectors import guarantees
 
@@ -53,10 +54,15 @@ class AmountField(serializers.JSONField):
 class GuaranteeSerializer(serializers.ModelSerializer[Guarantee]):
     url = UrlField("api:guarantee", tenant="tenant")
     resources = format_field(Resources)
+    parent = OptionalText()
+    limit = format_field(Limit | None, help_text="Its own. `tenants/` has the one in effect.")
 
     class Meta:
         model = Guarantee
-        fields = ("url", "tenant", "version", "cpu", "memory", "resources", "isolated_nodes", "empty_pool")
+        fields = (
+            *("url", "tenant", "version", "cpu", "memory", "resources", "isolated_nodes", "empty_pool"),
+            *("parent", "limit"),
+        )
 
 
 class GuaranteeEditSerializer(StrictSerializer):
@@ -65,6 +71,8 @@ class GuaranteeEditSerializer(StrictSerializer):
     resources = format_field(Resources, required=False)
     isolated_nodes = format_field(NodeCount, required=False)
     empty_pool = format_field(bool, required=False, help_text="Isolated even though `isolated_nodes` is 0.")
+    parent = format_field(Name, required=False, allow_null=True, help_text="Null takes it to the top.")
+    limit = format_field(LimitInUnits, required=False, allow_null=True, help_text="Replaces the whole limit.")
     note = OptionalText(required=False, max_length=500)
     # Ignored, so that what GET gave can be edited and sent back.
     url = serializers.CharField(read_only=True)
@@ -73,6 +81,8 @@ class GuaranteeEditSerializer(StrictSerializer):
 
 
 class GuaranteeView(ClusterView):
+    managers_write = True
+
     def existing(self, tenant: str) -> Guarantee:
         guarantee = lists.guarantee(self.cluster, tenant)
         if not (guarantee.pk or self.cluster.tenants.filter(name=tenant).exists()):
@@ -105,6 +115,8 @@ class OneGuarantee(GuaranteeView):
         """A field left out stays as it is."""
         values = self.valid(GuaranteeEditSerializer)
         note = values.pop("note", "")
+        if values.get("limit"):
+            values["limit"] = values["limit"].parsed("limit")
         with locked(self.cluster):
             self.check_version(tenant)
             self.change(SetGuarantee(tenant, **values), note=note)
@@ -133,7 +145,7 @@ class Guarantees(ComputedList):
 class GuaranteeWarnings(ClusterView):
     @extend_schema(responses=inline_serializer("Warnings", {"warnings": format_field(list[str])}))
     def get(self, request: Request, cluster: str) -> Response:
-        """A sentence for each resource of which more is guaranteed than the cluster has."""
+        """A sentence for each promise that cannot be kept, and each guarantee that covers nothing."""
         return Response({"warnings": guarantees.warnings(cluster=self.cluster)})
 
 

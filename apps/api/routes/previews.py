@@ -11,11 +11,11 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.api.base import C, ClusterView
+from apps.api.limits import PARSERS, LimitInUnits, in_numbers
 from apps.api.schema import format_schema, json_body
 from apps.engine import changes as ops
-from apps.engine import units
 from apps.engine.snapshot import Amount, Name, NodeCount, Resources
-from apps.engine.validation import InputError, decode
+from apps.engine.validation import decode
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview_in_turn
 from apps.scheduling.services.changes import commit
@@ -36,6 +36,8 @@ class SetGuaranteeInUnits(ops.BaseChange, tag="set_guarantee"):
     resources: Resources | UnsetType = UNSET
     isolated_nodes: NodeCount | UnsetType = UNSET
     empty_pool: bool | UnsetType = UNSET
+    parent: Name | UnsetType | None = UNSET
+    limit: LimitInUnits | UnsetType | None = UNSET
 
 
 class Proposal(Struct, forbid_unknown_fields=True):
@@ -108,7 +110,7 @@ class Previews(ClusterView):
 
 class Changes(ClusterView):
     write_role = Role.OPERATOR
-    tenants_write = True
+    tenants_write = managers_write = True
 
     @extend_schema(
         request=json_body(Commitment),
@@ -138,12 +140,9 @@ class Changes(ClusterView):
 
 def _in_numbers(change: SetGuaranteeInUnits, path: str) -> ops.SetGuarantee:
     values: dict[str, Any] = change.given()
-    for name, parse in (("cpu", units.parse_cpu), ("memory", units.parse_memory)):
-        if isinstance(values.get(name), str):
-            try:
-                values[name] = parse(values[name])
-            except ValueError as error:
-                raise InputError(f"{path}.{name}", str(error)) from None
+    values |= {name: in_numbers(name, values[name], path) for name in PARSERS if name in values}
+    if change.limit:
+        values["limit"] = change.limit.parsed(f"{path}.limit")
     return ops.SetGuarantee(**values)
 
 

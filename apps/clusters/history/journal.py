@@ -62,13 +62,13 @@ class Journal:
         ]
         self._append(steps)
 
-    def count(self, counts: Mapping[str, Levels]) -> None:
-        """Adds events to tenants' totals."""
+    def count(self, counts: Mapping[Key, Levels]) -> None:
+        """Adds events to these series' totals."""
         clock, steps = self.clock.known_at(self.at), []
-        for key, (pk, last) in self._newest(counts).items():
-            if key.kind == Series.Kind.TENANT:
+        for key, (pk, last) in self._newest({key.tenant for key in counts}).items():
+            if key in counts:
                 step = new_step(pk, last, self.at, clock, last.levels)
-                step.totals = trimmed(map(sum, zip_longest(step.totals, counts[key.tenant], fillvalue=0)))
+                step.totals = trimmed(map(sum, zip_longest(step.totals, counts[key], fillvalue=0)))
                 steps.append(step)
         self._append(steps)
 

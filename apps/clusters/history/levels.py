@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from apps.clusters.store.rows import TenantRow, TopologyRow
-from apps.engine.accounting import USED_CLASSES, Totals
+from apps.engine.accounting import USED_CLASSES, Amounts, Totals
 from apps.engine.guarantees import Guarantees
+from apps.engine.shares import own_shares
 from apps.engine.snapshot import Tenant, milli
+from apps.engine.tree import Tree
 
 
 class Levels(NamedTuple):
@@ -26,7 +28,7 @@ class Levels(NamedTuple):
     revocable_memory: int = 0
     held_nodes: int = 0
 
-    guarantee_cpu: int = 0
+    guarantee_cpu: int = 0  # a parent's is what it has not divided among its children
     guarantee_memory: int = 0
     guarantee_nodes: int = 0
     requested_cpu: int = 0
@@ -74,19 +76,31 @@ def topology_levels(rows: Iterable[TopologyRow]) -> Levels:
     return total._replace(present=1)
 
 
+def tree_of(tenants: Iterable[TenantRow]) -> Tree:
+    return Tree(Tenant(t.name, t.guarantee_cpu, t.guarantee_memory, parent=t.parent or None) for t in tenants)
+
+
 def tenant_levels(
-    tenants: Collection[TenantRow], owned: Mapping[str, list[TopologyRow]], never_fit: Collection[str]
+    tenants: Collection[TenantRow],
+    tree: Tree,
+    owned: Mapping[str, list[TopologyRow]],
+    never_fit: Collection[str],
 ) -> dict[str, Levels]:
     """Of the tenants in `owned`. `never_fit` are the ids of topologies that the cluster could never hold."""
-    guarantees = Guarantees(Tenant(row.name, row.guarantee_cpu, row.guarantee_memory) for row in tenants)
     could_run = {
         name: [row for row in own if row.state == "running" or could_start(row, never_fit)]
         for name, own in owned.items()
     }
+    claims = {}
     for name, own in could_run.items():
-        # A guarantee promises nothing to best-effort work.
-        for row in (row for row in own if not row.best_effort):
-            guarantees.count(name, {"cpu": milli(row.requested_cpu), "memory": milli(row.requested_memory)})
+        ordinary = [row for row in own if not row.best_effort]  # a guarantee promises nothing to the rest
+        claims[name] = (
+            sum(milli(row.requested_cpu) for row in ordinary),
+            sum(milli(row.requested_memory) for row in ordinary),
+        )
+    guarantees = Guarantees(own_shares(tree, claims))
+    for name, (cpu, memory) in claims.items():
+        guarantees.count(name, {"cpu": cpu, "memory": memory})
     return {t.name: _delivery(t, could_run[t.name], guarantees) for t in tenants if t.name in owned}
 
 
@@ -133,6 +147,7 @@ def _use(row: TenantRow | TopologyRow, supervisors: int, *more: int) -> Levels:
 
 
 def _demand(row: TenantRow) -> Levels:
-    guarantee = milli(row.guarantee_cpu), milli(row.guarantee_memory), row.isolated_nodes
+    own = Amounts(row.guarantee_cpu, row.guarantee_memory).less(Amounts(row.divided_cpu, row.divided_memory))
+    guarantee = milli(own.cpu), milli(own.memory), row.isolated_nodes
     requested = milli(row.requested_cpu), milli(row.requested_memory)
     return _use(row, row.held_nodes, *guarantee, *requested, row.running, row.pending)

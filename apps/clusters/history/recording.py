@@ -8,16 +8,26 @@ from django.db.models import Q
 from msgspec.structs import replace
 
 from apps.clusters.history.journal import CLUSTER, Journal
-from apps.clusters.history.levels import Levels, cluster_levels, could_start, tenant_levels, topology_levels
+from apps.clusters.history.levels import (
+    Levels,
+    cluster_levels,
+    could_start,
+    tenant_levels,
+    topology_levels,
+    tree_of,
+)
 from apps.clusters.history.steps import Key, live_tenants, milliseconds
-from apps.clusters.merging import merge
+from apps.clusters.history.subtrees import subtree_levels, with_ancestors
+from apps.clusters.merging import merge, with_our_tree
 from apps.clusters.models import Cluster, History, Outcome, Series
 from apps.clusters.state import ClusterState
 from apps.clusters.store import deriving
 from apps.clusters.store.reading import read_rows
-from apps.clusters.store.rows import Rows, TopologyRow
+from apps.clusters.store.rows import Layout, Rows, TopologyRow
 from apps.engine.accounting import Totals, account
 from apps.engine.plans import NEVER_FITS
+from apps.engine.snapshot import Tenant
+from apps.engine.tree import Tree
 
 
 def record_usage(cluster: Cluster, before: Rows, after: Rows, now: datetime) -> None:
@@ -30,6 +40,8 @@ def record_usage(cluster: Cluster, before: Rows, after: Rows, now: datetime) -> 
     for old, new in ((before, after), (after, before)):
         tenants |= {row.name for pk, row in new.tenants.items() if old.tenants.get(pk) != row}
         tenants |= {row.owner for pk, row in new.topologies.items() if old.topologies.get(pk) != row}
+    if any(row.children for row in before.tenants.values()):
+        tenants = _affected(tree_of(before.tenants.values()), tenants)
     _record(Journal(cluster, now), after, tenants, cluster.totals)
 
 
@@ -39,9 +51,11 @@ def is_behind(cluster: Cluster) -> bool:
 
 def catch_up(cluster: Cluster, state: ClusterState, now: datetime, *, for_good: bool) -> None:
     """While the history is behind, it takes each call's own state. `for_good` if that has every edit."""
-    ledger = account(merge(replace(state.facts, blacklist=[]), state.policy))
+    ledger = account(with_our_tree(merge(replace(state.facts, blacklist=[]), state.policy), state.policy))
     topologies = deriving.topology_rows(state.facts, ledger, {}, now)
-    rows = Rows({}, dict(enumerate(topologies)), {}, dict(enumerate(deriving.tenant_rows(ledger))))
+    rows = Rows(
+        Layout({}, {}, (), ()), dict(enumerate(topologies)), dict(enumerate(deriving.tenant_rows(ledger)))
+    )
     _record(Journal(cluster, now), rows, _all_tenants(cluster, rows), ledger.totals)
     History.objects.filter(cluster=cluster).update(behind=not for_good)
 
@@ -63,7 +77,12 @@ def record_evictions(
     evictions, revocations = Counter(evicted), Counter(revoked)
     if tenants := evictions | revocations:
         counts = {name: Levels(evictions=evictions[name], revocations=revocations[name]) for name in tenants}
-        Journal(cluster, now).count(counts)
+        parents = cluster.tenants.exclude(parent="", children=0).values_list("name", "parent")
+        _count(
+            Journal(cluster, now),
+            Tree(Tenant(name, parent=parent or None) for name, parent in parents),
+            counts,
+        )
 
 
 def record_seen(cluster: Cluster, resolution: float, now: datetime) -> None:
@@ -99,7 +118,9 @@ def _record(journal: Journal, rows: Rows, tenants: set[str], totals: Totals) -> 
         key: (state, code) for key, state, code in pending.values_list("topology__key", "state", "code")
     }
     never_fit = {key for key, (_, code) in outcomes.items() if code == NEVER_FITS}
-    wanted = _levels(rows, tenants, never_fit)
+    tree = tree_of(rows.tenants.values())
+    tenants = _affected(tree, tenants)
+    wanted = _levels(rows, tree, tenants, never_fit)
     wanted[CLUSTER] = cluster_levels(rows.tenants.values(), totals)
     journal.set_levels({"", *tenants}, wanted)
     # Every topology is pending until its first round, which is no wait.
@@ -109,27 +130,41 @@ def _record(journal: Journal, rows: Rows, tenants: set[str], totals: Totals) -> 
     waiting = [
         row for row in rows.topologies.values() if row.key in left_waiting and could_start(row, never_fit)
     ]
-    _count_new_waits(journal, waiting)
+    _count_new_waits(journal, tree, waiting)
 
 
-def _levels(rows: Rows, tenants: set[str], never_fit: set[str]) -> dict[Key, Levels]:
-    owned: dict[str, list[TopologyRow]] = {name: [] for name in tenants}
+def _affected(tree: Tree, changed: set[str]) -> set[str]:
+    """What one team claims of a parent that has promised too much changes what the others are due."""
+    above = with_ancestors(tree, changed)
+    shared = above & tree.overdivided().keys()
+    return above.union(*map(tree.subtree, shared))
+
+
+def _levels(rows: Rows, tree: Tree, tenants: set[str], never_fit: set[str]) -> dict[Key, Levels]:
+    """Of `tenants`, among whom are the ancestors of each."""
+    members = (name for top in tenants if not tree.parent(top) for name in tree.subtree(top))
+    owned: dict[str, list[TopologyRow]] = {name: [] for name in members}
     named: dict[Key, list[TopologyRow]] = {}
-    for row in (row for row in rows.topologies.values() if row.owner in tenants):
+    for row in (row for row in rows.topologies.values() if row.owner in owned):
         owned[row.owner].append(row)
-        if row.worker_count:
+        if row.worker_count and row.owner in tenants:
             named.setdefault(Key(Series.Kind.TOPOLOGY, row.owner, row.name), []).append(row)
     levels = {key: topology_levels(group) for key, group in named.items()}
-    for name, own in tenant_levels(rows.tenants.values(), owned, never_fit).items():
-        levels[Key(Series.Kind.TENANT, name)] = own
-    return levels
+    own = tenant_levels(rows.tenants.values(), tree, owned, never_fit)
+    levels |= {Key(Series.Kind.TENANT, name): own[name] for name in tenants if name in own}
+    return levels | subtree_levels(tree, own, tenants)
 
 
-def _count_new_waits(journal: Journal, waiting: list[TopologyRow]) -> None:
+def _count(journal: Journal, tree: Tree, counts: dict[str, Levels]) -> None:
+    own = {Key(Series.Kind.TENANT, name): levels for name, levels in counts.items()}
+    journal.count(own | subtree_levels(tree, counts, with_ancestors(tree, counts)))
+
+
+def _count_new_waits(journal: Journal, tree: Tree, waiting: list[TopologyRow]) -> None:
     counted = set(journal.history.waiting)
     if counted == {row.key for row in waiting}:
         return
     begun = Counter(row.owner for row in waiting if row.key not in counted)
-    journal.count({name: Levels(waits=count) for name, count in begun.items()})
+    _count(journal, tree, {name: Levels(waits=count) for name, count in begun.items()})
     journal.history.waiting = [row.key for row in waiting]
     journal.history.save(update_fields=["waiting"])

@@ -11,7 +11,7 @@ from apps.clusters.modes import TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
 
 FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect", "lost_hosts"}
-POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "drain_batch"}
+POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "drain_batch", "default_limit"}
 GUARDED_COLUMNS = FACT_COLUMNS | POLICY_COLUMNS | {"stored_totals"}
 
 
@@ -41,6 +41,7 @@ class Cluster(Leased):
     priority_strategy = models.CharField(max_length=16, default="default")
     hold = models.BooleanField(default=False)
     drain_batch = models.PositiveIntegerField(null=True)
+    default_limit = models.JSONField(null=True)  # as in a snapshot
 
     # Derived by every write
     stored_totals = models.JSONField(default=dict)

@@ -3,12 +3,16 @@
 Columns marked derived hold the merged snapshot's ledger, so that a list is one plain query.
 """
 
+from functools import cached_property
+
 import msgspec
 from django.db import models
 from django.utils import timezone
 
 from apps.clusters.models.cluster import Cluster
 from apps.clusters.models.guard import Guarded
+from apps.clusters.models.limits import limit_of
+from apps.clusters.subtrees import Subtree, classes_at_level
 from apps.engine import snapshot as formats
 from apps.engine.accounting import USED_CLASSES, Amounts, Slots, Utilization
 
@@ -153,7 +157,12 @@ class Worker(Guarded):
 
 
 class Tenant(Demand):
-    """Wholly derived: a row for everyone who has a guarantee in effect or a topology."""
+    """Wholly derived: a row for everyone who has a guarantee in effect, a topology or a place in the tree.
+
+    Requests, use and queues are those of its own topologies. `subtree` adds those below it.
+    """
+
+    AFTER_ANCESTOR = "\t"  # sorts before all that a name can hold
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="tenants")
     name = models.CharField(max_length=255)
@@ -169,6 +178,21 @@ class Tenant(Demand):
     running = models.PositiveIntegerField()
     pending = models.PositiveIntegerField()
 
+    parent = models.CharField(max_length=255, blank=True, default="")
+    lineage = models.TextField(blank=True, default="")  # its ancestors, from the top
+    children = models.PositiveIntegerField(default=0)
+    stored_limit = models.JSONField(null=True)  # in effect: its own, or the default
+    limit_is_default = models.BooleanField(default=False)
+    divided_cpu = models.FloatField(default=0)  # the sum of its children's guarantees
+    divided_memory = models.FloatField(default=0)
+    below_requested_cpu = models.FloatField(default=0)  # these are summed over all tenants below it
+    below_requested_memory = models.FloatField(default=0)
+    below_used_cpu = models.FloatField(default=0)
+    below_used_memory = models.FloatField(default=0)
+    below_running = models.PositiveIntegerField(default=0)
+    below_pending = models.PositiveIntegerField(default=0)
+    below_classes = models.JSONField(default=dict)
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "name"], name="one_tenant_per_name")]
 
@@ -183,3 +207,36 @@ class Tenant(Demand):
     @property
     def utilization(self) -> Utilization:
         return Utilization(self.cpu_utilization, self.memory_utilization, self.average_utilization)
+
+    @property
+    def divided(self) -> Amounts:
+        return Amounts(self.divided_cpu, self.divided_memory)
+
+    @property
+    def own_guarantee(self) -> Amounts:
+        return self.guarantee.less(self.divided)
+
+    @property
+    def limit(self) -> formats.Limit | None:
+        return limit_of(self.stored_limit)
+
+    @property
+    def ancestors(self) -> list[str]:
+        """From the top."""
+        return self.lineage.split(self.AFTER_ANCESTOR)[:-1]
+
+    @cached_property
+    def subtree(self) -> Subtree:
+        classes = self.classes
+        for name, part in self.below_classes.items():
+            classes[name] = Amounts.total([classes[name], Amounts(**part)])
+        requested = Amounts(self.below_requested_cpu, self.below_requested_memory)
+        used = Amounts.total(classes.values())
+        return Subtree(
+            requested=Amounts.total([self.requested, requested]),
+            used=used,
+            classes=classes_at_level(classes, self.guarantee) if self.children else classes,
+            utilization=Utilization.of(used, self.guarantee) if self.children else self.utilization,
+            running=self.running + self.below_running,
+            pending=self.pending + self.below_pending,
+        )

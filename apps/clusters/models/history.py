@@ -24,6 +24,7 @@ class Series(models.Model):
         CLUSTER = "cluster"
         TENANT = "tenant"
         TOPOLOGY = "topology"
+        SUBTREE = "subtree"  # history/subtrees.py; `topology` holds the parent's name
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="series", db_index=False)
     kind = models.CharField(max_length=16, choices=Kind)

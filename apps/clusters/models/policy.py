@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.clusters.models.cluster import Cluster
 from apps.clusters.models.guard import Guarded
+from apps.clusters.models.limits import limit_of
 from apps.engine import snapshot as formats
 
 
@@ -16,13 +17,16 @@ class GuaranteeValues(models.Model):
     resources = models.JSONField(default=dict)
     isolated_nodes = models.PositiveIntegerField(default=0)
     empty_pool = models.BooleanField(default=False)  # isolated, though it has no supervisors
+    parent = models.CharField(max_length=255, blank=True, default="")
+    limit = models.JSONField(null=True)  # as in a snapshot
 
     class Meta:
         abstract = True
 
     def as_tenant(self) -> formats.Tenant:
+        amounts = self.cpu, self.memory, self.resources, self.isolated_nodes
         return formats.Tenant(
-            self.tenant, self.cpu, self.memory, self.resources, self.isolated_nodes, self.empty_pool
+            self.tenant, *amounts, self.empty_pool, self.parent or None, limit_of(self.limit)
         )
 
 

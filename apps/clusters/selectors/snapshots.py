@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, Mapping, TrafficWeights
+from apps.clusters.models.limits import limit_of
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
@@ -71,4 +72,10 @@ def read_policy(cluster: Cluster) -> Policy:
 
 
 def _settings(cluster: Cluster) -> Settings:
-    return Settings(cluster.min_worker_cpu, cluster.priority_strategy, cluster.hold, cluster.drain_batch)  # type: ignore[arg-type]
+    return Settings(
+        cluster.min_worker_cpu,
+        cluster.priority_strategy,  # type: ignore[arg-type]
+        cluster.hold,
+        cluster.drain_batch,
+        limit_of(cluster.default_limit),
+    )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
 from apps.clusters.models import AuditEntry, Cluster
@@ -111,7 +112,8 @@ def _values(cluster: Cluster, state: ClusterState, targets: dict[Target, str]) -
     """What the audit shows of each target: None where it does not exist."""
     kinds, snapshot = {kind for kind, _ in targets}, state.snapshot
     found: dict[Target, object] = {("guarantee", tenant.name): tenant for tenant in state.policy.guarantees}
-    found["settings", ""] = {"scheduler": snapshot.scheduler, **msgspec.to_builtins(snapshot.settings)}
+    settings = replace(snapshot.settings, default_limit=state.policy.settings.default_limit)
+    found["settings", ""] = {"scheduler": snapshot.scheduler, **msgspec.to_builtins(settings)}
     for topology in (t for t in snapshot.topologies if ("topology", t.id) in targets):
         found["topology", topology.id] = spec_of(topology) | {
             "priority": topology.priority,

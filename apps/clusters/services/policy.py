@@ -8,6 +8,7 @@ from django.db.models import Max
 
 from apps.clusters.database import batches
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.models.limits import stored_limit
 from apps.clusters.state import ClusterState
 from apps.engine import changes as ops
 from apps.engine.difference import missing
@@ -46,9 +47,11 @@ def store_policy(
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:
-    changed = [name for name in SETTINGS if getattr(cluster, name) != getattr(settings, name)]
+    values = {name: getattr(settings, name) for name in SETTINGS}
+    values["default_limit"] = stored_limit(settings.default_limit)
+    changed = [name for name, value in values.items() if getattr(cluster, name) != value]
     for name in changed:
-        setattr(cluster, name, getattr(settings, name))
+        setattr(cluster, name, values[name])
     cluster.save(update_fields=changed)
 
 
@@ -65,6 +68,7 @@ def store_guarantees(
         tenant = new.get(name) or Tenant(name)
         values = {field: getattr(tenant, field) for field in ("cpu", "memory", "resources", "isolated_nodes")}
         values["empty_pool"] = bool(tenant.empty_pool)
+        values |= {"parent": tenant.parent or "", "limit": stored_limit(tenant.limit)}
         values |= {"cluster": cluster, "tenant": name, "version": latest.get(name, 0) + 1}
         versions.append(GuaranteeVersion(**values, author=actor, note=note, created_at=now))
         if name in new:

@@ -5,9 +5,12 @@ from typing import Any
 
 import msgspec
 
+from apps.clusters.models import Tenant
+from apps.clusters.models.limits import stored_limit
 from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow, whole_milliseconds
 from apps.engine import snapshot as formats
-from apps.engine.accounting import Amounts, Ledger, TenantUse
+from apps.engine.accounting import USED_CLASSES, Amounts, Ledger, TenantUse
+from apps.engine.tree import Tree
 
 UNGUARANTEED_RANK = 1e18  # above any ratio of two amounts
 
@@ -104,6 +107,11 @@ def worker_rows(
 
 
 def tenant_rows(ledger: Ledger) -> list[TenantRow]:
+    tree = ledger.tree
+    below: dict[str, list[TenantUse]] = {}
+    for use in ledger.tenants.values():
+        for ancestor in tree.ancestors(use.name):
+            below.setdefault(ancestor, []).append(use)
     return [
         TenantRow(
             name=use.name,
@@ -123,9 +131,41 @@ def tenant_rows(ledger: Ledger) -> list[TenantRow]:
             used_cpu=use.used.cpu,
             used_memory=use.used.memory,
             stored_classes=msgspec.to_builtins(use.classes),
+            parent=tree.parent(use.name) or "",
+            lineage="".join(name + Tenant.AFTER_ANCESTOR for name in reversed(tree.ancestors(use.name))),
+            children=len(tree.children(use.name)),
+            stored_limit=stored_limit(_limit_in_effect(tree, use.name)),
+            limit_is_default=tree.has_default_limit(use.name),
+            divided_cpu=use.divided.cpu,
+            divided_memory=use.divided.memory,
+            **(_sums(below[use.name]) if use.name in below else _NOTHING_BELOW),
         )
         for use in ledger.tenants.values()
     ]
+
+
+def _limit_in_effect(tree: Tree, name: str) -> formats.Limit | None:
+    if not (caps := tree.limit(name)):
+        return None
+    others = {resource: most for resource, most in caps.items() if resource not in ("cpu", "memory")}
+    return formats.Limit(caps.get("cpu"), caps.get("memory"), others)
+
+
+def _sums(uses: list[TenantUse]) -> dict[str, Any]:
+    requested, used = Amounts.total(use.requested for use in uses), Amounts.total(use.used for use in uses)
+    classes = {name: Amounts.total(use.classes[name] for use in uses) for name in USED_CLASSES}
+    return {
+        "below_requested_cpu": requested.cpu,
+        "below_requested_memory": requested.memory,
+        "below_used_cpu": used.cpu,
+        "below_used_memory": used.memory,
+        "below_running": sum(use.running for use in uses),
+        "below_pending": sum(use.pending for use in uses),
+        "below_classes": msgspec.to_builtins({n: part for n, part in classes.items() if part != Amounts()}),
+    }
+
+
+_NOTHING_BELOW = _sums([])
 
 
 def _utilization_rank(use: TenantUse) -> float:

@@ -88,6 +88,20 @@ class TenantRow(NamedTuple):
     used_cpu: float
     used_memory: float
     stored_classes: dict[str, Any]
+    parent: str
+    lineage: str
+    children: int
+    stored_limit: Any
+    limit_is_default: bool
+    divided_cpu: float
+    divided_memory: float
+    below_requested_cpu: float
+    below_requested_memory: float
+    below_used_cpu: float
+    below_used_memory: float
+    below_running: int
+    below_pending: int
+    below_classes: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Table(Generic[Row]):
         ):
             pk = values.pop("pk")
             for name in json_columns:
-                values[name] = decode(values.pop(f"{name}_text"))
+                values[name] = decode(values.pop(f"{name}_text") or "null")
             rows[pk] = self.row(**values)
         return rows
 

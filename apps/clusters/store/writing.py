@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.clusters.history.closures import record_closed_counts
 from apps.clusters.history.recording import record_usage
-from apps.clusters.merging import Policy, merge
+from apps.clusters.merging import Policy, merge, with_our_tree
 from apps.clusters.models import Cluster
 from apps.clusters.models.guard import writable
 from apps.clusters.selectors.snapshots import facts_of, read_policy
@@ -73,7 +73,7 @@ def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     facts, policy = draft.facts, read_policy(cluster)
     # A lost host shows as suspect: nobody here closed it, or can reopen it.
     merged = merge(msgspec.structs.replace(facts, blacklist=[]), policy)
-    ledger = account(merged, stored.layout.holdings)
+    ledger = account(with_our_tree(merged, policy), stored.layout.holdings)
     rows = _sync_tables(cluster, draft, merged, ledger, stored)
     columns = {
         "scheduler": facts.scheduler,

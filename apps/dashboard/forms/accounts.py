@@ -13,6 +13,7 @@ ROLE_HELP = (
 )
 PASSWORD_HELP = "At least 8 characters, not all digits, and not a common password."
 TENANT_HELP = "Optional. Lets a viewer submit, edit and kill this tenant’s topologies."
+MANAGES_HELP = "Optional. Lets it divide this tenant’s guarantee among that tenant’s children."
 
 
 class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
@@ -25,9 +26,9 @@ class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
 
     class Meta:
         model = Account
-        fields = ["username", "role", "tenant", "is_active"]
+        fields = ["username", "role", "tenant", "manages", "is_active"]
         labels = {"is_active": "May sign in"}
-        help_texts = {"role": ROLE_HELP, "tenant": TENANT_HELP}
+        help_texts = {"role": ROLE_HELP, "tenant": TENANT_HELP, "manages": MANAGES_HELP}
 
     def __init__(self, data: Any, instance: Account | None) -> None:
         super().__init__(data, instance=instance)
@@ -47,6 +48,7 @@ class TokenForm(forms.Form):
     name = forms.CharField(max_length=150, help_text="Who or what will use it. The audit shows this name.")
     role = forms.ChoiceField(choices=Role.choices, help_text=ROLE_HELP)
     tenant = forms.CharField(max_length=255, required=False, help_text=TENANT_HELP)
+    manages = forms.CharField(max_length=255, required=False, help_text=MANAGES_HELP)
     cluster = forms.ModelChoiceField(
         Cluster.objects.order_by("name"),
         to_field_name="name",

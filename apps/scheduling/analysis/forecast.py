@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from apps.clusters.state import ClusterState
 from apps.engine.accounting import Ledger, account
-from apps.engine.changes import Change, EditTopology, Submit, tenants_named
+from apps.engine.changes import Change, EditTopology, SetGuarantee, SetSettings, Submit, tenants_named
 from apps.engine.plans import Plan
 from apps.engine.snapshot import Tenant
 from apps.engine.submission import submission_refusal
@@ -21,7 +21,7 @@ from apps.scheduling.analysis.effects import (
     effects_of,
     tenant_shifts,
 )
-from apps.scheduling.analysis.oversold import oversold_warnings
+from apps.scheduling.analysis.oversold import oversold_warnings, tree_warnings
 
 
 class UtilizationShift(Struct):
@@ -90,6 +90,7 @@ class Forecaster:
             ),
             warnings=[
                 *oversold_warnings(trial.state.snapshot),
+                *self._about_the_tree(trial, changes),
                 *self._other_guarantees(trial, changes),
                 *self._refused_submissions(trial, changes),
                 *(f"{e.name}: {e.reason}." for e in effects.details if e.topology in effects.squeezed),
@@ -119,6 +120,19 @@ class Forecaster:
             for topology in trial.state.snapshot.topologies
             if topology.id in named and (cause := submission_refusal(topology))
         ]
+
+    def _about_the_tree(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
+        policy, pooled = trial.state.policy, trial.state.facts.scheduler == "multitenant"
+        warnings = [] if pooled else tree_warnings(policy.guarantees, tenants_named(changes))
+        given = (change.given() for change in changes if isinstance(change, SetGuarantee | SetSettings))
+        if any(fields.get(name) for fields in given for name in ("parent", "limit", "default_limit")):
+            if policy.traits.storm_schedules:
+                warnings.append(
+                    "Storm knows no parents or limits. They take effect when Fairweather schedules."
+                )
+            elif pooled:
+                warnings.append("The multitenant scheduler ignores parents and limits.")
+        return warnings
 
     def _other_guarantees(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
         """A warning if publishing would also alter guarantees in Storm that the changes do not name."""

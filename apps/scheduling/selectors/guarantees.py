@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from django.db.models import Max, OuterRef, QuerySet, Subquery
 from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.models.limits import limit_of
 from apps.clusters.models.policy import GuaranteeValues
 from apps.clusters.selectors import lists
 from apps.engine.changes import Change, SetGuarantee, tenants_named
-from apps.engine.snapshot import milli
-from apps.scheduling.analysis.oversold import beyond_capacity, beyond_supervisors
+from apps.engine.snapshot import Limit, Tenant, milli
+from apps.scheduling.analysis.oversold import beyond_capacity, beyond_supervisors, tree_warnings
 
 AMOUNTS = ("cpu", "memory", "isolated_nodes", "empty_pool")
 
@@ -21,6 +22,12 @@ class FieldChange(Struct):
     field: str  # cpu, memory, isolated_nodes, empty_pool (0 or 1), or a generic resource
     before: float
     after: float
+
+
+class TreeChange(Struct):
+    field: Literal["parent", "limit"]
+    before: str | Limit | None
+    after: str | Limit | None
 
 
 def guarantees(*, cluster: Cluster) -> list[Guarantee]:
@@ -35,9 +42,13 @@ def guarantees(*, cluster: Cluster) -> list[Guarantee]:
 def warnings(*, cluster: Cluster) -> list[str]:
     """About our guarantees, even where Storm's own are the ones in effect."""
     ours = [guarantee.as_tenant() for guarantee in cluster.guarantees.all()]
-    has = cluster.totals
     if cluster.scheduler == "multitenant":
-        return beyond_supervisors(ours, has.supervisors)
+        return beyond_supervisors(ours, cluster.totals.supervisors)
+    return _oversold(cluster, ours) + tree_warnings(ours)
+
+
+def _oversold(cluster: Cluster, ours: list[Tenant]) -> list[str]:
+    has = cluster.totals
     capacity = Counter(cpu=milli(has.capacity.cpu), memory=milli(has.capacity.memory))
     if any(tenant.resources for tenant in ours):
         for resources in cluster.supervisors.values_list("resources", flat=True):
@@ -56,7 +67,8 @@ def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
     """Newest first. Each has the values that `diff` reads, and its tenant's `newest` version."""
     before = cluster.guarantee_versions.filter(tenant=OuterRef("tenant"), version=OuterRef("version") - 1)
     last = cluster.guarantee_versions.filter(tenant=OuterRef("tenant")).order_by("-version")
-    previous = {f"previous_{name}": Subquery(before.values(name)) for name in (*AMOUNTS, "resources")}
+    columns = (*AMOUNTS, "resources", "parent", "limit")
+    previous = {f"previous_{name}": Subquery(before.values(name)) for name in columns}
     return cluster.guarantee_versions.annotate(
         **previous, newest=Subquery(last.values("version")[:1])
     ).order_by("-id")
@@ -83,6 +95,14 @@ def diff(version: Any) -> list[FieldChange]:
     fields += [(name, old.get(name, 0), new.get(name, 0)) for name in sorted(old.keys() | new.keys())]
     # The plus turns a flag into a number.
     return [FieldChange(name, +before, +after) for name, before, after in fields if before != after]
+
+
+def tree_diff(version: Any) -> list[TreeChange]:
+    changes = (
+        TreeChange("parent", version.previous_parent or None, version.parent or None),
+        TreeChange("limit", limit_of(version.previous_limit), limit_of(version.limit)),
+    )
+    return [change for change in changes if change.before != change.after]
 
 
 def restoring(version: GuaranteeValues) -> SetGuarantee:

@@ -18,12 +18,16 @@ class Command(BaseCommand):
         parser.add_argument("name")
         parser.add_argument("--role", choices=Role.values, help="viewer for a new account, else unchanged")
         parser.add_argument("--tenant", help="may also act on this tenant's topologies")
+        parser.add_argument("--manages", help="may divide this tenant's guarantee among its children")
 
-    def handle(self, name: str, role: str | None, tenant: str | None, **options: Any) -> None:
+    def handle(
+        self, name: str, role: str | None, tenant: str | None, manages: str | None, **options: Any
+    ) -> None:
         migrate_if_needed()
         account = Account.objects.filter(username=name).first() or Account(username=name)
         account.role, account.is_active = role or account.role, True
         account.tenant = account.tenant if tenant is None else tenant
+        account.manages = account.manages if manages is None else manages
         done = "Reset the password of" if account.pk else "Made"
         password = secrets.token_urlsafe(12)
         try:

@@ -18,6 +18,9 @@ class Command(BaseCommand):
         parser.add_argument("--role", choices=Role.values, default=Role.VIEWER.value)
         parser.add_argument("--tenant", default="", help="may also act on this tenant's topologies")
         parser.add_argument(
+            "--manages", default="", help="may divide this tenant's guarantee among its children"
+        )
+        parser.add_argument(
             "--reports-for", metavar="CLUSTER", help="may post this cluster's measurements, and nothing else"
         )
 
@@ -31,6 +34,7 @@ class Command(BaseCommand):
                 name=name,
                 role=role,
                 tenant=tenant,
+                manages=options["manages"],
                 cluster=cluster,
                 reports_only=cluster is not None,
                 actor="command line",
