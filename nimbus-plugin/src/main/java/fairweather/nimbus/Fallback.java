@@ -2,6 +2,7 @@ package fairweather.nimbus;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import org.apache.storm.DaemonConfig;
@@ -11,7 +12,7 @@ import org.apache.storm.scheduler.Cluster;
 import org.apache.storm.scheduler.TopologyDetails;
 import org.apache.storm.scheduler.resource.ResourceAwareScheduler;
 
-/** Storm's resource-aware scheduler, with our guarantees and closed hosts, placing into free room only. */
+/** Storm's resource-aware scheduler, with our guarantees, limits and closed hosts, placing into free room only. */
 final class Fallback {
     private final ResourceAwareScheduler storm;
 
@@ -29,11 +30,18 @@ final class Fallback {
         storm.prepare(oneAttempt, metrics);
     }
 
-    void scheduleAround(Set<String> closedHosts, Map<String, TopologyStatus> statuses, Cluster cluster) {
+    void scheduleAround(Set<String> closedHosts, TenantLimits limits, Map<String, TopologyStatus> statuses, Cluster cluster) {
+        LimitCheck check = new LimitCheck(limits);
         Cluster copy = new Cluster(cluster, ReadableTopology.allIn(cluster)) {
+            /** Storm asks at each topology's turn, so those that this round has started are counted. */
             @Override
             public boolean needsSchedulingRas(TopologyDetails topology) {
-                return statuses.get(topology.getId()) != TopologyStatus.KILLED && super.needsSchedulingRas(topology);
+                if (statuses.get(topology.getId()) == TopologyStatus.KILLED || !super.needsSchedulingRas(topology)) {
+                    return false;
+                }
+                Optional<String> overLimit = check.whyItWaits(topology, this);
+                overLimit.ifPresent(why -> getStatusMap().put(topology.getId(), why));
+                return overLimit.isEmpty();
             }
         };
         statuses.forEach((id, status) -> {

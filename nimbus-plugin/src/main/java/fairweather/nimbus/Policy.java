@@ -8,11 +8,12 @@ import java.util.Map;
 import java.util.Set;
 
 /** What Nimbus must go on honouring while the server is away. */
-record Policy(String mode, List<Tenant> tenants, Set<String> closedHosts) {
+record Policy(String mode, List<Tenant> tenants, Set<String> closedHosts, TenantLimits limits) {
     Policy {
         requireNonNull(mode, "mode");
         requireNonNull(tenants, "tenants");
         requireNonNull(closedHosts, "closed_hosts");
+        limits = limits == null ? TenantLimits.NONE : limits;
     }
 
     boolean managed() {

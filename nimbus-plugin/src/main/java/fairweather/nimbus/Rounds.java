@@ -139,7 +139,8 @@ final class Rounds extends ResourceAwareScheduler {
             return;
         }
         // With no policy on disk, the cluster may be managed, and evicting would undo our work.
-        fallback.scheduleAround(policy == null ? Set.of() : policy.closedHosts(), statuses, cluster);
+        Set<String> closedHosts = policy == null ? Set.of() : policy.closedHosts();
+        fallback.scheduleAround(closedHosts, policy == null ? TenantLimits.NONE : policy.limits(), statuses, cluster);
         SchedulerInfo.explainFallback(outage.cause(), cluster);
     }
 
