@@ -77,3 +77,9 @@ class ComputedList(ClusterView, ListAPIView[Any]):
     """Its `get_queryset` gives a plain list, which is ordered and paged as rows are."""
 
     filter_backends = [StableOrdering]
+
+
+class FileView(ClusterView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A file has one format, whatever the caller accepts."""
+        return super().perform_content_negotiation(request, force=True)

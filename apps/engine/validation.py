@@ -183,7 +183,7 @@ def _check_snapshot(snapshot: Snapshot) -> None:
     check_settings(snapshot.settings, "settings")
     for index, maintenance in enumerate(snapshot.maintenances or ()):
         check_name(maintenance.name, f"maintenances[{index}].name")
-    _check_tenants(snapshot.tenants)
+    check_tenants(snapshot.tenants)
     ports = _checked_supervisors(snapshot.supervisors)
     unplaced = _checked_topologies(snapshot.topologies)
     for index, worker in enumerate(snapshot.workers):
@@ -204,7 +204,7 @@ def _check_executors(count: int) -> None:
         raise past_limit("topologies", formats.MAX_EXECUTORS, "executors in all")
 
 
-def _check_tenants(tenants: Iterable[Tenant]) -> None:
+def check_tenants(tenants: Iterable[Tenant]) -> None:
     names, parents = [], []
     for index, tenant in enumerate(tenants):
         check_tenant(tenant, f"tenants[{index}]")

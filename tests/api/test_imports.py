@@ -69,3 +69,18 @@ def test_an_upload_cannot_include_a_file_of_the_server(api, cluster, tmp_path):
     (tmp_path / "more.yaml").write_text("name: secret")
     response = send(api(), {"t.yaml": f"{FLUX['t.yaml']}\nincludes: [{{file: {tmp_path}/more.yaml}}]"})
     assert "was not found" in response.json()["detail"]
+
+
+def test_an_exported_tree_brings_a_cluster_back_to_what_it_was(api, cluster):
+    tree = "default_limit: {cpu: 900}\nguarantees: {ads: {limit: {cpu: 1000}}, ana: {parent: ads, cpu: 600}}"
+    assert send(api(), {"t.yaml": tree}, prune=True).json()["summary"] == "1 added, 2 changed, 1 removed"
+    address = f"/api/v1/clusters/{cluster.name}/guarantees/file/"
+    exported = api("viewer").get(address).content.decode()
+    send(api(), {"t.yaml": "default_limit:\nguarantees: {cy: {cpu: 5}, ana: {parent: cy}}"})
+
+    listed = send(api(), {"t.yaml": exported}, prune=True, dry_run=True).json()
+    assert [step["name"] for step in listed["steps"] if step["action"] == "remove"] == ["cy"]
+    assert send(api("operator"), {"t.yaml": exported}, prune=True).status_code == 403
+    send(api(), {"t.yaml": exported}, prune=True, expected_digest=listed["digest"])
+
+    assert api("viewer").get(address).content.decode() == exported

@@ -23,7 +23,16 @@ NAMED = {
     "round": 1,
 }
 OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over", "hand-back"}
-NOT_PAGES = {"home", "amount", "confirm", "export", "published-file", "remedies", "losses"}
+NOT_PAGES = {
+    "home",
+    "amount",
+    "confirm",
+    "export",
+    "export-guarantees",
+    "published-file",
+    "remedies",
+    "losses",
+}
 
 
 def visit(page, addresses):

@@ -1,5 +1,7 @@
 from django.core.exceptions import TooManyFilesSent
+from django.http import HttpResponse
 from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
@@ -7,12 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
-from apps.api.base import View
+from apps.api.base import C, FileView, View
 from apps.api.fields import StrictSerializer, format_field
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.forecast import Preview
-from apps.storm.files.selectors import ImportPlan, choose_cluster, plan_import
+from apps.storm.files.selectors import ImportPlan, choose_cluster, exported_guarantees, plan_import
 from apps.storm.files.services import run_import
 from apps.storm.files.source import MAX_FILES, BadFileError
 from apps.storm.files.steps import Action
@@ -50,6 +52,9 @@ class UploadSerializer(StrictSerializer):
         help_text="Made if new. By default the snapshot's, or the only cluster.",
     )
     owner = serializers.CharField(required=False, max_length=255, help_text="Owns the Flux topologies.")
+    prune = serializers.BooleanField(
+        default=False, help_text="Removes the guarantees that the files lack. A dry run lists them."
+    )
     dry_run = serializers.BooleanField(default=False)
     expected_digest = serializers.CharField(
         required=False, help_text="A dry run's `digest`. A stale one gets 409."
@@ -78,23 +83,30 @@ class Imports(View):
     parser_classes = [MultiPartParser]
     serializer_class = ImportSerializer
     write_role = Role.OPERATOR
+    managers_write = True
 
     @extend_schema(
         request=UploadSerializer,
         examples=[OpenApiExample("A pools file", EXAMPLE, response_only=True)],
     )
     def post(self, request: Request) -> Response:
-        """Imports snapshots, storm.yaml, pools files, Flux files and CSVs of guarantees: all, or none."""
+        """Imports snapshots, storm.yaml, Flux files, and guarantees in YAML or CSV: all, or none."""
         try:
             values = self.valid(UploadSerializer)
             contents = read_uploads(values["files"])
             name, owner = values.get("cluster") or choose_cluster(contents=contents), values.get("owner")
+            prune = values["prune"]
             if values["dry_run"]:
-                plan = plan_import(contents=contents, name=name, owner=owner)
+                plan = plan_import(contents=contents, name=name, owner=owner, prune=prune)
             else:
                 expected = values.get("expected_digest")
                 plan = run_import(
-                    contents=contents, name=name, by=self.principal, owner=owner, expected=expected
+                    contents=contents,
+                    name=name,
+                    by=self.principal,
+                    owner=owner,
+                    expected=expected,
+                    prune=prune,
                 )
         except BadFileError as error:
             raise InputError("files", str(error)) from None
@@ -103,4 +115,15 @@ class Imports(View):
         return Response(self.get_serializer(plan).data)
 
 
-urlpatterns = [path("imports/", Imports.as_view(), name="imports")]
+class GuaranteeFile(FileView):
+    @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.OBJECT})
+    def get(self, request: Request, cluster: str) -> HttpResponse:
+        """The tree of tenants with its limits, as a file to keep in git and to POST to `imports/`."""
+        text = exported_guarantees(cluster=self.cluster)
+        return HttpResponse(text, content_type="application/yaml; charset=utf-8")
+
+
+urlpatterns = [
+    path("imports/", Imports.as_view(), name="imports"),
+    path(C + "guarantees/file/", GuaranteeFile.as_view(), name="guarantee-file"),
+]

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
@@ -8,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api.base import C, ClusterView
+from apps.api.base import C, ClusterView, FileView
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.engine.snapshot import Tenant
 from apps.storm.publish.comparison import Row, State
@@ -69,11 +67,7 @@ class OnePublication(ClusterView):
         return Response(status=204)
 
 
-class PublishedFile(ClusterView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """The file has one format, whatever the caller accepts."""
-        return super().perform_content_negotiation(request, force=True)
-
+class PublishedFile(FileView):
     @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.OBJECT})
     def get(self, request: Request, cluster: str) -> HttpResponse:
         """The file for `scheduler.config.loader.uri`. 409 while publishing is off."""

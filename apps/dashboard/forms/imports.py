@@ -29,8 +29,10 @@ class ImportForm(forms.Form):
         max_length=255,
         help_text="If empty: topology.submitter.user, or the topology’s present owner.",
     )
+    prune = forms.BooleanField(label="Remove the guarantees that the files lack", required=False)
 
 
 class NewClusterImportForm(ImportForm):
+    prune = None  # type: ignore[assignment]
     name = ClusterNameField(label="Cluster name", required=False, help_text="If empty: the snapshot’s.")
     field_order = ["uploads", "name", "owner"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from apps.engine.snapshot import Snapshot
 from apps.engine.submission import submission_refusal
 from apps.engine.validation import InputError, parse_snapshot
+from apps.storm.files.guarantee_file import Declared, read_declared
 from apps.storm.files.guarantee_table import read_guarantee_table
 from apps.storm.files.placeholders import Properties
 from apps.storm.files.pools import Guarantees, read_pools
@@ -34,8 +35,15 @@ class Contents:
     snapshot: Snapshot | None = None
     yaml: YamlFiles = field(default_factory=YamlFiles)
     guarantees: Guarantees = field(default_factory=dict)  # from pools
+    declared: Declared = field(default_factory=Declared)  # from files like the one that we export
     table: Guarantees = field(default_factory=dict)  # from CSVs, which name only some resources
+    blank_rows: set[str] = field(default_factory=set)  # tenants that a CSV names, and leaves as they are
     warnings: Warnings = field(default_factory=Warnings)
+
+    @property
+    def entries(self) -> Guarantees:
+        """For each tenant, what the kind of file that counts most says of it."""
+        return self.guarantees | self.declared.guarantees | self.table
 
 
 def read_contents(sources: list[Source], *, find_include: IncludeFinder | None = None) -> Contents:
@@ -63,10 +71,22 @@ def read_contents(sources: list[Source], *, find_include: IncludeFinder | None =
     files = sort_yaml(kinds["yaml"], properties=properties, find_include=find_include, warnings=warnings)
     contents.yaml = files
     contents.guarantees = read_pools(configs=files.configs, pools_files=files.pools, warnings=warnings)
+    contents.declared = read_declared(files.declared, warnings)
     for source in kinds["table"]:
-        for tenant, amounts in read_guarantee_table(source, warnings).items():
-            contents.table.setdefault(tenant, {}).update(amounts)
+        _add_table(contents, read_guarantee_table(source, warnings))
     return contents
+
+
+def _add_table(contents: Contents, rows: Guarantees) -> None:
+    parents = {cells.get("parent") for cells in rows.values()}
+    for tenant, cells in rows.items():
+        if not cells and tenant not in parents:
+            contents.blank_rows.add(tenant)
+            continue
+        entry = contents.table.setdefault(tenant, {})
+        entry |= cells | {
+            key: entry[key] | cells[key] for key in entry.keys() & cells.keys() & {"resources", "limit"}
+        }
 
 
 def is_snapshot(source: Source) -> bool:

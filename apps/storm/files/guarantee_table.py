@@ -22,6 +22,8 @@ MAX_COLUMNS = 200
 _HEADER_WITHIN_ROWS = 30
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _BLANKS = {"", "-", "–", "—", "n/a", "na", "null", "none"}
+_NO_PARENT = {"none", "(none)"}
+_NO_CAP = {"none": None, "unlimited": math.inf, "no limit": math.inf, "∞": math.inf}
 _TOTAL = re.compile(r"(sub|grand|sous)?[-_]?(totals?|totale|totaal)|sum|(zwischen|gesamt)?summe|gesamt")
 _EVERYONE = re.compile(r"overall|all (tenants|teams|users|owners)")
 
@@ -29,13 +31,14 @@ Row = tuple[int, list[str]]  # its line, and its cells
 
 
 def read_guarantee_table(source: Source, warnings: Warnings) -> Guarantees:
-    """A blank cell leaves that amount as it is."""
+    """A blank cell leaves that amount as it is, so a row of them gives an empty entry."""
     text = source.text()
     header = _find_header(source.name, text)
     check_columns(source.name, header, warnings)
     rows = list(_tenant_rows(source.name, text, header, warnings))
     amounts_reader = _AmountsReader(header, rows)
 
+    parents = {_cell(cells, header.parent) for _, cells in rows} if header.parent is not None else set()
     guarantees: Guarantees = {}
     for line, cells in rows:
         try:
@@ -43,14 +46,16 @@ def read_guarantee_table(source: Source, warnings: Warnings) -> Guarantees:
         except ValueError as error:
             raise BadFileError(source.name, str(error), line) from None
         if not amounts:
-            warnings.add(source.name, f"{quoted(tenant)} has no amounts, so the row is skipped", line)
+            if not tenant or tenant not in parents:
+                warnings.add(source.name, f"{quoted(tenant)} has no amounts, so the row is skipped", line)
+            guarantees.setdefault(tenant, {})
             continue
-        if tenant in guarantees:
+        if guarantees.get(tenant):
             warnings.add(source.name, f"{quoted(tenant)} has an earlier row; the last one counts", line)
         if unfilled_cause(tenant):
             warnings.add(source.name, f"{quoted(tenant)} looks like a placeholder that is not filled", line)
         guarantees[tenant] = amounts
-    if not guarantees:
+    if not any(guarantees.values()):
         raise BadFileError(source.name, "has no guarantees below its header", header.line)
     return guarantees
 
@@ -114,7 +119,9 @@ def _is_total(label: str) -> bool:
 def _other_separator(cells: list[str], header: Header) -> str | None:
     """The separator that makes a tenant's row of these cells, if the header's does not."""
     figures = [cell for column in header.amounts if (cell := _cell(cells, column.index))]
-    is_sound = bool(figures) and all(is_figure(cell) or cell.lower() in _BLANKS for cell in figures)
+    is_sound = bool(figures) and all(
+        is_figure(cell) or cell.lower() in {*_BLANKS, *_NO_CAP} for cell in figures
+    )
     if is_sound and len(cells) >= len(header.titles):
         return None
     text = header.delimiter.join(cells).rstrip(header.delimiter)
@@ -176,15 +183,26 @@ def _read_row(cells: list[str], header: Header, reader: _AmountsReader) -> tuple
     amounts: dict[str, Any] = {}
     for column in header.amounts:
         cell = _cell(cells, column.index)
-        if cell.lower() not in _BLANKS:
-            into = amounts.setdefault("resources", {}) if column.is_generic else amounts
+        if column.is_limit and cell.lower() in _NO_CAP:
+            amounts.setdefault("limit", {})[column.field] = _NO_CAP[cell.lower()]
+        elif cell.lower() not in _BLANKS:
+            part = "limit" if column.is_limit else "resources" if column.is_generic else None
+            into = amounts.setdefault(part, {}) if part else amounts
             try:
                 into[column.field] = reader.read(cell, column)
             except ValueError as error:
                 cause = "is a placeholder that is not filled" if unfilled_cause(cell) else error
                 raise ValueError(f"{column.title} {quoted(cell)} {cause}") from None
-    tenant = _cell(cells, header.tenant)
-    if amounts and not is_name(tenant):
-        title = header.titles[header.tenant]
-        raise ValueError(f"{title} must be 1 to 255 printable characters, not {quoted(tenant)}")
-    return tenant, amounts
+    if header.parent is not None:
+        parent = _cell(cells, header.parent).lower()
+        if parent in _NO_PARENT:
+            amounts["parent"] = None
+        elif parent not in _BLANKS:
+            amounts["parent"] = _name(cells, header, header.parent)
+    return _name(cells, header, header.tenant) if amounts else _cell(cells, header.tenant), amounts
+
+
+def _name(cells: list[str], header: Header, index: int) -> str:
+    if not is_name(name := _cell(cells, index)):
+        raise ValueError(f"{header.titles[index]} must be 1 to 255 printable characters, not {quoted(name)}")
+    return name

@@ -22,9 +22,11 @@ from apps.engine.validation import check_cluster_name, check_limits, check_name
 from apps.engine.wording import some
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview
+from apps.storm.files import guarantee_file
 from apps.storm.files.contents import Contents
 from apps.storm.files.steps import Step, steps_between
-from apps.storm.files.target import whole_target, with_guarantees
+from apps.storm.files.target import whole_target
+from apps.storm.files.tenants import with_guarantees
 
 DEFAULT_CLUSTER = "default"
 
@@ -47,6 +49,10 @@ class ImportPlan:
         return [step.change for step in self.steps]
 
     @property
+    def removed_guarantees(self) -> list[Step]:
+        return [step for step in self.steps if (step.action, step.kind) == ("remove", "guarantee")]
+
+    @property
     def digest(self) -> str:
         """Tells whether the changes, and the harm that they do, are those previewed."""
         described = [self.name, self.is_new, [(step.detail, step.change) for step in self.steps]]
@@ -62,6 +68,13 @@ class ImportPlan:
         return ", ".join(parts) or "nothing changed"
 
 
+def exported_guarantees(*, cluster: Cluster) -> str:
+    """Ours, as they were set: without reservations, and without any that only Storm has."""
+    with locked(cluster):
+        policy = read_policy(cluster)
+    return guarantee_file.render(policy.guarantees, policy.settings.default_limit or None)
+
+
 def choose_cluster(*, contents: Contents) -> str:
     """Where files go when no cluster is named."""
     if contents.snapshot:
@@ -74,17 +87,19 @@ def choose_cluster(*, contents: Contents) -> str:
     raise Conflict(f"Say which cluster these files are for: {some(names)}, or a new one.")
 
 
-def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> ImportPlan:
+def plan_import(
+    *, contents: Contents, name: str, owner: str | None = None, prune: bool = False
+) -> ImportPlan:
     """Raises BadFileError, InputError for a bad name or a limit, and Conflict if the mode forbids it."""
     check_cluster_name(name)
     if owner:
         check_name(owner, "owner")
     cluster = Cluster.objects.filter(name=name).first()
     if cluster and cluster.traits.live:
-        current, target = _guarantees_only(cluster, contents)
+        current, target = _guarantees_only(cluster, contents, prune=prune)
     else:
         current = _as_edited(cluster) if cluster else Snapshot(format=1, name=name)
-        target = whole_target(current, contents, owner=owner, is_new=cluster is None)
+        target = whole_target(current, contents, owner=owner, is_new=cluster is None, prune=prune)
         check_limits(target)
         if cluster:  # an exported snapshot holds the loans of its moment
             target = replace(
@@ -92,7 +107,7 @@ def plan_import(*, contents: Contents, name: str, owner: str | None = None) -> I
             )
     if cluster and contents.snapshot and _slots(contents.snapshot) - _slots(current):
         contents.warnings.add(name, "a snapshot's workers are taken only when it makes a new cluster")
-    steps = steps_between(current, target)
+    steps = steps_between(current, target, prune=prune)
     effects = preview(cluster=cluster, changes=[step.change for step in steps]) if cluster and steps else None
     return ImportPlan(name, cluster, target, steps, contents.warnings.as_list(), effects)
 
@@ -106,7 +121,7 @@ def _as_edited(cluster: Cluster) -> Snapshot:
         return merge(facts_of(cluster, rows, timezone.now()), policy)
 
 
-def _guarantees_only(cluster: Cluster, contents: Contents) -> tuple[Snapshot, Snapshot]:
+def _guarantees_only(cluster: Cluster, contents: Contents, *, prune: bool) -> tuple[Snapshot, Snapshot]:
     if contents.snapshot or contents.yaml.flux:
         raise Conflict(
             f"Storm reports the supervisors and topologies of {cluster.name}, so it takes only guarantees. "
@@ -114,12 +129,14 @@ def _guarantees_only(cluster: Cluster, contents: Contents) -> tuple[Snapshot, Sn
         )
     for config in contents.yaml.configs + contents.yaml.topology_settings:
         contents.warnings.add(config.file, "only its guarantees are read, as Storm reports the rest")
-    ours = read_policy(cluster).guarantees
-    current = Snapshot(format=1, name=cluster.name, tenants=ours, scheduler=cluster.scheduler)  # type: ignore[arg-type]
+    policy = read_policy(cluster)
+    ours = policy.guarantees
+    current = Snapshot(format=1, name=cluster.name, tenants=ours, settings=policy.settings)
+    current = replace(current, scheduler=cluster.scheduler)
     # What a file leaves out of a tenant's first guarantee here stays as Storm has it, not 0.
-    first = (contents.guarantees | contents.table).keys() - {tenant.name for tenant in ours}
+    first = contents.entries.keys() - {tenant.name for tenant in ours}
     storms = [t for t in msgspec.convert(cluster.source_guarantees, list[Tenant]) if t.name in first]
-    return current, with_guarantees(replace(current, tenants=ours + storms), contents)
+    return current, with_guarantees(replace(current, tenants=ours + storms), contents, prune=prune)
 
 
 def _slots(snapshot: Snapshot) -> set[tuple[str, int, str]]:

@@ -26,11 +26,12 @@ def run_import(
     by: Principal | str,
     owner: str | None = None,
     expected: str | None = None,
+    prune: bool = False,
 ) -> ImportPlan:
     """`by` is a principal, whose role is checked, or a trusted actor. `expected` is a preview's digest."""
     cluster = Cluster.objects.filter(name=name).first() if name.isprintable() else None
     with locked(cluster) if cluster else nullcontext():
-        plan = plan_import(contents=contents, name=name, owner=owner)
+        plan = plan_import(contents=contents, name=name, owner=owner, prune=prune)
         if expected and expected != plan.digest:
             raise Conflict("The cluster or the files have changed since the preview. Preview them again.")
         if not isinstance(by, str) and (cause := import_denial(principal=by, plan=plan)):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import asdict
 
 from apps.engine import changes as ops
 from apps.engine.charges import requested
-from apps.engine.snapshot import Snapshot, Supervisor, Tenant, Topology
-from apps.engine.units import cores, gib
+from apps.engine.snapshot import Limit, Snapshot, Supervisor, Tenant, Topology
+from apps.engine.units import cores, exact_amount, gib
 from apps.engine.wording import counted
 
 Action = Literal["add", "change", "remove"]
@@ -25,16 +25,32 @@ class Step:
     change: ops.Change
 
 
-def steps_between(old: Snapshot, new: Snapshot) -> list[Step]:
-    """Workers, uptimes and suspect hosts are left out: they are what happened, not what was asked for."""
-    parts = (_settings, _supervisors, _guarantees, _topologies, _closed_hosts)
-    return [step for part in parts for step in part(old, new)]
+def steps_between(old: Snapshot, new: Snapshot, *, prune: bool = False) -> list[Step]:
+    """Workers, uptimes and suspect hosts are left out: they are what happened, not what was asked for.
+
+    A guarantee of nothing is as good as none, so only `prune` removes one.
+    """
+    return [
+        *_settings(old, new),
+        *_supervisors(old, new),
+        *_guarantees(old, new, prune=prune),
+        *_topologies(old, new),
+        *_closed_hosts(old, new),
+    ]
 
 
 def _settings(old: Snapshot, new: Snapshot) -> Iterator[Step]:
-    before, after = ({"scheduler": s.scheduler, **asdict(s.settings)} for s in (old, new))
+    before, after = (_settings_of(snapshot) for snapshot in (old, new))
     if fields := {name: value for name, value in after.items() if value != before[name]}:
         yield Step("change", "settings", new.name, _edits(before, fields), ops.SetSettings(**fields))
+
+
+def _settings_of(snapshot: Snapshot) -> dict[str, Any]:
+    """Those that a change can set. In a change it is None that clears one."""
+    values = {"scheduler": snapshot.scheduler, **asdict(snapshot.settings)}
+    return {
+        name: None if values[name] is UNSET else values[name] for name in ops.SetSettings.__struct_fields__
+    }
 
 
 def _supervisors(old: Snapshot, new: Snapshot) -> Iterator[Step]:
@@ -49,7 +65,7 @@ def _supervisors(old: Snapshot, new: Snapshot) -> Iterator[Step]:
         yield Step("remove", "supervisor", was.id, _capacity(was), ops.RemoveSupervisor(was.id))
 
 
-def _guarantees(old: Snapshot, new: Snapshot) -> Iterator[Step]:
+def _guarantees(old: Snapshot, new: Snapshot, *, prune: bool) -> Iterator[Step]:
     before = {tenant.name: tenant for tenant in old.tenants}
     for tenant in new.tenants:
         name = tenant.name
@@ -59,8 +75,9 @@ def _guarantees(old: Snapshot, new: Snapshot) -> Iterator[Step]:
             yield Step(
                 "change", "guarantee", name, _edits(asdict(whole), fields), ops.SetGuarantee(name, **fields)
             )
+    parents = {tenant.parent for tenant in old.tenants}
     for was in before.values():
-        if was != Tenant(was.name):
+        if prune or was != Tenant(was.name) or was.name in parents:
             yield Step(
                 "remove", "guarantee", was.name, describe_guarantee(was), ops.RemoveGuarantee(was.name)
             )
@@ -128,6 +145,8 @@ def _shown(name: str, value: Any) -> str:
         return counted(sum(component.executors for component in value), "executor")
     if name in ("resources", "revocable"):
         return ", ".join(_amounts(value)) or "none"
+    if isinstance(value, Limit):
+        return _caps(value)
     if isinstance(value, list | dict):
         return str(len(value))
     return "none" if value is None else str(value)
@@ -135,6 +154,10 @@ def _shown(name: str, value: Any) -> str:
 
 def _amounts(resources: dict[str, float]) -> list[str]:
     return [f"{amount:.12g} {name}" for name, amount in sorted(resources.items())]
+
+
+def _caps(limit: Limit) -> str:
+    return ", ".join(exact_amount(name, most) for name, most in limit.amounts.items()) or "unlimited"
 
 
 def _capacity(supervisor: Supervisor) -> str:
@@ -147,7 +170,8 @@ def describe_guarantee(tenant: Tenant) -> str:
     parts += _amounts(tenant.resources)
     if tenant.has_pool:
         parts.append(counted(tenant.isolated_nodes, "isolated node"))
-    return ", ".join(parts) or "none"
+    under = f"; under {tenant.parent}" if tenant.parent else ""
+    return (", ".join(parts) or "none") + under + (f"; limit {_caps(tenant.limit)}" if tenant.limit else "")
 
 
 def _request(topology: Topology) -> str:

@@ -1,7 +1,7 @@
 """What the columns of a table of guarantees hold, going by their titles."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from apps.engine import units
 from apps.engine.wording import some
@@ -12,6 +12,10 @@ UNITS = {"cpu": units.CPU_UNITS | {"percent": 1}, "memory": units.MEMORY_UNITS}
 
 _TENANT_WORDS = ("tenant", "user", "owner", "username", "team", "name")  # the first found is taken
 _FILLER_WORDS = {"guarantee", "guaranteed", "in", "of", "a"}
+_PARENT_WORDS = ("parent", *(f"parent {word}" for word in _TENANT_WORDS))
+_LIMIT_WORD = re.compile(
+    r"^(limit|max|maximum|cap)[\W_]+|[\W_]+(limit|max|maximum|cap)(?![^\W_])", re.IGNORECASE
+)
 _FIELDS = {
     "cpu": "cpu",
     "cores": "cpu",
@@ -34,6 +38,7 @@ class Column:
     title: str
     field: str  # of a guarantee, or the name of a generic resource
     unit: str = ""
+    is_limit: bool = False
 
     @property
     def is_generic(self) -> bool:
@@ -47,27 +52,32 @@ class Header:
     delimiter: str
     tenant: int
     amounts: list[Column]
+    parent: int | None
 
 
 def read_header(line: int, titles: list[str], delimiter: str) -> Header | None:
-    """None unless the row names a tenant column and an amount."""
-    tenant = _tenant_column(titles)
+    """None unless the row names a tenant column, and an amount or a parent."""
+    tenant, parent = _named_column(titles, _TENANT_WORDS), _named_column(titles, _PARENT_WORDS)
     others = [(index, title) for index, title in enumerate(titles) if index != tenant]
-    amounts = [column for index, title in others if (column := _amount_column(index, title))]
-    return Header(line, titles, delimiter, tenant, amounts) if tenant is not None and amounts else None
+    amounts = [
+        column for i, title in others if (column := _limit_column(i, title) or _amount_column(i, title))
+    ]
+    if tenant is None or (parent is None and not amounts):
+        return None
+    return Header(line, titles, delimiter, tenant, amounts, parent)
 
 
 def check_columns(file: str, header: Header, warnings: Warnings) -> None:
-    seen: dict[str, Column] = {}
+    seen: dict[tuple[str, bool], Column] = {}
     for column in header.amounts:
-        if (first := seen.setdefault(column.field, column)) is not column:
+        if (first := seen.setdefault((column.field, column.is_limit), column)) is not column:
             cause = f"the columns {quoted(first.title)} and {quoted(column.title)} both give {column.field}"
             raise BadFileError(file, cause, header.line)
         if column.is_generic and not column.field.endswith(_MEASURES):
             warnings.add(
                 file, f"the column {quoted(column.title)} is read as a generic resource", header.line
             )
-    read = {header.tenant, *(column.index for column in header.amounts)}
+    read = {header.tenant, header.parent, *(column.index for column in header.amounts)}
     if ignored := [quoted(title) for index, title in enumerate(header.titles) if title and index not in read]:
         warnings.add(file, f"these columns are not read: {some(ignored)}", header.line)
 
@@ -76,9 +86,18 @@ def _words(title: str) -> list[str]:
     return [word for word in re.findall(r"[^\W_]+|%", title.lower()) if word not in _FILLER_WORDS]
 
 
-def _tenant_column(titles: list[str]) -> int | None:
+def _named_column(titles: list[str], words: tuple[str, ...]) -> int | None:
     names = [" ".join(_words(title)).removesuffix(" name").removesuffix("s") for title in titles]
-    return next((names.index(word) for word in _TENANT_WORDS if word in names), None)
+    return next((names.index(word) for word in words if word in names), None)
+
+
+def _limit_column(index: int, title: str) -> Column | None:
+    """As `cpu_limit`, `Max memory (GiB)` or `limit.gpu.count`."""
+    rest, found = _LIMIT_WORD.subn("", title, count=1)
+    column = _amount_column(index, rest) if found else None
+    if not column or column.field == "isolated_nodes":
+        return None
+    return replace(column, title=title, is_limit=True)
 
 
 def _amount_column(index: int, title: str) -> Column | None:

@@ -2,10 +2,9 @@
 
 from typing import Any, TypeVar
 
-from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
-from apps.engine.snapshot import Scheduler, Settings, Snapshot, Supervisor, Tenant, Topology
+from apps.engine.snapshot import Scheduler, Settings, Snapshot, Supervisor, Topology
 from apps.engine.submission import submission_refusal
 from apps.engine.validation import InputError, check_supervisor, check_topology, decode
 from apps.engine.wording import some
@@ -14,6 +13,7 @@ from apps.storm.files.contents import Contents
 from apps.storm.files.flux import Definition, read_topology
 from apps.storm.files.hosts import HOSTNAME, NAMING, host_of, same_host_cause
 from apps.storm.files.source import BadFileError, quoted
+from apps.storm.files.tenants import with_guarantees
 from apps.storm.files.yaml_tree import Node
 
 DEFAULT_OWNER = "storm"
@@ -22,35 +22,19 @@ T = TypeVar("T")
 
 
 def whole_target(
-    current: Snapshot, contents: Contents, *, owner: str | None = None, is_new: bool = False
+    current: Snapshot,
+    contents: Contents,
+    *,
+    owner: str | None = None,
+    is_new: bool = False,
+    prune: bool = False,
 ) -> Snapshot:
     """A snapshot replaces the cluster; the other files add to it. `owner` is for Flux topologies."""
     cluster = replace(contents.snapshot, name=current.name) if contents.snapshot else current
     cluster = _with_settings(cluster, contents, has_scheduler=bool(contents.snapshot) or not is_new)
     cluster = _with_supervisors(cluster, contents)
     cluster = _with_topologies(cluster, contents, owner)
-    return with_guarantees(cluster, contents)
-
-
-def with_guarantees(cluster: Snapshot, contents: Contents) -> Snapshot:
-    tenants = {tenant.name: tenant for tenant in cluster.tenants}
-    for guarantees in (contents.guarantees, contents.table):
-        for name, fields in guarantees.items():
-            old = tenants.get(name) or Tenant(name)
-            if guarantees is contents.table:
-                fields = fields | {"resources": old.resources | fields.get("resources", {})}
-            tenants[name] = _decoded(to_builtins(old) | fields, Tenant, f"the guarantee of {quoted(name)}")
-    isolated = [name for name, fields in (contents.guarantees | contents.table).items() if _isolates(fields)]
-    if isolated and cluster.scheduler != "multitenant":
-        text = (
-            f"isolated pools count only under the multitenant scheduler, and this one is {cluster.scheduler}"
-        )
-        contents.warnings.add(some(isolated), text)
-    return replace(cluster, tenants=list(tenants.values()))
-
-
-def _isolates(fields: dict[str, Any]) -> bool:
-    return bool(fields.get("isolated_nodes") or fields.get("empty_pool"))
+    return with_guarantees(cluster, contents, prune=prune)
 
 
 def _with_settings(cluster: Snapshot, contents: Contents, *, has_scheduler: bool) -> Snapshot:
@@ -66,9 +50,8 @@ def _with_settings(cluster: Snapshot, contents: Contents, *, has_scheduler: bool
 def _assumed_scheduler(contents: Contents) -> Scheduler:
     """Storm's default, unless the files hold figures that only the resource-aware scheduler reads."""
     configs = contents.yaml.configs
-    guarantees = [*contents.guarantees.values(), *contents.table.values()]
     has_capacity = any(map(storm_yaml.sets_cpu_or_memory, configs))
-    has_pools = any(fields.keys() & {"cpu", "memory", "resources"} for fields in guarantees)
+    has_pools = any(fields.keys() & {"cpu", "memory", "resources"} for fields in contents.entries.values())
     scheduler: Scheduler
     if has_capacity or has_pools:
         scheduler = "resource-aware"

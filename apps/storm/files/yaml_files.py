@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
+from apps.storm.files import guarantee_file
 from apps.storm.files.flux import FLUX_KEYS, Definition
 from apps.storm.files.placeholders import Properties
 from apps.storm.files.pools import POOL_KEYS
@@ -27,6 +28,7 @@ class YamlFiles:
     configs: list[Node] = field(default_factory=list)
     topology_settings: list[Node] = field(default_factory=list)
     pools: list[Node] = field(default_factory=list)
+    declared: list[Node] = field(default_factory=list)
     flux: list[Definition] = field(default_factory=list)
 
 
@@ -48,6 +50,8 @@ def sort_yaml(
             continue
         if source in flux:
             files.flux.append(flux[source])
+        elif _is_declared(root):
+            files.declared.append(root)
         elif _is_pools(source, root):
             files.pools.append(root)
         elif _is_topology_settings(source, root):
@@ -67,6 +71,11 @@ def _keys(root: Node) -> set[str]:
 
 def _is_flux(root: Node) -> bool:
     return bool(_keys(root) & FLUX_KEYS) and not any(map(_STORM_KEY.match, _keys(root)))
+
+
+def _is_declared(root: Node) -> bool:
+    keys = {key.lower() for key in _keys(root)}
+    return bool(keys.intersection(guarantee_file.KEYS)) and not any(map(_STORM_KEY.match, keys))
 
 
 def _is_pools(source: Source, root: Node) -> bool:
@@ -94,7 +103,8 @@ def _is_config(root: Node) -> bool:
 def _why_unknown(root: Node) -> str:
     entries = root.value.values() if isinstance(root.value, dict) else []
     if any(_keys(entry) & {"cpu", "memory"} for entry in entries):
-        return f"looks like guarantees, but Storm needs them under the key {POOL_KEYS[0]}"
+        cause = f"looks like guarantees, but Storm needs them under the key {POOL_KEYS[0]}"
+        return f"{cause}; our own file has them under the key guarantees"
     return "is not a storm.yaml, a pools file or a Flux file; name a snapshot .json and a table .csv"
 
 

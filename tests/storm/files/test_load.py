@@ -157,3 +157,34 @@ def test_a_snapshot_that_nimbus_would_refuse_loads_with_a_warning(load):
     }
     assert "Nimbus would refuse to submit 't'" in load({"a.json": json.dumps(document(topologies=[heavy]))})
     assert stored().topologies[0].max_heap == 768
+
+
+def test_prune_lists_every_guarantee_that_the_file_lacks_and_removes_it(load):
+    many = [tenant(f"old-{n}", n) for n in range(30)]
+    load({"a.json": json.dumps(document(tenants=[tenant("ana", 1), tenant("bo", 2), *many]))})
+    table = {"g.csv": "tenant,cpu\nana,800\nbo,"}
+
+    before = marks()
+    listed = load(table, "--prune", "--dry-run")
+    assert marks() == before
+    said = load(table, "--prune")
+
+    for old in many:
+        assert f"remove guarantee {old['name']}:" in listed
+        assert f"remove guarantee {old['name']}:" in said
+    assert {tenant.name: tenant.cpu for tenant in stored().tenants} == {"ana": 800, "bo": 2}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"t.yaml": "name: clicks\nspouts: [{id: read}]"}, "holds no guarantees"),
+        ({"g.csv": "tenant,cpu\neu,1"}, "no tenant 'ads' to be the parent of eu; pruning removes"),
+    ],
+)
+def test_a_prune_that_cannot_be_meant_changes_nothing(load, files, message):
+    load({"a.json": json.dumps(document(tenants=[tenant("ads"), tenant("eu", parent="ads")]))})
+    before = marks()
+    with pytest.raises(CommandError, match=message):
+        load(files, "--prune")
+    assert marks() == before

@@ -10,7 +10,7 @@ from apps.engine.snapshot import MAX_AMOUNT, Snapshot, Tenant
 from apps.storm.files.contents import read_contents
 from apps.storm.files.pools import NODE_POOLS, RESOURCE_POOLS
 from apps.storm.files.source import Source
-from apps.storm.files.target import with_guarantees
+from apps.storm.files.tenants import with_guarantees
 from apps.storm.publish.document import render
 from tests.support.publishing import AWKWARD_NAMES
 

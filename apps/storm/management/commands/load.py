@@ -19,9 +19,7 @@ STEPS_SHOWN = 20
 
 
 class Command(BaseCommand):
-    help = (
-        "Imports snapshots, storm.yaml, pools files, Flux files and CSVs of guarantees: all of them, or none."
-    )
+    help = "Imports snapshots, storm.yaml, Flux files, and guarantees in YAML or CSV: all of them, or none."
     requires_system_checks = []
     stealth_options = ("keep_stored",)  # for `serve --load`, which runs at every start
     cluster_name: str | None = None  # the last that was loaded or kept
@@ -34,6 +32,9 @@ class Command(BaseCommand):
             help="made if new; by default the snapshot's name, or the only cluster",
         )
         parser.add_argument("--owner", metavar="TENANT", help="the tenant that owns the Flux topologies")
+        parser.add_argument(
+            "--prune", action="store_true", help="list the guarantees that the files lack, and remove them"
+        )
         parser.add_argument(
             "--dry-run", action="store_true", help="list what would change, and change nothing"
         )
@@ -56,14 +57,15 @@ class Command(BaseCommand):
         if options.get("keep_stored") and Cluster.objects.filter(name=name).exists():
             self.stdout.write(f"Kept the stored cluster {name}. To change it, use the load command.")
             return None
+        owner, prune = options["owner"], options["prune"]
         if options["dry_run"]:
-            return plan_import(contents=contents, name=name, owner=options["owner"])
-        return run_import(contents=contents, name=name, by="command line", owner=options["owner"])
+            return plan_import(contents=contents, name=name, owner=owner, prune=prune)
+        return run_import(contents=contents, name=name, by="command line", owner=owner, prune=prune)
 
     def _report(self, plan: ImportPlan, *, dry_run: bool) -> None:
         for warning in plan.warnings:
             self.stderr.write(f"Warning: {warning}", style_func=self.style.WARNING)
-        shown = plan.steps if dry_run or len(plan.steps) <= STEPS_SHOWN else []
+        shown = plan.steps if dry_run or len(plan.steps) <= STEPS_SHOWN else plan.removed_guarantees
         lines = [f"  {step.action} {step.kind} {step.name}: {step.detail}" for step in shown]
         if plan.effects and plan.effects.evicted:
             lines.append(f"  the round that follows evicts {some(plan.effects.evicted)}")
