@@ -41,6 +41,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the form of guarantees has eight for eac
 
 ROUND_LEASE_SECONDS = env.float("FAIRWEATHER_LEASE_SECONDS", 15)
 HISTORY_DAYS = max(1, env.int("FAIRWEATHER_HISTORY_DAYS", 400))
+MEASUREMENT_DAYS = max(1, env.int("FAIRWEATHER_MEASUREMENT_DAYS", 30))
 ALERT_WEBHOOK = env.str("FAIRWEATHER_ALERT_WEBHOOK", "")
 ALERT_UNMET_SECONDS = env.float("FAIRWEATHER_ALERT_UNMET_SECONDS", 300)
 ALERT_PENDING_SECONDS = env.float("FAIRWEATHER_ALERT_PENDING_SECONDS", 900)
@@ -49,6 +50,7 @@ STORM_HOSTS = listed("FAIRWEATHER_STORM_HOSTS", "*")  # where an admin may point
 INSTALLED_APPS = [
     "apps.clusters",
     "apps.accounts",
+    "apps.measurements",
     "apps.scheduling",
     "apps.storm",
     "apps.mesos",

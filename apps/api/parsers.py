@@ -18,6 +18,15 @@ class BoundedJSONParser(JSONParser):
         return decode(stream.read(), dict[str, Any])
 
 
+class BoundedBytesParser(JSONParser):
+    """Under the same limit, for a view that decodes the bytes itself, from `snapshot_body`."""
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        return stream.read()
+
+
 class SnapshotParser(BaseParser):
     """Not a JSONParser, which DRF holds to that lower limit. A view takes the bytes with `snapshot_body`."""
 

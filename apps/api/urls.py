@@ -19,6 +19,7 @@ ROUTES = [
     "exchange",
     "mesos",
     "agents",
+    "measurements",
     "rounds",
     "audit",
     "reports",

@@ -1,0 +1,1 @@
+"""Sums samples into days of five-minute steps. No Django and no I/O."""

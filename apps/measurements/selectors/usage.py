@@ -1,0 +1,87 @@
+"""What topologies have used, by name, for advice and for a topology's pages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from django.db.models import Count, Max
+
+from apps.clusters.database import batches
+from apps.clusters.models import Cluster
+from apps.clusters.packing import unpack
+from apps.engine.snapshot import Topology
+from apps.measurements.models import Arrival, Day, RollUp
+from apps.measurements.rollup.days import Columns, DaySums, Part, add_to_topology, parts_by_day
+from apps.measurements.rollup.readings import Reading
+from apps.measurements.rollup.spans import DAY
+from apps.measurements.rollup.usage import ComponentUsage, Usage, WorkerHeap, usage_of
+
+__all__ = ["ComponentUsage", "Usage", "WorkerHeap"]
+
+NAMES_AT_ONCE = 50
+
+
+def read_usage(cluster: Cluster, topology: Topology, days: int = 14, *, waiting: bool = True) -> Usage | None:
+    """The `days` that end at its newest sample. Without `waiting`, only what has been rolled up."""
+    return dict(read_usages(cluster, [topology], days, waiting=waiting)).get(topology.name)
+
+
+def read_usages(
+    cluster: Cluster, topologies: Iterable[Topology], days: int = 14, *, waiting: bool = True
+) -> Iterator[tuple[str, Usage]]:
+    """Each name that has samples, one at a time: two weeks of a component take 250 kB."""
+    for names in batches(sorted({topology.name for topology in topologies}), NAMES_AT_ONCE):
+        # Arrivals first. One that is rolled up meanwhile is then read twice, and still counts once.
+        arrived = _arrived(cluster, names) if waiting else {}
+        stored = _stored(cluster, names, arrived, days)
+        for name in names:
+            parts, columns = arrived.get(name, {}), stored.get(name, {})
+            oldest = max([*parts, *columns], default=0) - days
+            sums = {day: DaySums(columns.get(day, Columns())) for day in {*parts, *columns} if day >= oldest}
+            for day in parts.keys() & sums.keys():
+                add_to_topology(sums[day], parts[day])
+            if usage := usage_of(sums, days * DAY):
+                yield name, usage
+
+
+def traffic_rates(
+    cluster: Cluster, topologies: Iterable[Topology]
+) -> dict[str, dict[tuple[str, str], float]]:
+    """By name, then by source and target: the mean tuples a second, over the last day with samples."""
+    return {
+        name: rates
+        for name, usage in read_usages(cluster, topologies, days=1)
+        if (
+            rates := {ends: float(np.nanmean(r)) for ends, r in usage.traffic.items() if np.isfinite(r).any()}
+        )
+    }
+
+
+def usage_version(cluster: Cluster, name: str | None = None, *, waiting: bool = True) -> str:
+    """A cache key: it changes when `read_usage` may, for this topology or for any."""
+    arrivals = cluster.arrivals.filter(topology=name) if name else cluster.arrivals.all()
+    arrived = arrivals.aggregate(count=Count("pk"), last=Max("pk")) if waiting else {}
+    rolled_up = RollUp.objects.filter(cluster=cluster).values_list("version", flat=True).first()
+    return "-".join(map(str, [rolled_up, *arrived.values()]))
+
+
+def _arrived(cluster: Cluster, names: list[str]) -> dict[str, dict[int, list[Part]]]:
+    readings = defaultdict(list)
+    rows = Arrival.objects.filter(cluster=cluster, topology__in=names).order_by("pk")
+    for name, packed in rows.values_list("topology", "readings"):
+        readings[name] += unpack(packed, list[Reading])
+    return {name: dict(parts_by_day(each)) for name, each in readings.items()}
+
+
+def _stored(
+    cluster: Cluster, names: list[str], arrived: dict[str, dict[int, list[Part]]], days: int
+) -> dict[str, dict[int, Columns]]:
+    rows = Day.objects.filter(cluster=cluster, kind=Day.Kind.TOPOLOGY, name__in=names)
+    listed = list(rows.order_by("day").values_list("pk", "name", "day"))
+    newest = {name: day for _, name, day in listed}
+    found: defaultdict[str, dict[int, Columns]] = defaultdict(dict)
+    for keys in batches(key for key, name, day in listed if day >= newest[name] - days):
+        wanted = Day.objects.filter(pk__in=keys).values_list("name", "day", *Columns._fields)
+        for name, day, totals, details, counted in wanted:
+            found[name][day] = Columns(totals, details, counted if day in arrived.get(name, ()) else b"")
+    return found

@@ -1,0 +1,143 @@
+"""What workers said last: whether they work, what they use, and which keep restarting."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.db.models import Sum
+from django.utils import timezone
+
+from apps.clusters.database import batches
+from apps.clusters.models import Cluster
+from apps.measurements.selectors.assignments import Slot
+
+FRESH = timedelta(minutes=5)  # after the time when the next sample was due
+RESTART_WINDOW = timedelta(hours=1)
+MANY_STARTS = 4  # one rebalance may start a worker twice
+SAME_START = timedelta(seconds=5)  # a start that is worked out from an uptime is this rough
+OVERLOAD = 0.9  # of a host's capacity
+
+
+class Readiness(NamedTuple):
+    topology: str  # its name
+    ready: bool  # every executor is in its loop
+    since: datetime  # the first report of this process that said so
+    as_of: datetime
+    started: datetime | None
+
+
+class WorkerLoad(NamedTuple):
+    """A worker that is assigned now. Without a fresh sample, `at` and the measured figures are None."""
+
+    topology: str  # its id
+    topology_name: str
+    tenant: str
+    host: str
+    supervisor: str
+    port: int
+    requested_cpu: float
+    requested_memory: float
+    at: datetime | None = None
+    cpu: float | None = None
+    heap: float | None = None
+    heap_max: float | None = None
+    rss: float | None = None
+
+
+@dataclass(frozen=True)
+class RestartingWorker:
+    topology: str  # its name
+    supervisor: str
+    port: int
+    starts: int  # in the last hour
+    last_started_at: datetime
+
+
+@dataclass(frozen=True)
+class OverloadedHost:
+    host: str
+    resource: str  # cpu or memory
+    capacity: float
+    requested: float
+    measured: float  # by the workers that report, so at least this
+
+
+def readiness(cluster: Cluster, slots: Iterable[Slot]) -> dict[Slot, Readiness]:
+    """From each slot's latest sample that has `ready`, however old."""
+    wanted = set(slots)
+    columns = ("supervisor", "port", "ready_topology", "ready", "ready_since", "ready_at", "started_at")
+    reports = cluster.slot_reports.exclude(ready=None)
+    return {
+        (supervisor, port): Readiness(*rest)
+        for keys in batches({supervisor for supervisor, _ in wanted})
+        for supervisor, port, *rest in reports.filter(supervisor__in=keys).values_list(*columns)
+        if (supervisor, port) in wanted
+    }
+
+
+def reporting_topologies(cluster: Cluster, now: datetime | None = None) -> set[str]:
+    """The names of those with a worker that has just reported its load."""
+    fresh = cluster.slot_reports.filter(load_at__gte=(now or timezone.now()) - FRESH)
+    return {name for name in fresh.values_list("load_topology", flat=True).distinct() if name}
+
+
+def worker_loads(cluster: Cluster, now: datetime | None = None, **filters: str) -> list[WorkerLoad]:
+    """`filters` choose among the cluster's `Worker` rows."""
+    now = now or timezone.now()
+    workers = cluster.workers.filter(**filters)
+    reports = cluster.slot_reports.exclude(load_at=None)
+    if filters:
+        reports = reports.filter(supervisor__in=workers.values("supervisor__key"))
+    figures = ("load_seconds", "load_at", "cpu", "heap", "heap_max", "rss")
+    fresh = {
+        (supervisor, port, name): latest
+        for supervisor, port, name, seconds, *latest in reports.values_list(
+            "supervisor", "port", "load_topology", *figures
+        )
+        if now - latest[0] <= FRESH + timedelta(seconds=seconds)
+    }
+    names = ("topology__key", "topology__name", "topology__owner", "supervisor__host", "supervisor__key")
+    return [
+        WorkerLoad(*row, *fresh.get((row[4], row[5], row[1]), ()))
+        for row in workers.values_list(*names, "port", "cpu", "memory")
+    ]
+
+
+def restarting_workers(cluster: Cluster, now: datetime | None = None) -> list[RestartingWorker]:
+    """Most starts first."""
+    recent = cluster.worker_starts.filter(at__gte=(now or timezone.now()) - RESTART_WINDOW).order_by("at")
+    starts = defaultdict(list)
+    for topology, supervisor, port, at in recent.values_list("topology", "supervisor", "port", "at"):
+        starts[topology, supervisor, port].append(at)
+    found = [
+        RestartingWorker(*worker, count, times[-1])
+        for worker, times in sorted(starts.items())
+        if (count := 1 + sum(b - a > SAME_START for a, b in pairwise(times))) >= MANY_STARTS
+    ]
+    return sorted(found, key=lambda worker: -worker.starts)
+
+
+def overloaded_hosts(cluster: Cluster, loads: Iterable[WorkerLoad] | None = None) -> list[OverloadedHost]:
+    """Hosts whose workers use nearly all of a resource, and more of it than they asked for. Worst first."""
+    by_host = defaultdict(list)
+    for load in worker_loads(cluster) if loads is None else loads:
+        by_host[load.host].append(load)
+    found = []
+    hosts = cluster.supervisors.values_list("host").annotate(Sum("cpu"), Sum("memory")).order_by("host")
+    for host, cpu, memory in hosts:
+        workers = by_host[host]
+        for resource, capacity, requested, measured in (
+            ("cpu", cpu, sum(w.requested_cpu for w in workers), sum(w.cpu or 0 for w in workers)),
+            (
+                "memory",
+                memory,
+                sum(w.requested_memory for w in workers),
+                sum(w.rss or w.heap or 0 for w in workers),
+            ),
+        ):
+            if measured >= OVERLOAD * capacity and requested < min(capacity, measured):
+                found.append(OverloadedHost(host, resource, capacity, requested, measured))
+    return sorted(found, key=lambda each: -each.measured / each.capacity)
