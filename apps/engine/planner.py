@@ -16,4 +16,7 @@ def plan(snapshot: Snapshot) -> Plan:
     started = perf_counter()
     order = rank(snapshot)
     scheduler = plan_slots if snapshot.scheduler == "multitenant" else plan_resources
-    return replace(scheduler(snapshot, order), seconds=perf_counter() - started)
+    result = scheduler(snapshot, order)
+    # Whether a worker is restarting is a fact, which only the next snapshot can state.
+    workers = [replace(w, restarting=False) if w.restarting else w for w in result.workers]
+    return replace(result, workers=workers, seconds=perf_counter() - started)

@@ -8,6 +8,9 @@ from apps.engine.snapshot import Worker
 
 # The code of a pending topology that this cluster could not hold even if it were empty and open.
 NEVER_FITS = "never_fits"
+# That of one whose room a repack is making, and of a draining worker that has room and waits for its turn.
+REPACKING = "repacking"
+NEXT_BATCH = "next_batch"
 
 
 class Cause(Struct, frozen=True, gc=False):
@@ -78,3 +81,10 @@ class Plan(Struct, frozen=True, kw_only=True, gc=False):
     released: list[str] = []
     stuck: list[Stuck] = []
     moves: list[Move] | UnsetType = UNSET  # unset if there are none
+
+    @property
+    def has_more_moves(self) -> bool:
+        """Whether it leaves moves of our own choice to a later round."""
+        return any(stuck.code == NEXT_BATCH for stuck in self.stuck) or any(
+            outcome.code == REPACKING for outcome in self.topologies.values()
+        )

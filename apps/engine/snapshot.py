@@ -266,3 +266,8 @@ class Snapshot(Record, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.maintenances:
             force_setattr(self, "maintenances", UNSET)
+
+    @property
+    def hosts_to_come(self) -> list[str]:
+        """Those that a maintenance has still to take out. A worker that goes there must move again."""
+        return [host for maintenance in self.maintenances or () for host in maintenance.to_come]

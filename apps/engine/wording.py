@@ -118,7 +118,7 @@ def stuck_in_pool(workers: int, free: int, batch: int | None) -> str:
     together = f"Its tenant is at its node limit, so the {counted(workers, 'worker')} here must move together"
     if batch and batch < workers:
         return f"{together}, but drain_batch is {batch:,}"
-    return f"{together}, which the free pool or this round's batch does not allow"
+    return f"{together}, which the free pool, this round's batch or max_restarting does not allow"
 
 
 def _to_itself(supervisors: int) -> str:

@@ -3,6 +3,7 @@
 from collections import deque
 
 from apps.engine import wording
+from apps.engine.multitenant.drain import Drain
 from apps.engine.multitenant.isolated import IsolatedPools
 from apps.engine.multitenant.slots import AvailableSupervisors, Slot, Slots
 from apps.engine.multitenant.spreading import assign_executors, most_new_workers, spread
@@ -48,13 +49,10 @@ class DefaultPool:
             return None
         return self._waiting(topology, wanted, has_all_slots=count < 1)
 
-    def drain(self, topology: Topology, allowed: int) -> int:
+    def drain(self, topology: Topology, drain: Drain) -> None:
         own = self.slots.of[topology.id]
-        workers = [own[slot] for slot in sorted(own) if slot[0] in self.slots.draining]
-        places = self._take(topology, min(len(workers), allowed))
-        for worker, slot in zip(workers, places, strict=False):
-            self.slots.move(worker, slot)
-        return len(places)
+        workers = drain.allowed(self.slots, [own[s] for s in sorted(own) if s[0] in self.slots.draining])
+        drain.move(self.slots, workers, self._take(topology, len(workers)))
 
     def _join(self, name: str) -> None:
         if ports := self.slots.free_ports(name):

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from apps.engine import wording
+from apps.engine.multitenant.drain import Drain
 from apps.engine.multitenant.slots import AvailableSupervisors, Slots
 from apps.engine.multitenant.spreading import assign_executors, most_new_workers, spread
 from apps.engine.plans import NEVER_FITS, Obstacle, Outcome
@@ -170,22 +171,19 @@ class IsolatedPools:
         swaps = workers <= min(batch, self.free.largest())
         return bool(self.free.count and (swaps or self.headroom(topology.owner)))
 
-    def drain(self, topology: Topology, allowed: int) -> int:
-        slots, moved = self.slots, 0
+    def drain(self, topology: Topology, drain: Drain) -> None:
+        slots = self.slots
         for name in (name for name in slots.held(topology) if name in slots.draining):
             workers = [slots.on[name][port] for port in sorted(slots.on[name])]
             ports = {own: slots.free_ports(own) for own in slots.held(topology) if slots.is_open(own)}
             lacking = len(workers) - sum(map(len, ports.values()))
+            allowed = drain.allowed(slots, workers)
             # At its limit a tenant may only swap: the old supervisor must empty as the new one is taken.
-            swaps = len(workers) <= allowed - moved and lacking <= self.free.largest()
+            swaps = allowed == workers and lacking <= self.free.largest()
             wants_one = lacking > 0 or topology.isolated_nodes
-            if wants_one and self.free.count and moved < allowed and (swaps or self.headroom(topology.owner)):
+            if wants_one and self.free.count and allowed and (swaps or self.headroom(topology.owner)):
                 new = self.free.take(len(workers)).id
                 ports = {new: slots.free_ports(new)} | ports
                 self.held[topology.owner] += 1
-            places = spread(slots, topology, ports, min(len(workers), allowed - moved))
-            for worker, slot in zip(workers, places, strict=False):
-                slots.move(worker, slot)
-            moved += len(places)
+            drain.move(slots, allowed, spread(slots, topology, ports, len(allowed)))
             self.held[topology.owner] -= not slots.on[name]
-        return moved

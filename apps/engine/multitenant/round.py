@@ -2,17 +2,20 @@
 
 from itertools import filterfalse
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from apps.engine import wording
 from apps.engine.charges import no_new_workers
 from apps.engine.multitenant.default import DefaultPool
+from apps.engine.multitenant.drain import Drain
 from apps.engine.multitenant.isolated import IsolatedPools
 from apps.engine.multitenant.slots import Slots
 from apps.engine.order import Ranked
+from apps.engine.pace import Gate, in_slot_order
 from apps.engine.plans import Eviction, Outcome, Plan, Stuck
 from apps.engine.pools import isolated_topologies
-from apps.engine.snapshot import Snapshot, Topology, Worker
+from apps.engine.snapshot import MAX_EXECUTORS, Snapshot, Topology, Worker
 
 # Rounds settle in two or three sweeps. The limit only makes sure that one ends.
 MAX_SWEEPS = 12
@@ -20,12 +23,21 @@ MAX_SWEEPS = 12
 
 def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
     state = snapshot
-    drains_left = 0 if snapshot.settings.hold else snapshot.settings.drain_batch or len(snapshot.workers)
+    drain = Drain(snapshot)
     displaced: dict[str, tuple[Topology, str]] = {}
+    if snapshot.draining and snapshot.hosts_to_come:
+        # Once what waits has its slots, workers go to hosts that are done, as far as those have room.
+        first = _Sweep(state, order)
+        first.run(None)
+        displaced |= first.slots.displaced
+        closed = [*state.blacklist, *state.hosts_to_come]
+        second = _Sweep(replace(state, workers=first.slots.workers(), blacklist=closed), order)
+        second.drain(DefaultPool(second.slots, second.pools), drain)
+        state = replace(state, workers=second.slots.workers())
     # A sweep can free supervisors and change who is isolated, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
         sweep = _Sweep(state, order)
-        drains_left -= sweep.run(drains_left)
+        sweep.run(drain)
         displaced |= sweep.slots.displaced
         state = replace(state, workers=sweep.slots.workers())
         if not sweep.slots.changed:
@@ -44,7 +56,8 @@ def plan_slots(snapshot: Snapshot, order: list[Ranked]) -> Plan:
             if name in had and not slots.of[name]
         ],
         released=_released(snapshot, slots),
-        stuck=[sweep.stuck(w, drains_left) for w in state.workers if w.supervisor in slots.draining],
+        stuck=[sweep.stuck(w, drain) for w in state.workers if w.supervisor in slots.draining],
+        moves=in_slot_order(drain.moves) or UNSET,
     )
 
 
@@ -87,26 +100,28 @@ class _Sweep:
         self.shared = [topology for topology in queue if topology.id not in isolated]
         self.pools = IsolatedPools(self.slots, self.isolated)
         self.waiting: dict[str, Outcome | None] = {}
+        self.gates: dict[str, Gate] = {}  # by topology, as the sweep ended
         self.shared_slots = 0  # those that the default pool could still use when the sweep ended
 
-    def run(self, drains_left: int) -> int:
-        """Says how many workers it drained."""
-        slots, drained = self.slots, 0
+    def run(self, drain: Drain | None) -> None:
+        slots = self.slots
         for topology in self.isolated:
             if topology.id not in self.invalid:
                 self.waiting[topology.id] = self.pools.place(topology)
         default = self._fill_default_pool()
-        if slots.draining:
-            for topology in filterfalse(no_new_workers, self.isolated):
-                drained += self.pools.drain(topology, drains_left - drained)
-            for topology in filterfalse(no_new_workers, self.shared):
-                drained += default.drain(topology, drains_left - drained)
+        if drain and slots.draining:
+            self.drain(default, drain)
         for topology in self.shared:
             squeezed = not slots.is_settled(topology, isolated=False) and not slots.missing(topology)
             if squeezed and topology.id not in self.invalid:
                 default.place(topology)
         self.shared_slots = default.available()
-        return drained
+
+    def drain(self, default: DefaultPool, drain: Drain) -> None:
+        for topology in filterfalse(no_new_workers, self.isolated):
+            self.pools.drain(topology, drain)
+        for topology in filterfalse(no_new_workers, self.shared):
+            default.drain(topology, drain)
 
     def _fill_default_pool(self) -> DefaultPool:
         """What was displaced gets slots before what was waiting, and a slot each before anyone gets two."""
@@ -131,13 +146,19 @@ class _Sweep:
             return self.pools.could_drain(topology, worker.supervisor, batch)
         return self.shared_slots > 0
 
-    def stuck(self, worker: Worker, drains_left: int) -> Stuck:
+    def stuck(self, worker: Worker, drain: Drain) -> Stuck:
         settings = self.slots.snapshot.settings
-        if settings.hold:
-            code, reason = "held", wording.STUCK_ON_HOLD
+        if worker.topology not in self.gates:
+            self.gates[worker.topology] = drain.gate(self.slots, worker.topology)
+        gate, most = self.gates[worker.topology], drain.pace.most_restarting(worker)
+        batch = min(settings.drain_batch or MAX_EXECUTORS, most or MAX_EXECUTORS)
+        if halt := drain.pace.halt(worker):
+            code, reason = halt
         elif cause := no_new_workers(self.topologies[worker.topology]):
             code, reason = cause[0], wording.STUCK_WITHOUT_NEW_WORKERS
-        elif not drains_left and self._could_drain(worker, settings.drain_batch or 0):
+        elif not gate.allows(worker) and self._could_drain(worker, batch):
+            code, reason = gate.wait(worker)
+        elif not drain.left and settings.drain_batch and self._could_drain(worker, batch):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
         elif worker.topology in self.pools.members:
             workers, free = len(self.slots.on[worker.supervisor]), self.pools.free.count

@@ -4,13 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from apps.engine import wording
-from apps.engine.charges import no_new_workers
-from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome, Stuck
-from apps.engine.resource_aware.drain import leaving, trusted_room
+from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome
 from apps.engine.resource_aware.packing import first_fit, place
 from apps.engine.resource_aware.placement import Placement, room_after
 from apps.engine.resource_aware.room import Room
-from apps.engine.resource_aware.topology import Counts, PlannedTopology, WorkerContents, Workers
+from apps.engine.resource_aware.topology import Counts, PlannedTopology, Workers
 from apps.engine.resource_aware.turn import Turn
 
 
@@ -104,31 +102,3 @@ def evictions(cluster: Placement) -> list[Eviction]:
                 reason = wording.displaced(taker.spec, taker.rank, topology.rank, host, workers)
                 results.append(Eviction(topology.spec.id, taker.spec.id, "displaced", reason))
     return results
-
-
-def stuck(cluster: Placement, *, batch_used: bool) -> list[Stuck]:
-    results = []
-    for topology in cluster.order if cluster.table.draining.any() else ():
-        if workers := leaving(cluster, topology):
-            room = trusted_room(cluster, topology)
-            distinct = {worker.contents for worker in workers}
-            why = {contents: _why_stuck(cluster, room, contents, batch_used) for contents in distinct}
-            for worker in workers:
-                if worker.origin:
-                    code, reason = why[worker.contents]
-                    results.append(Stuck(worker.origin.supervisor, worker.origin.port, reason, code))
-    return sorted(results, key=lambda entry: (entry.supervisor, entry.port))
-
-
-def _why_stuck(cluster: Placement, room: Room, contents: WorkerContents, batch_used: bool) -> tuple[str, str]:
-    if cluster.settings.hold:
-        return "held", wording.STUCK_ON_HOLD
-    if cause := no_new_workers(room.topology.spec):
-        return cause[0], wording.STUCK_WITHOUT_NEW_WORKERS
-    causes = room.causes(contents)
-    has_room = sum(cause.supervisors for cause in causes) < room.table.size
-    if has_room and batch_used:
-        return "next_batch", wording.next_batch(cluster.settings.drain_batch)
-    if not room.topology.allows(contents.counts):
-        return "no_room", wording.STUCK_BREAKING_RULES
-    return "no_room", wording.stuck(room.topology.spec, causes)

@@ -1,13 +1,18 @@
 """A resource-aware round."""
 
+from msgspec import UNSET
+
 from apps.engine.order import Ranked
+from apps.engine.pace import Pace, in_slot_order
 from apps.engine.plans import Plan
 from apps.engine.resource_aware.admission import admit
 from apps.engine.resource_aware.batch import pack_together
 from apps.engine.resource_aware.drain import drain
+from apps.engine.resource_aware.layout import moves_of
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.ports import assign_ports
-from apps.engine.resource_aware.reasons import evictions, outcomes, stuck
+from apps.engine.resource_aware.reasons import evictions, outcomes
+from apps.engine.resource_aware.stuck import stuck
 from apps.engine.resource_aware.traffic import regroup
 from apps.engine.snapshot import Snapshot
 
@@ -22,7 +27,7 @@ def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
         unbound, its_batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=False))
         if len(unbound.incomplete) < len(cluster.incomplete):
             cluster, batch_used = unbound, its_batch_used
-    return _to_plan(_with_traffic(snapshot, cluster), batch_used=batch_used)
+    return _to_plan(_with_traffic(snapshot, cluster), Pace(snapshot), batch_used=batch_used)
 
 
 def _with_traffic(snapshot: Snapshot, cluster: Placement) -> Placement:
@@ -41,6 +46,7 @@ def _placed_ackers(cluster: Placement) -> bool:
 
 def _settle(snapshot: Snapshot, cluster: Placement) -> tuple[Placement, bool]:
     """The cluster after the round, and whether the round used its whole batch of drains."""
+    pace = Pace(snapshot)
     drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
     # A sweep can make room for a topology that it passed over, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
@@ -48,14 +54,14 @@ def _settle(snapshot: Snapshot, cluster: Placement) -> tuple[Placement, bool]:
         cluster.close_suspects()
         cluster = pack_together(cluster)
         cluster = admit(cluster)
-        drained = drain(cluster, drains_left)
+        drained = drain(cluster, pace, drains_left)
         drains_left -= drained
         if not drained and not (cluster.waiting() and cluster.differs_from(before)):
             break
     return cluster, not drains_left
 
 
-def _to_plan(cluster: Placement, *, batch_used: bool) -> Plan:
+def _to_plan(cluster: Placement, pace: Pace, *, batch_used: bool) -> Plan:
     table = cluster.table
     workers, receivers = assign_ports(cluster)
     return Plan(
@@ -65,5 +71,6 @@ def _to_plan(cluster: Placement, *, batch_used: bool) -> Plan:
         workers=workers,
         evictions=evictions(cluster),
         released=sorted({table.specs[s].host for s in receivers if table.suspect[s]}),
-        stuck=stuck(cluster, batch_used=batch_used),
+        stuck=stuck(cluster, pace, batch_used=batch_used),
+        moves=in_slot_order(moves_of(cluster)) or UNSET,
     )

@@ -1,6 +1,8 @@
 """The rule of the brake. Rounds, previews, remedies and a take-over all plan through `plan_with_brake`."""
 
-from msgspec import Struct
+from collections import Counter
+
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from apps.clusters.state import ClusterState
@@ -75,7 +77,8 @@ def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
     hosts = {supervisor.id: supervisor.host for supervisor in snapshot.supervisors}
     receivers = {hosts[worker.supervisor] for worker in missing(held.workers, snapshot.workers)}
     released = sorted(receivers & {*plan.released, *held.released})
-    return replace(held, evictions=evictions, released=released)
+    moves = [move for move in plan.moves or () if move.topology in chosen]
+    return replace(held, evictions=evictions, released=released, moves=moves or UNSET)
 
 
 def plan_without_hold(state: ClusterState) -> Plan:
@@ -84,7 +87,9 @@ def plan_without_hold(state: ClusterState) -> Plan:
 
 
 def restarts_of(snapshot: Snapshot, plan: Plan) -> dict[str, int]:
-    return compare(snapshot.topologies, snapshot.workers, plan.workers).stopped_workers
+    """By topology. A maintenance's moves were approved with it, so they are left out."""
+    stopped = Counter(compare(snapshot.topologies, snapshot.workers, plan.workers).stopped_workers)
+    return dict(stopped - Counter(move.topology for move in plan.moves or () if move.cause == "maintenance"))
 
 
 def _with_hold(snapshot: Snapshot, hold: bool) -> Snapshot:

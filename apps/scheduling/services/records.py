@@ -12,7 +12,8 @@ from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
 from apps.engine.collecting import grouped
 from apps.engine.difference import Difference, by_topology, squeezed
-from apps.engine.plans import Plan
+from apps.engine.pace import described
+from apps.engine.plans import Move, Plan
 from apps.engine.snapshot import Snapshot, Topology
 from apps.engine.stops import Stop, irreplaceable
 from apps.scheduling.models import Event, Round
@@ -95,6 +96,8 @@ def _events(
     for stop in (stop for stop in stops if stop.code != "killed"):
         stops_of.setdefault(stop.topology, []).append(stop)
     stopped_by = _last_stops(cluster, difference.started) if cluster.traits.live else {}
+    moves_of = grouped((plan.moves if plan else None) or (), lambda move: move.topology)
+    names = {key: topology.name for key, topology in topologies.items()} if moves_of else {}
     squeezes = _squeezes(snapshot, difference, plan) if plan and difference.moved else {}
 
     for key, kind in sorted(
@@ -123,12 +126,23 @@ def _events(
             reasons.append("A rebalance took its workers")
         elif kind == Event.Kind.STARTED and key in stopped_by:
             event.kind, event.code = Event.Kind.REPAIRED, stopped_by[key]
-        event.reason = ". ".join(reasons)
+        _attribute(event, moves_of.get(key, []))
+        event.reason = ". ".join(reasons + described(moves_of.get(key, []), names))
         yield event
     for key in stops_of.keys() - {key for key, _ in difference.kinds}:
         if (stop := stops_of[key][0]).code == "rebalanced" and not stop.workers:
             yield _event(Event.Kind.REBALANCED, topologies[key], code=stop.code, reason=stop.reason)
     yield from _kills(cluster, [stop for stop in stops if stop.code == "killed"])
+
+
+def _attribute(event: Event, moves: list[Move]) -> None:
+    """A maintenance moves workers round after round, whichever change happened to come last."""
+    if not moves:
+        return
+    event.code = event.code or moves[0].cause
+    maintenances = [f"maintenance {move.for_}" for move in moves if move.cause == "maintenance"]
+    if len(maintenances) >= event.stopped_workers:
+        event.cause = joined(maintenances)
 
 
 def _squeezes(snapshot: Snapshot, difference: Difference, plan: Plan) -> dict[str, str]:

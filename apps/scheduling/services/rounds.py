@@ -79,14 +79,15 @@ def _attempt(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) ->
     triggers = Triggers(cluster, cluster.revision)
     causes = triggers.causes(facts, planned, otherwise=cluster.trigger)
     applies = not cluster.traits.live
-    more_to_drain = applies and cluster.drain_batch and plan.stuck and planned
+    more_to_drain = applies and planned and (plan.has_more_moves or (cluster.drain_batch and plan.stuck))
+    pause = DRAIN_PAUSE if cluster.drain_batch and plan.stuck else timedelta(0)
     # Locked through a copy: refreshing `cluster` would hide an edit from this check.
     with locked(Cluster(pk=cluster.pk)):
         if not leases.release(
             mine.filter(revision=cluster.revision, state_id=cluster.state_id),
             planned_revision=cluster.revision,
             due_since=None,
-            next_round_at=timezone.now() + DRAIN_PAUSE if more_to_drain else None,
+            next_round_at=timezone.now() + pause if more_to_drain else None,
             unfinished_claims=0,
         ):
             return False

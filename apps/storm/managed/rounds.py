@@ -75,7 +75,7 @@ def _record_our_round(
     stops += _kills_and_freed_slots(before, applied, planned, after)
     causes = dict.fromkeys((stop.topology for stop in stops), IDLE_TRIGGER)
     causes |= Triggers(cluster, revision).causes(before, planned, otherwise=IDLE_TRIGGER)
-    forget_triggers(cluster, revision, more_to_drain=any(s.code == "next_batch" for s in applied.stuck))
+    forget_triggers(cluster, revision, more_to_drain=applied.has_more_moves)
     plan = replace(applied, topologies=latest.topologies)
     _record(cluster, before, after, stops, trigger=previous.call.trigger, now=now, plan=plan, causes=causes)
 

@@ -1,0 +1,72 @@
+"""Where a maintenance sends workers, so that each moves once and stays near its topology.
+
+A topology's workers on one supervisor go together if they can. They go to a host that no maintenance has
+still to take out, in the rack with most of their topology, and there to the supervisor that they fill best.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from apps.engine.collecting import grouped
+from apps.engine.resource_aware.layout import Layout
+from apps.engine.resource_aware.placement import Placement
+from apps.engine.resource_aware.preference import tiers
+from apps.engine.resource_aware.room import Room
+from apps.engine.resource_aware.supervisors import Ints, Mask
+from apps.engine.resource_aware.topology import PlacedWorker, PlannedTopology, Workers
+from apps.engine.snapshot import Snapshot
+
+
+class Relocation:
+    def __init__(self, cluster: Placement, snapshot: Snapshot) -> None:
+        self.layout, self.table = Layout(cluster), cluster.table
+        self.to_come = self.table.on_hosts(snapshot.hosts_to_come)
+        self.patched = self.table.on_hosts(h for m in snapshot.maintenances or () for h in m.patched)
+        self._tiers: dict[PlannedTopology, Ints | None] = {}
+
+    def relocate(self, workers: Workers, *, once: bool = False) -> Iterator[tuple[PlacedWorker, bool]]:
+        """Moves each that has room, and says whether it had. With `once`, hosts to come are no room."""
+        layout = self.layout
+        groups = grouped(workers, lambda worker: (worker.contents.topology, layout.where[worker])).values()
+        for group in sorted(groups, key=lambda own: -max(worker.contents.cpu for worker in own)):
+            group.sort(key=lambda worker: (-worker.contents.cpu, -worker.contents.memory))
+            target = None
+            for index, worker in enumerate(group):
+                room = layout.room(worker.contents.topology)
+                takers = layout.takers(worker, room)
+                if once:
+                    takers &= ~self.to_come
+                if target is None or not takers[target] or room.topology.round_robin:
+                    target = self._best(room, takers, group[index:])
+                if target is not None:
+                    layout.move(worker, target)
+                yield worker, target is not None
+
+    def _best(self, room: Room, takers: Mask, group: Workers) -> int | None:
+        candidates = np.flatnonzero(takers)
+        for figure in self._figures(room, group):
+            if len(candidates) < 2:
+                break
+            values = figure[candidates]
+            candidates = candidates[values == values.min()]
+        return int(candidates[0]) if len(candidates) else None
+
+    def _figures(self, room: Room, group: Workers) -> Iterator[Ints | Mask]:
+        """One for each supervisor, of which the least is best. The most important comes first."""
+        table, topology = self.table, room.topology
+        yield self.to_come
+        if topology not in self._tiers:
+            self._tiers[topology] = tiers(room, None)
+        if (tier := self._tiers[topology]) is not None:
+            yield tier
+        own = self.layout.counts(topology)
+        if topology.round_robin:
+            yield own
+        cpu, memory = sum(w.contents.cpu for w in group), sum(w.contents.memory for w in group)
+        if len(group) > 1:
+            yield (room.cpu < cpu) | (room.memory < memory) | (room.slots < len(group))
+        yield -np.add.reduceat(own * ~self.to_come + own, table.rack_starts)[table.rack]
+        yield own == 0
+        yield ~self.patched
+        yield room.cpu
