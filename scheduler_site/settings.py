@@ -37,7 +37,7 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 1024 * 1024  # of a form or a JSON body; snapshots and files may be larger
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the form of guarantees has eight for each tenant
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the form of guarantees has twelve for each tenant
 
 ROUND_LEASE_SECONDS = env.float("FAIRWEATHER_LEASE_SECONDS", 15)
 HISTORY_DAYS = max(1, env.int("FAIRWEATHER_HISTORY_DAYS", 400))

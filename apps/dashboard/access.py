@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 from django.contrib import messages
@@ -43,6 +43,18 @@ class Abilities:
     def administer(self) -> bool:
         return self.account.has_role(Role.ADMIN)
 
+    @cached_property
+    def divide_among(self) -> set[str]:
+        """The children of the parent that it manages."""
+        parent = self.account.manages
+        return set(
+            self.cluster.guarantees.filter(parent=parent).values_list("tenant", flat=True) if parent else ()
+        )
+
+    @property
+    def edit_guarantees(self) -> bool:
+        return self.administer or bool(self.divide_among)
+
     @property
     def close_hosts(self) -> bool:
         return self.operate and not refusal(self.cluster, CloseHost("any", "blacklist"))
@@ -68,13 +80,13 @@ class PageRequest(HttpRequest):
     address: str  # set by the answer to a POST that a GET of this address would draw again
 
 
-def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
-    """For a page that belongs to no cluster."""
+def page(role: Role = Role.VIEWER, *, managers: bool = False) -> Callable[[View], View]:
+    """For a page that belongs to no cluster. With `managers`, whoever manages a parent is let in too."""
 
     def decorate(view: View) -> View:
         @wraps(view)
         def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
-            if not request.user.has_role(role):
+            if not (request.user.has_role(role) or (managers and request.user.manages)):
                 raise PermissionDenied(f"This needs the {role} role.")
             request.stamp = ""
             response = view(request, **kwargs)
@@ -86,14 +98,14 @@ def page(role: Role = Role.VIEWER) -> Callable[[View], View]:
     return decorate
 
 
-def cluster_page(role: Role = Role.VIEWER) -> Callable[[View], View]:
+def cluster_page(role: Role = Role.VIEWER, *, managers: bool = False) -> Callable[[View], View]:
     """Calls the view with the Cluster that the URL names, unless the reader's copy is still current.
 
     A refused edit that the view does not catch becomes a message on the page that it came from.
     """
 
     def decorate(view: View) -> View:
-        @page(role)
+        @page(role, managers=managers)
         @refresh.in_turn
         @wraps(view)
         def in_cluster(request: PageRequest, cluster: str, **kwargs: Any) -> HttpResponseBase:

@@ -81,12 +81,12 @@ def gauge(label: str, bar: str) -> str:
 
 
 def utilization(tenant: Tenant, resource: str) -> str:
-    """Used ÷ guarantee, over a bar whose part above the guarantee has the colour of borrowing."""
-    ratio, used = getattr(tenant.utilization, resource), getattr(tenant.used, resource)
+    """Its subtree's use ÷ guarantee, over a bar whose part above that has the colour of borrowing."""
+    ratio, used = getattr(tenant.subtree.utilization, resource), getattr(tenant.subtree.used, resource)
     if ratio is None:
         amount = units.amount(resource, used)
         return gauge(f"borrowing {amount}", _bar(("borrowed", 1))) if used else text.UNKNOWN
-    within = "isolated" if tenant.isolated_nodes else "guaranteed"
+    within = "isolated" if tenant.isolated_nodes and not tenant.children else "guaranteed"
     parts = [(within, 1 / ratio), ("borrowed", 1 - 1 / ratio)] if ratio > 1 else [(within, ratio)]
     return gauge(text.percent(ratio), _bar(*parts))
 

@@ -37,6 +37,8 @@ class Query:
     tenant: str = ""
     cursor: Cursor | None = None
     guarantee_rows: bool = False  # where a bill is split by topology or class, a row for each guarantee
+    rolled_up: bool = False  # a tenant's row covers its subtree
+    under: str = ""  # whose children have the rolled-up rows, in place of the top level
 
     def whole(self, *group_by: str) -> "Query":
         """The same range and tenant as one period."""
@@ -72,9 +74,15 @@ def parse_query(values: Mapping[str, str], *, groups: tuple[str, ...], interval:
         raise InputError("group_by", f"choose from: {', '.join(groups)}")
     if tenant := values.get("tenant", ""):
         check_name(tenant, "tenant")
+    if under := values.get("under", ""):
+        check_name(under, "under")
+    if rolled_up := bool(under) or "subtree" in group_by:
+        if "topology" in group_by:
+            raise InputError("group_by", "a subtree's rows cannot be split by topology; ask for one tenant's")
+        group_by = group_by - {"subtree"} | {"tenant"} if "subtree" in group_by else group_by
     cursor = _parse_cursor(values.get("cursor", ""))
     guarantee_rows = _parse_flag(values.get("guarantee_rows") or "false", "guarantee_rows")
-    return Query(start, end, zone, interval, group_by, tenant, cursor, guarantee_rows)
+    return Query(start, end, zone, interval, group_by, tenant, cursor, guarantee_rows, rolled_up, under)
 
 
 def first_of_last(days: int, today: date) -> date:

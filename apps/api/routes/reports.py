@@ -107,6 +107,9 @@ def _parameters(report: Report[Any]) -> list[OpenApiParameter]:
         text_parameter("group_by", f"Any of {', '.join(report.groups)}, separated by commas.", "tenant"),
         OpenApiParameter("interval", enum=INTERVALS, default=report.interval),
         OpenApiParameter("tenant", description="Only this tenant."),
+        OpenApiParameter(
+            "under", description="A row for each child's subtree, and one for the parent's own."
+        ),
         *([guarantee_rows] if report.priced else []),
         OpenApiParameter("cursor", description="From `next`."),
         OpenApiParameter("page_size", int, description=f"At most {MAX_PAGE_SIZE}. CSV is not paged."),

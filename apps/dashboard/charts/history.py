@@ -57,7 +57,7 @@ def _usage_chart(axis: "Axis", rows: list[UtilizationRow], resource: str) -> Cha
 
     series = [Series(one.capitalize(), line(one), one) for one in USED_CLASSES]
     series = [one for one in series if any(one.values)]
-    limit = "guarantee" if axis.query.tenant else "capacity"
+    limit = "guarantee" if axis.query.tenant or axis.query.under else "capacity"
     series.append(Series(limit.capitalize(), line(limit), reference=True))
     series.append(Series("Requested", line("requested"), "series-2", reference=True))
     return axis.chart(f"history-{resource}", f"{name} in use", series, unit, stacked=True)
@@ -79,8 +79,10 @@ def utilization_chart(timeline: Timeline, query: Query) -> Chart:
 
 
 def chargeback_charts(timeline: Timeline, query: Query) -> list[Chart]:
-    """By tenant, or by topology within one tenant."""
-    subject = "topology" if query.tenant else "tenant"
+    """By tenant, by child within one subtree, or by topology within one tenant."""
+    if query.rolled_up and query.tenant and not query.under:
+        query = replace(query, under=query.tenant, tenant="")
+    subject = "topology" if query.tenant and not query.rolled_up else "tenant"
     parts: dict[str, list[ChargebackRow]] = {}
     for row in CHARGEBACK.rows(timeline, query.whole(subject, "class")):
         parts.setdefault(getattr(row, subject), []).append(row)

@@ -1,32 +1,55 @@
 """Who uses what, by class of capacity."""
 
-from collections.abc import Iterable
-
 from django.db.models import Sum
 
-from apps.clusters.models import Cluster, Topology
-from apps.clusters.models.facts import Demand
+from apps.clusters.models import Cluster, Tenant, Topology
+from apps.clusters.selectors import tree
 from apps.dashboard import text
 from apps.dashboard.charts.figures import Chart, Series, bar_chart
-from apps.engine.accounting import USED_CLASSES
+from apps.engine.accounting import USED_CLASSES, Amounts
 
 MOST_BARS = 12
+MOST_BRANCHES = 20
 
 
 def tenants_chart(cluster: Cluster, resource: str) -> Chart:
     """The tenants that use most, each against its guarantee."""
     largest = list(
-        cluster.tenants.order_by(f"-used_{resource}", f"-guarantee_{resource}", "name")[: MOST_BARS + 1]
+        cluster.tenants.exclude(children__gt=0, used_cpu=0, used_memory=0).order_by(
+            f"-used_{resource}", f"-guarantee_{resource}", "name"
+        )[: MOST_BARS + 1]
     )
     shown = largest[:MOST_BARS]
-    guarantees = [getattr(tenant.guarantee, resource) / text.PER_UNIT[resource] for tenant in shown]
-    series = _by_class(shown, resource)
+    guarantees = [getattr(tenant.own_guarantee, resource) / text.PER_UNIT[resource] for tenant in shown]
+    series = _by_class([tenant.classes for tenant in shown], resource)
     if any(guarantees):
         series.append(Series("Guarantee", guarantees, reference=True))
     return bar_chart(
         id=f"tenants-{resource}",
         title=f"{text.RESOURCES[resource]} by tenant{_cut(len(largest))}",
         categories=[tenant.name for tenant in shown],
+        series=series,
+        category_title="Tenant",
+        value_title=text.UNITS[resource],
+    )
+
+
+def tree_chart(cluster: Cluster, top: Tenant | None, resource: str) -> Chart:
+    """Each subtree against its guarantee, for as many levels as there is room for."""
+    largest = tree.largest(cluster, top, resource, MOST_BRANCHES + 1)
+    place = {tenant.name: index for index, tenant in enumerate(largest)}
+    shown = sorted(largest[:MOST_BRANCHES], key=lambda t: [place.get(n, 0) for n in (*t.ancestors, t.name)])
+    unit = text.PER_UNIT[resource]
+    series = _by_class([tenant.subtree.classes for tenant in shown], resource)
+    series.append(Series("Guarantee", [getattr(t.guarantee, resource) / unit for t in shown], reference=True))
+    limits = [getattr(tenant.limit, resource, None) for tenant in shown]
+    if any(limit is not None for limit in limits):
+        series.append(Series("Limit", [limit and limit / unit for limit in limits], "bad", reference=True))
+    cut = f" (the top {MOST_BRANCHES})" if len(largest) > MOST_BRANCHES else ""
+    return bar_chart(
+        id=f"tenants-{resource}",
+        title=f"{text.RESOURCES[resource]} at each level{cut}",
+        categories=[f"{t.parent} / {t.name}" if t.parent in place else t.name for t in shown],
         series=series,
         category_title="Tenant",
         value_title=text.UNITS[resource],
@@ -47,8 +70,7 @@ def racks_chart(topology: Topology) -> Chart:
     )
 
 
-def _by_class(rows: Iterable[Demand], resource: str) -> list[Series]:
-    classes = [row.classes for row in rows]
+def _by_class(classes: list[dict[str, Amounts]], resource: str) -> list[Series]:
     series = [
         Series(
             name.capitalize(), [getattr(c[name], resource) / text.PER_UNIT[resource] for c in classes], name

@@ -4,10 +4,12 @@ from django import forms
 
 from apps.accounts.permissions import denial
 from apps.clusters.models import Cluster
+from apps.clusters.models.limits import limit_of
 from apps.clusters.modes import refusal
 from apps.dashboard.access import PageRequest
 from apps.dashboard.forms.amounts import CpuField, ShareField
 from apps.dashboard.forms.base import ChangeForm, ClusterNameField
+from apps.dashboard.forms.limits import LimitField
 from apps.dashboard.forms.stored import StoredValuesForm
 from apps.engine.changes import SetSettings
 from apps.engine.snapshot import MAX_EXECUTORS
@@ -46,6 +48,10 @@ class SettingsForm(ChangeForm):
     min_worker_cpu = CpuField(
         label="Least CPU charged for a worker", help_text="Write 0.5 cores, or plain 50 (percent of a core)."
     )
+    default_limit = LimitField(
+        help_text="Caps each tenant that has no limit and no children, and any new owner. It never cuts "
+        "below a guarantee. Leave it empty for none."
+    )
     drain_batch = forms.IntegerField(
         label="Workers that a drain moves in one round",
         required=False,
@@ -56,7 +62,12 @@ class SettingsForm(ChangeForm):
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:
         stored = {name: getattr(cluster, name) for name in self.base_fields}
+        stored["default_limit"] = limit_of(cluster.default_limit)
         super().__init__(request, cluster, stored)
+        if (
+            self.is_bound and "default_limit" not in self.data
+        ):  # a script that does not know it leaves it alone
+            del self.fields["default_limit"]
         for name, field in self.fields.items():
             change = SetSettings(**{name: stored[name]})
             field.disabled = bool(refusal(cluster, change) or denial(request.user, cluster, [change]))

@@ -1,27 +1,30 @@
 """Guarantees, one tenant or many. Each row carries the version that it was drawn from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
+from apps.clusters.models.limits import limit_of
 from apps.clusters.models.policy import GuaranteeValues
 from apps.clusters.selectors import lists
 from apps.dashboard.forms.amounts import CpuField, MemoryField
-from apps.engine.changes import SetGuarantee
+from apps.dashboard.forms.limits import LimitField
+from apps.engine.changes import SetGuarantee, tenants_named
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS, Resources, rounded_each
 from apps.engine.units import amount
 from apps.engine.validation import InputError, check_name, check_resources, decode
 from apps.scheduling.selectors import guarantees
 
 ROWS = 100  # on a page
-MOST_ROWS = 500  # with those edited on other pages; their fields fit DATA_UPLOAD_MAX_NUMBER_FIELDS
+MOST_ROWS = 400  # with those edited on other pages; their fields fit DATA_UPLOAD_MAX_NUMBER_FIELDS
 RESOURCE_VALUES = ("cpu", "memory", "resources")
 POOL_VALUES = ("isolated_nodes", "empty_pool")
-VALUES = RESOURCE_VALUES + POOL_VALUES
+TREE_VALUES = ("parent", "limit")
+VALUES = RESOURCE_VALUES + POOL_VALUES + TREE_VALUES
 _RESOURCE = re.compile(r"\s*(\S.*?)\s*[=:]\s*(\d+(?:\.\d+)?)(?:\s*[,;]|\s|$)", re.ASCII)
 
 
@@ -52,6 +55,9 @@ class GuaranteeRow(forms.Form):
 
     tenant = forms.CharField(max_length=255, required=False, strip=False, widget=forms.HiddenInput)
     version = forms.IntegerField(min_value=0, max_value=MAX_INTEGER, required=False, widget=forms.HiddenInput)
+    parent = forms.CharField(
+        max_length=255, required=False, empty_value=None, widget=forms.TextInput({"list": "parents"})
+    )
     cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
     memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
     resources = ResourcesField(
@@ -60,16 +66,17 @@ class GuaranteeRow(forms.Form):
         max_length=4000,
         widget=forms.TextInput({"placeholder": "gpu=2"}),
     )
+    limit = LimitField(widget=forms.TextInput({"title": "Such as 12 cores, 24 GiB, gpu=2"}))
     isolated_nodes = forms.IntegerField(
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
     )
     empty_pool = empty_pool_field()
 
     def __init__(
-        self, cluster: Cluster, index: int, data: Any = None, shown: GuaranteeValues | None = None
+        self, editable: Collection[str], index: int, data: Any = None, shown: GuaranteeValues | None = None
     ) -> None:
         super().__init__(data, prefix=f"g{index}", initial=_texts(shown) if shown else {})
-        for name in RESOURCE_VALUES if cluster.scheduler == "multitenant" else POOL_VALUES:
+        for name in set(VALUES) - set(editable):
             del self.fields[name]
         for name in self.fields.keys() & VALUES:
             self.fields[name].show_hidden_initial = not data or self.add_initial_prefix(name) in data
@@ -93,13 +100,20 @@ class GuaranteeRow(forms.Form):
     def edits(self, before: GuaranteeValues) -> dict[str, Any]:
         typed = {
             name: 0 if self.cleaned_data[name] is None else self.cleaned_data[name]
-            for name in VALUES
+            for name in RESOURCE_VALUES + POOL_VALUES
             if name in self.fields
         }
+        # A script that does not send these must not clear them.
+        typed |= {
+            name: self.cleaned_data[name]
+            for name in TREE_VALUES
+            if name in self.fields and self.add_prefix(name) in self.data
+        }
+        stored = {"parent": before.parent or None, "limit": limit_of(before.limit)}
         return {
             name: value
             for name, value in typed.items()
-            if value != getattr(before, name) and not self._left_alone(name)
+            if value != stored.get(name, getattr(before, name)) and not self._left_alone(name)
         }
 
     def _left_alone(self, name: str) -> bool:
@@ -113,16 +127,25 @@ class GuaranteesForm(forms.Form):
     )
 
     def __init__(
-        self, cluster: Cluster, data: QueryDict | None = None, shown: Sequence[Guarantee | None] = ()
+        self,
+        cluster: Cluster,
+        data: QueryDict | None = None,
+        shown: Sequence[Guarantee | None] = (),
+        *,
+        divides: bool = False,
     ) -> None:
-        """A None in `shown` is an empty row, for a new tenant."""
+        """A None in `shown` is an empty row, for a new tenant. One who only `divides` edits only amounts."""
         super().__init__(data)
-        self.cluster = cluster
+        self.cluster, self.divides = cluster, divides
+        editable: tuple[str, ...] = RESOURCE_VALUES
+        if not divides:
+            pooled = cluster.scheduler == "multitenant"
+            editable = ("parent", *POOL_VALUES) if pooled else RESOURCE_VALUES + TREE_VALUES
         if data is None:
-            self.rows = [GuaranteeRow(cluster, index, shown=one) for index, one in enumerate(shown)]
+            self.rows = [GuaranteeRow(editable, index, shown=one) for index, one in enumerate(shown)]
         else:
             self.rows = [
-                GuaranteeRow(cluster, index, data)
+                GuaranteeRow(editable, index, data)
                 for index in range(MOST_ROWS + 1)
                 if f"g{index}-tenant" in data
             ]
@@ -144,7 +167,13 @@ class GuaranteesForm(forms.Form):
         return [(row, edits) for row, edits in pairs if edits or row.is_new]
 
     def changes(self) -> list[SetGuarantee]:
-        return [SetGuarantee(row.seen[0], **edits) for row, edits in self.edited()]
+        changes = [SetGuarantee(row.seen[0], **edits) for row, edits in self.edited()]
+        # An owner of topologies is listed as a tenant, but needs an entry of its own to be a parent.
+        parents = {change.parent for change in changes if change.parent} - tenants_named(changes)
+        owners = self.cluster.tenants.filter(name__in=parents).exclude(
+            name__in=self.cluster.guarantees.values("tenant")
+        )
+        return changes + [SetGuarantee(owner.name) for owner in owners.order_by("name")]
 
     def versions(self) -> dict[str, int]:
         return dict(row.seen for row, _ in self.edited())
@@ -160,7 +189,7 @@ class GuaranteesForm(forms.Form):
                     if name not in edits:
                         data[row.add_prefix(name)] = str(text)
                 notices.append(_conflict_notice(version, self.cluster))
-        form = GuaranteesForm(self.cluster, data)
+        form = GuaranteesForm(self.cluster, data, divides=self.divides)
         for notice in notices or ["A guarantee has changed meanwhile. Reload the page."]:
             form.add_error(None, notice)
         return form
@@ -174,6 +203,12 @@ def _conflict_notice(version: GuaranteeVersion, cluster: Cluster) -> str:
 
 
 def summary(values: GuaranteeValues, cluster: Cluster) -> str:
+    under = f", under {values.parent}" if values.parent else ""
+    limit = "" if values.limit is None else f"; limit {LimitField.as_typed(limit_of(values.limit))}"
+    return _amounts(values, cluster) + under + limit
+
+
+def _amounts(values: GuaranteeValues, cluster: Cluster) -> str:
     if cluster.scheduler == "multitenant":
         return "isolated with no supervisors" if values.empty_pool else f"{values.isolated_nodes:,} isolated"
     figures = {"cpu": values.cpu, "memory": values.memory} | values.resources
@@ -189,4 +224,6 @@ def _texts(values: GuaranteeValues) -> dict[str, object]:
         "resources": ", ".join(f"{name}={value:.12g}" for name, value in values.resources.items()),
         "isolated_nodes": values.isolated_nodes,
         "empty_pool": values.empty_pool,
+        "parent": values.parent,
+        "limit": LimitField.as_typed(limit_of(values.limit)),
     }

@@ -12,8 +12,10 @@ from apps.reports.selectors.reports import Report
 INTERVALS = [("total", "Whole range"), ("hour", "Hour"), ("day", "Day"), ("month", "Month")]
 GROUPINGS = {
     "tenant": "Tenant",
+    "subtree": "Subtree",
     "topology": "Topology",
     "tenant,class": "Tenant and class",
+    "subtree,class": "Subtree and class",
     "topology,class": "Topology and class",
     "class": "Class",
     "cluster": "Whole cluster",
@@ -34,12 +36,13 @@ def _moment(label: str, given: str, hint: str) -> forms.CharField:
 class ReportForm(forms.Form):
     query: Query | None = None
 
-    def __init__(self, values: QueryDict, report: Report[Any], tenants: list[str], now: datetime) -> None:
+    def __init__(
+        self, values: QueryDict, report: Report[Any], tenants: list[str], parents: list[str], now: datetime
+    ) -> None:
         super().__init__(values)
         self.report, self.now = report, now
-        groupings = [
-            (key, label) for key, label in GROUPINGS.items() if {*key.split(",")} <= {*report.groups}
-        ]
+        groups = {*report.groups} - (set() if parents else {"subtree"})
+        groupings = [(key, label) for key, label in GROUPINGS.items() if {*key.split(",")} <= groups]
         self.fields = {
             "from": _moment("From", values.get("from") or "", "Seven days ago, if empty"),
             "to": _moment("To (not included)", values.get("to") or "", "Now, if empty"),
@@ -50,6 +53,9 @@ class ReportForm(forms.Form):
                 "Tenant", [("", "All"), *((name, name) for name in tenants)], values.get("tenant")
             ),
         }
+        if parents or values.get("under"):
+            choices = [("", "Any"), *((name, name) for name in parents)]
+            self.fields["under"] = menu_field("Under", choices, values.get("under"))
         if len(groupings) == 1:
             del self.fields["group_by"]
 

@@ -10,6 +10,7 @@ from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.closing import without_weakening
 from apps.dashboard.forms.amounts import CpuField, MemoryField
 from apps.dashboard.forms.guarantees import POOL_VALUES, empty_pool_field
+from apps.dashboard.forms.limits import LimitField
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
 from apps.engine.snapshot import MAX_INTEGER, MAX_SUPERVISORS
@@ -76,10 +77,14 @@ class GuaranteeAddition(Addition):
         label="Isolated supervisors", min_value=0, max_value=MAX_SUPERVISORS, required=False
     )
     empty_pool = empty_pool_field()
+    parent = forms.CharField(
+        max_length=255, required=False, empty_value=None, widget=forms.TextInput({"list": "known-tenants"})
+    )
+    limit = LimitField()
 
     def __init__(self, cluster: Cluster, data: Any) -> None:
         super().__init__(cluster, data)
-        for name in ("cpu", "memory") if cluster.scheduler == "multitenant" else POOL_VALUES:
+        for name in ("cpu", "memory", "limit") if cluster.scheduler == "multitenant" else POOL_VALUES:
             del self.fields[name]
 
     def changes(self, earlier: list[ops.Change]) -> list[ops.Change]:

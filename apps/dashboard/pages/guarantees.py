@@ -1,6 +1,6 @@
 """Editing guarantees with a preview, their history, and rolling one back."""
 
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -8,7 +8,9 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
-from apps.clusters.models import Cluster
+from apps.accounts.permissions import denial
+from apps.clusters.models import Cluster, Guarantee
+from apps.clusters.selectors import lists
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.editing import Edit, apply_changes, carry_out
@@ -16,33 +18,57 @@ from apps.dashboard.forms.base import refusals_shown_on
 from apps.dashboard.forms.guarantees import MOST_ROWS, ROWS, GuaranteesForm
 from apps.dashboard.markup import url_of
 from apps.dashboard.previews import PreviewPanel
+from apps.engine.tree import Tree
 from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.selectors.previews import preview_in_turn
 from apps.scheduling.services.changes import StaleGuarantee, check_versions
 
 VERSIONS_SHOWN = 50
+SUGGESTIONS = 500
 
 
-@cluster_page(Role.ADMIN)
+@cluster_page(Role.ADMIN, managers=True)
 def edit_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
     """A tenant's own page posts its one row here too."""
-    page = None
+    if not request.may.edit_guarantees:
+        raise PermissionDenied(f"{request.user.manages} has no children in this cluster.")
+    page, divides = None, not request.may.administer
     if request.method == "POST":
-        form = GuaranteesForm(cluster, request.POST)
-        if form.is_valid():
+        form = GuaranteesForm(cluster, request.POST, divides=divides)
+        if form.is_valid() and _is_allowed(request, form):
             with refusals_shown_on(form):
                 try:
                     return _save(request, cluster, form)
                 except StaleGuarantee:
                     form = form.rebased()
     else:
-        found = guarantees.guarantees(cluster=cluster)
+        found = _in_tree_order(guarantees.guarantees(cluster=cluster))
+        found = [one for one in found if not divides or one.tenant in request.may.divide_among]
         page = Paginator(found, ROWS).get_page(request.GET.get("page"))
         # static/js/drafts.js asks for the rows that were edited on other pages.
         edited = set(request.GET.getlist("also")) - {one.tenant for one in page}
         carried = [one for one in found if one.tenant in edited][: MOST_ROWS - ROWS]
-        form = GuaranteesForm(cluster, shown=[*carried, *page, None])
-    return render(request, "guarantees/edit.html", {"cluster": cluster, "form": form, "page": page})
+        form = GuaranteesForm(cluster, shown=[*carried, *page, *([] if divides else [None])], divides=divides)
+    context = {
+        "cluster": cluster,
+        "form": form,
+        "page": page,
+        "divided": lists.guarantee(cluster, request.user.manages) if divides else None,
+        "parents": cluster.tenants.order_by("-children", "name").values_list("name", flat=True)[:SUGGESTIONS],
+    }
+    return render(request, "guarantees/edit.html", context)
+
+
+def _in_tree_order(found: list[Guarantee]) -> list[Guarantee]:
+    by_name = {one.tenant: one for one in found}
+    return [by_name[name] for name in Tree(one.as_tenant() for one in found).in_order()]
+
+
+def _is_allowed(request: PageRequest, form: GuaranteesForm) -> bool:
+    """A manager who promises too much gets the form back, with the figures."""
+    if form.divides and (cause := denial(request.user, form.cluster, form.changes())):
+        form.add_error(None, cause)
+    return not form.errors
 
 
 def _save(request: PageRequest, cluster: Cluster, form: GuaranteesForm) -> HttpResponse:
@@ -57,10 +83,10 @@ def _save(request: PageRequest, cluster: Cluster, form: GuaranteesForm) -> HttpR
 
 
 @require_POST
-@cluster_page(Role.ADMIN)
+@cluster_page(Role.ADMIN, managers=True)
 def preview_guarantees(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    form, panel = GuaranteesForm(cluster, request.POST), None
-    if form.is_valid() and (changes := form.changes()):
+    form, panel = GuaranteesForm(cluster, request.POST, divides=not request.may.administer), None
+    if form.is_valid() and _is_allowed(request, form) and (changes := form.changes()):
         with refusals_shown_on(form):
             panel = PreviewPanel(cluster, changes, preview_in_turn(cluster=cluster, changes=changes))
     return render(request, "guarantees/preview.html", {"cluster": cluster, "form": form, "panel": panel})
@@ -76,7 +102,7 @@ def history(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 
 @require_POST
-@cluster_page(Role.ADMIN)
+@cluster_page(Role.ADMIN, managers=True)
 def roll_back(request: PageRequest, cluster: Cluster, pk: int) -> HttpResponse:
     old = get_object_or_404(cluster.guarantee_versions, pk=pk)
     try:

@@ -19,6 +19,7 @@ from apps.dashboard.tables.reports import money, report_grid
 from apps.reports.periods import local
 from apps.reports.query import Query, first_of_last
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION, Report
+from apps.reports.selectors.subjects import parents_with_history
 from apps.reports.selectors.timeline import Timeline, tenants_with_history
 
 PAGE_SIZE = 100
@@ -71,7 +72,8 @@ def delivery(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 def _report_page(request: PageRequest, cluster: Cluster, report: Report[Any], panels: Panels) -> HttpResponse:
     now, values = timezone.now(), request.GET
-    form = ReportForm(values, report, tenants_with_history(cluster), now)
+    parents = parents_with_history(cluster)
+    form = ReportForm(values, report, tenants_with_history(cluster), parents, now)
     context: dict[str, Any] = {"cluster": cluster, "filters": form}
     if form.is_valid() and (query := form.query):
         timeline = Timeline(cluster, now)
@@ -80,7 +82,7 @@ def _report_page(request: PageRequest, cluster: Cluster, report: Report[Any], pa
             "query": query,
             "whole": timeline.whole(query),
             "timeline": timeline,
-            "grid": report_grid(report.name, rows, query, values),
+            "grid": report_grid(report.name, rows, query, values, set(parents)),
             "export": _export(report, timeline, query, values),
             "first_page": query.cursor and _address(values),
             "next_page": cursor and _address(values, **query.continued(cursor)),

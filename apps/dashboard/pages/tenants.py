@@ -1,48 +1,78 @@
 from typing import Any
 
-from django.db.models import Case, F, Value, When
-from django.db.models.functions import Coalesce
+from django import forms
+from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models.functions import Coalesce, NullIf
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 
 from apps.clusters.filters import TenantFilter
-from apps.clusters.models import Cluster
-from apps.clusters.selectors import lists
+from apps.clusters.models import Cluster, Tenant
+from apps.clusters.selectors import lists, tree
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
-from apps.dashboard.charts.usage import tenants_chart
+from apps.dashboard.charts.usage import tenants_chart, tree_chart
 from apps.dashboard.forms.filters import filter_bar
 from apps.dashboard.tables.queues import queue_context
 from apps.dashboard.tables.tenants import TenantTable
+from apps.scheduling.selectors import guarantees
 
 ABOVE_EVERY_RATIO = 1e18
 
 
 @cluster_page()
 def tenants(request: PageRequest, cluster: Cluster) -> HttpResponse:
-    ranks = {f"{resource}_rank": _utilization_rank(resource) for resource in text.RESOURCES}
-    bar = filter_bar(TenantFilter, request, lists.tenants(cluster).annotate(**ranks), search=None)
-    table = TenantTable(
-        request,
-        cluster,
-        bar.qs,
-        exclude=("requested_cpu", "requested_memory") if cluster.scheduler == "multitenant" else ("nodes",),
-        empty_text="No tenants here. A tenant appears when it has a guarantee or a topology.",
-    )
+    has_tree = tree.has_tree(cluster)
+    under = request.GET.get("under", "")
+    top = cluster.tenants.filter(name=under).first() if under and under.isprintable() else None
+    bar = filter_bar(TenantFilter, request, _ranked(cluster, top), search=None)
+    rows = bar.qs
+    if top:  # a search stays within the subtree
+        bar.form.fields["under"] = forms.CharField(required=False, widget=forms.HiddenInput)
     context = {
         "cluster": cluster,
         "totals": cluster.totals,
         "filters": bar.form,
-        "table": table,
-        "tenant_charts": [tenants_chart(cluster, resource) for resource in text.RESOURCES],
+        "has_tree": has_tree,
+        "top": top,
+        "table": _table(request, cluster, rows, top, indented=not request.GET.get("search")),
+        "tenant_charts": [
+            tree_chart(cluster, top, resource) if has_tree else tenants_chart(cluster, resource)
+            for resource in text.RESOURCES
+        ],
     }
     return render(request, "tenants/index.html", context)
 
 
+def _table(
+    request: PageRequest, cluster: Cluster, rows: Any, top: Tenant | None, *, indented: bool, **options: Any
+) -> TenantTable:
+    pooled = cluster.scheduler == "multitenant"
+    left_out = ["requested_cpu", "requested_memory"] if pooled else ["nodes"]
+    if pooled or not cluster.tenants.filter(stored_limit__isnull=False).exists():
+        left_out.append("limit")
+    return TenantTable(
+        request,
+        cluster,
+        rows,
+        top_depth=(len(top.ancestors) if top else 0) if indented else None,
+        exclude=left_out,
+        empty_text="No tenants here. A tenant appears when it has a guarantee or a topology.",
+        **options,
+    )
+
+
+def _ranked(cluster: Cluster, top: Tenant | None) -> QuerySet[Tenant, Any]:
+    ranks = {f"{resource}_rank": _utilization_rank(resource) for resource in text.RESOURCES}
+    return tree.tenants(cluster, top).annotate(**ranks)
+
+
 def _utilization_rank(resource: str) -> Coalesce:
-    borrowing = When(**{f"used_{resource}__gt": 0}, then=Value(ABOVE_EVERY_RATIO))
-    return Coalesce(F(f"{resource}_utilization"), Case(borrowing, default=Value(-1.0)))
+    used, guarantee = f"subtree_used_{resource}", f"guarantee_{resource}"
+    of_subtree = When(children__gt=0, then=F(used) / NullIf(guarantee, 0.0))
+    borrowing = When(**{f"{used}__gt": 0}, then=Value(ABOVE_EVERY_RATIO))
+    return Coalesce(Case(of_subtree, default=f"{resource}_utilization"), Case(borrowing, default=Value(-1.0)))
 
 
 @cluster_page()
@@ -54,10 +84,17 @@ def tenant(request: PageRequest, cluster: Cluster, name: str) -> HttpResponse:
         "cluster": cluster,
         "tenant": found,
         "guarantee": lists.guarantee(cluster, name),
+        "warnings": guarantees.warnings_about(cluster=cluster, tenant=name),
+        "limited": [one for one in (found, *reversed(tree.ancestors(cluster, found))) if one.limit],
         "next_to_start": names.get(found.next_to_start),
         "first_to_evict": names.get(found.first_to_evict),
         **queue_context(request, cluster, own.order_by(*lists.QUEUE_ORDER), one_tenant=True),
     }
+    if found.children:
+        context["subtree"] = _table(
+            request, cluster, _ranked(cluster, found), found, indented=True, prefix="subtree-", per_page=20
+        )
+        context["tenant_charts"] = [tree_chart(cluster, found, resource) for resource in text.RESOURCES]
     return render(request, "tenants/tenant.html", context)
 
 

@@ -1,6 +1,6 @@
 """The reports' tables. Their rows are computed and paged by cursor, which django-tables2 cannot do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -105,12 +105,17 @@ COLUMNS = {
 }
 
 
-def report_grid(report: str, rows: Sequence[Row], query: Query, values: QueryDict) -> Grid:
+def report_grid(
+    report: str, rows: Sequence[Row], query: Query, values: QueryDict, parents: Container[str] = ()
+) -> Grid:
     """A tenant's name narrows the report, which works for a tenant that is gone too."""
     kept = {name: value for name, value in values.items() if name != "cursor"}
 
     def tenant(name: str) -> str:
-        return format_html('<a href="?{}">{}</a>', urlencode(kept | {"tenant": name}), name)
+        if name == query.under and "tenant" in query.group_by:
+            return format_html('{} <span class="muted">itself</span>', name)
+        narrowed = {"under": name, "tenant": ""} if query.rolled_up and name in parents else {"tenant": name}
+        return format_html('<a href="?{}">{}</a>', urlencode(kept | narrowed), name)
 
     columns = [
         Column("Tenant", "tenant", tenant, number=False, optional=True),

@@ -9,6 +9,7 @@ from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion, Topology
 from apps.dashboard import text
 from apps.dashboard.charts.causes import causes_chart
 from apps.dashboard.forms.guarantees import GuaranteesForm, summary
+from apps.engine.snapshot import Limit
 from apps.engine.units import amount, exact_amount
 from apps.scheduling.analysis.effects import TenantStanding
 from apps.scheduling.selectors import guarantees, rollbacks
@@ -19,6 +20,7 @@ RECENT_VERSIONS = 5
 
 register = template.Library()
 register.filter(guarantees.diff)
+register.filter(guarantees.tree_diff)
 register.filter("guarantee_summary", summary)
 
 
@@ -32,6 +34,12 @@ def of(value: float, resource: str) -> str:
 def exactly_of(value: float, resource: str) -> str:
     """For the two sides of a change."""
     return exact_amount(resource, value)
+
+
+@register.filter
+def tree_value(value: str | Limit | None) -> str:
+    """A parent or a limit."""
+    return value if isinstance(value, str) else text.limit(value)
 
 
 @register.filter
@@ -58,8 +66,8 @@ def why_waiting(cluster: Cluster, topology: Topology) -> dict[str, Any]:
 
 
 @register.simple_tag
-def guarantee_form(cluster: Cluster, guarantee: Guarantee) -> GuaranteesForm:
-    return GuaranteesForm(cluster, shown=[guarantee])
+def guarantee_form(cluster: Cluster, guarantee: Guarantee, administers: bool) -> GuaranteesForm:
+    return GuaranteesForm(cluster, shown=[guarantee], divides=not administers)
 
 
 @register.simple_tag
@@ -75,8 +83,8 @@ def with_last_shared(cluster: Cluster, versions: Iterable[GuaranteeVersion]) -> 
 
 
 @register.simple_tag
-def guarantee_warnings(cluster: Cluster) -> list[str]:
-    return guarantees.warnings(cluster=cluster)
+def guarantee_warnings(cluster: Cluster) -> guarantees.Warnings:
+    return guarantees.warnings_by_kind(cluster=cluster)
 
 
 @register.inclusion_tag("guarantees/unused_pools.html")

@@ -32,9 +32,10 @@ def subject_page(alert: Alert) -> str | None:
 
 
 @register.inclusion_tag("reports/history_panel.html")
-def history_panel(cluster: Cluster, tenant: str = "") -> dict[str, Any]:
+def history_panel(cluster: Cluster, tenant: str = "", *, rolled_up: bool = False) -> dict[str, Any]:
     now = timezone.now()
     asked = {"from": str(first_of_last(7, now.date()))} | ({"tenant": tenant} if tenant else {})
+    asked |= {"group_by": "subtree"} if rolled_up else {}
     timeline, query = Timeline(cluster, now), UTILIZATION.query(asked, now).whole()
     context = {
         "cluster": cluster,
@@ -71,7 +72,10 @@ def alerts_panel(cluster: Cluster) -> dict[str, Any]:
 def report_tabs(context: RequestContext) -> dict[str, Any]:
     """The tabs carry the range and the tenant along."""
     request: Any = context["request"]
-    kept = urlencode({k: v for k in ("from", "to", "tz", "interval", "tenant") if (v := request.GET.get(k))})
+    asked = {k: v for k in ("from", "to", "tz", "interval", "tenant", "under") if (v := request.GET.get(k))}
+    kept = urlencode(
+        asked | ({"group_by": "subtree"} if "subtree" in request.GET.get("group_by", "") else {})
+    )
     links = navigation.links(
         navigation.TABS["reports"], cluster=context["cluster"], account=request.user, path=request.path
     )

@@ -27,7 +27,13 @@ HELP = {
     "cluster_topologies": "Topologies by state",
     "cluster_hosts": "Hosts by status",
     "cluster_data_age_seconds": "Time since Storm last reported",
-    "tenant_guarantee": "The guarantee",
+    "tenant_guarantee": "The guarantee; for a parent, what it has not divided among its children",
+    "tenant_limit": "The limit in effect on the tenant and all below it; absent without one",
+    "tenant_parent_info": "The tenant's parent; absent without one",
+    "subtree_guarantee": "A parent's whole guarantee",
+    "subtree_requested": "What a parent and all below it ask for",
+    "subtree_used": "What a parent and all below it are charged, by class; borrowed is from outside",
+    "subtree_topologies": "Running and pending topologies of a parent and all below it",
     "tenant_requested": "What all the tenant's topologies ask for",
     "tenant_used": "What the tenant's workers are charged, by class",
     "tenant_utilization_ratio": "Used divided by guarantee; absent without a guarantee",
@@ -102,7 +108,7 @@ def _tenants(gauges: Gauges, now: datetime) -> None:
     oldest = {(pk, owner): since for pk, owner, since in pending.annotate(Min("state_since"))}
     for tenant in Tenant.objects.annotate(cluster_name=F("cluster__name")).order_by("cluster", "name"):
         labels = {"cluster": tenant.cluster_name, "tenant": tenant.name}
-        gauges.add_amounts("tenant_guarantee", tenant.guarantee, labels)
+        gauges.add_amounts("tenant_guarantee", tenant.own_guarantee, labels)
         gauges.add_amounts("tenant_requested", tenant.requested, labels)
         for name, amounts in tenant.classes.items():
             gauges.add_amounts("tenant_used", amounts, labels | {"class": name})
@@ -113,6 +119,25 @@ def _tenants(gauges: Gauges, now: datetime) -> None:
             gauges.add("tenant_topologies", getattr(tenant, queue), labels | {"state": queue})
         waited = now - oldest.get((tenant.cluster_id, tenant.name), now)
         gauges.add("tenant_longest_wait_seconds", waited.total_seconds(), labels)
+        _place_in_tree(gauges, tenant, labels)
+
+
+def _place_in_tree(gauges: Gauges, tenant: Tenant, labels: dict[str, str]) -> None:
+    if tenant.parent:
+        gauges.add("tenant_parent_info", 1, labels | {"parent": tenant.parent})
+    if limit := tenant.limit:
+        if limit.cpu is not None:
+            gauges.add("tenant_limit", limit.cpu / 100, labels, "_cpu_cores")
+        if limit.memory is not None:
+            gauges.add("tenant_limit", limit.memory * BYTES_PER_MB, labels, "_memory_bytes")
+    if tenant.children:
+        labels = labels | {"level": str(len(tenant.ancestors) + 1)}
+        gauges.add_amounts("subtree_guarantee", tenant.guarantee, labels)
+        gauges.add_amounts("subtree_requested", tenant.subtree.requested, labels)
+        for name, amounts in tenant.subtree.classes.items():
+            gauges.add_amounts("subtree_used", amounts, labels | {"class": name})
+        for queue in ("running", "pending"):
+            gauges.add("subtree_topologies", getattr(tenant.subtree, queue), labels | {"state": queue})
 
 
 def _hosts(gauges: Gauges) -> None:

@@ -44,13 +44,13 @@ class Report(Generic[R]):
                     yield place, row
 
 
-UTILIZATION = Report("utilization", UtilizationRow, utilization_rows, ("tenant", "cluster"), "day")
+UTILIZATION = Report("utilization", UtilizationRow, utilization_rows, ("tenant", "subtree", "cluster"), "day")
 CHARGEBACK = Report(
     "chargeback",
     ChargebackRow,
     chargeback_rows,
-    ("tenant", "topology", "class", "cluster"),
+    ("tenant", "subtree", "topology", "class", "cluster"),
     "total",
     priced=True,
 )
-DELIVERY = Report("delivery", DeliveryRow, delivery_rows, ("tenant",), "total")
+DELIVERY = Report("delivery", DeliveryRow, delivery_rows, ("tenant", "subtree"), "total")

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from operator import itemgetter, sub
 from typing import NamedTuple
 
 from django.db import connection
-from django.db.models import Q
 
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import NOTHING, Point, milliseconds, moment_of, silent_since
 from apps.clusters.models import Cluster, History, Series
 from apps.reports.periods import QUARTER, local, period_start, periods
 from apps.reports.query import Query
+from apps.reports.selectors.subjects import Subject, subjects_of
 
 FIRST_BATCH, LARGEST_BATCH = 400, 6400  # lookups in a query: few for a page, many for a whole CSV
 
@@ -41,19 +41,6 @@ class Reading(NamedTuple):
 
     totals: Levels
     levels: list[int]
-
-
-class Subject(NamedTuple):
-    """A series' columns, in the order that rows are sorted by."""
-
-    tenant: str
-    topology: str
-    pk: int
-    first_at: int
-    ended_at: int | None
-
-    def existed_in(self, start: int, end: int) -> bool:
-        return self.first_at < end and (self.ended_at is None or self.ended_at >= start)
 
 
 class Period(NamedTuple):
@@ -122,7 +109,7 @@ class Timeline:
 
     def cells(self, query: Query, *, priced: bool = False) -> Iterator[Cell]:
         """By period, then by name, from the query's cursor on. It reads only as far as it is consumed."""
-        subjects = self._subjects(query)
+        subjects = subjects_of(self.cluster, query, *self.bounds(query))
         spans, size = self._spans(query, priced), FIRST_BATCH
         if query.cursor and (first := next(spans, None)):
             skip = next((n for n, s in enumerate(subjects) if s.pk == query.cursor.series), 0)
@@ -137,24 +124,6 @@ class Timeline:
             return at
         earlier_changes = self.price_changes[: bisect_right(self.price_changes, at)]
         return max(at - at % QUARTER, self.history.since, *earlier_changes)
-
-    def _subjects(self, query: Query) -> list[Subject]:
-        start, end = self.bounds(query)
-        if "topology" in query.group_by:
-            kind = Series.Kind.TOPOLOGY
-        else:
-            kind = Series.Kind.TENANT if query.tenant or "tenant" in query.group_by else Series.Kind.CLUSTER
-        # Only a tenant's series holds its guarantee.
-        kinds = (
-            [kind, Series.Kind.TENANT] if kind == Series.Kind.TOPOLOGY and query.guarantee_rows else [kind]
-        )
-        found = self.cluster.series.filter(
-            Q(ended_at=None) | Q(ended_at__gte=start), kind__in=kinds, first_at__lt=end
-        )
-        if query.tenant:
-            found = found.filter(tenant=query.tenant)
-        # Sorted here, since the two databases collate differently.
-        return sorted(map(Subject._make, found.values_list(*Subject._fields)))
 
     def _spans(self, query: Query, priced: bool) -> Iterator[list[int]]:
         """The moments of each period that overlaps the history."""
@@ -185,7 +154,7 @@ class Timeline:
         alive = [subject for subject in subjects if subject.existed_in(moments[0], moments[-1])]
         # Several periods are only ever asked for when all their series fit one batch.
         for batch in (alive[n : n + size] for n in range(0, len(alive), size)):
-            steps = self._read([subject.pk for subject in batch], moments)
+            steps = self._read([pk for subject in batch for pk in (subject.pk, *subject.added)], moments)
             known = self._known(steps, moments)
             # Periods adjoin, so each series' last reading is its first of the next period.
             last: dict[int, Reading] = {}
@@ -193,7 +162,7 @@ class Timeline:
                 period = self._period(span[0], span[-1], query, known)
                 clock = [known[at] for at in span]
                 for subject in batch:
-                    own = steps.get(subject.pk, [])
+                    own = [steps.get(pk, []) for pk in (subject.pk, *subject.added)]
                     first = last.get(subject.pk) or self._reading(own, span[0], known)
                     readings = [first, *(self._reading(own, at, known) for at in span[1:])]
                     end = last[subject.pk] = readings[-1]
@@ -201,9 +170,14 @@ class Timeline:
                     if first.totals != end.totals or (not period.known and cell.closing.present):
                         yield cell
 
-    def _reading(self, steps: list[RawStep], at: int, known: dict[int, int]) -> Reading:
-        point = self._before(steps, at)
-        return Reading(Levels(*point.totals_at(known[at])), point.levels)
+    def _reading(self, series: list[list[RawStep]], at: int, known: dict[int, int]) -> Reading:
+        """The sum of these series."""
+        point = self._before(series[0], at)
+        totals, levels = point.totals_at(known[at]), point.levels
+        for steps in series[1:]:
+            point = self._before(steps, at)
+            totals, levels = _added(totals, point.totals_at(known[at])), _added(levels, point.levels)
+        return Reading(Levels(*totals), levels)
 
     def _period(self, start: int, end: int, query: Query, known_at: dict[int, int]) -> Period:
         known = known_at[end] - known_at[start]
@@ -237,6 +211,10 @@ class Timeline:
 
     def _within(self, at: int) -> int:
         return min(max(at, self.history.since), self.now)
+
+
+def _added(one: list[int], other: list[int]) -> list[int]:
+    return list(map(sum, zip_longest(one, other, fillvalue=0)))
 
 
 def tenants_with_history(cluster: Cluster) -> list[str]:

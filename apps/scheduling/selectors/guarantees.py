@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from django.db.models import Max, OuterRef, QuerySet, Subquery
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
 from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
@@ -24,6 +24,11 @@ class FieldChange(Struct):
     after: float
 
 
+class Warnings(Struct):
+    oversold: list[str]
+    tree: list[str]
+
+
 class TreeChange(Struct):
     field: Literal["parent", "limit"]
     before: str | Limit | None
@@ -40,11 +45,24 @@ def guarantees(*, cluster: Cluster) -> list[Guarantee]:
 
 
 def warnings(*, cluster: Cluster) -> list[str]:
+    found = warnings_by_kind(cluster=cluster)
+    return found.oversold + found.tree
+
+
+def warnings_by_kind(*, cluster: Cluster) -> Warnings:
     """About our guarantees, even where Storm's own are the ones in effect."""
     ours = [guarantee.as_tenant() for guarantee in cluster.guarantees.all()]
     if cluster.scheduler == "multitenant":
-        return beyond_supervisors(ours, cluster.totals.supervisors)
-    return _oversold(cluster, ours) + tree_warnings(ours)
+        return Warnings(beyond_supervisors(ours, cluster.totals.supervisors), [])
+    return Warnings(_oversold(cluster, ours), tree_warnings(ours))
+
+
+def warnings_about(*, cluster: Cluster, tenant: str) -> list[str]:
+    """Its own guarantee, and how it is divided."""
+    if cluster.scheduler == "multitenant":
+        return []
+    family = cluster.guarantees.filter(Q(tenant=tenant) | Q(parent=tenant))
+    return tree_warnings([row.as_tenant() for row in family])
 
 
 def _oversold(cluster: Cluster, ours: list[Tenant]) -> list[str]:
@@ -60,7 +78,8 @@ def unused_pools(*, cluster: Cluster) -> list[str]:
     """The tenants that have a pool, even an empty one, under a scheduler that has no pools."""
     if cluster.scheduler == "multitenant":
         return []
-    return sorted(ours.tenant for ours in cluster.guarantees.all() if ours.as_tenant().has_pool)
+    pools = cluster.guarantees.filter(Q(isolated_nodes__gt=0) | Q(empty_pool=True))
+    return sorted(pools.values_list("tenant", flat=True))
 
 
 def versions(*, cluster: Cluster) -> QuerySet[GuaranteeVersion, Any]:
