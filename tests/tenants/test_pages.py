@@ -110,7 +110,8 @@ def test_the_editor_sets_and_clears_parents_and_limits(cluster, signed_in):
     assert post_and_confirm(admin, url("guarantees"), form | edits).status_code == 302
     now = stored(cluster)
     assert (now["cy"].parent, now["cy"].limit) == ("all", Limit(600, None, {"gpu": 1}))
-    assert not (now["eng"].limit or now["bo"].parent)
+    assert not now["eng"].limit
+    assert not now["bo"].parent
     assert "parent none → all; limit none → 6 cores and 1 gpu" in words(admin.get(url("guarantee-history")))
     assert "all's children add up to" in words(admin.get(url("tenants")))
 
