@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 
+from django.utils import timezone
 from msgspec.structs import replace
 
-from apps.clusters.models import Cluster
-from apps.engine.changes import SetGuarantee
+from apps.clusters.models import Cluster, Reservation
+from apps.engine.changes import AddReservation, CancelReservation, SetGuarantee
+from apps.engine.reservations import Booking, beyond_limit, beyond_parent
 from apps.engine.snapshot import Tenant
 from apps.engine.tree import Tree
 from apps.engine.units import exact_amount
 
+Division = SetGuarantee | AddReservation | CancelReservation
 
-def division_denial(parent: str, cluster: Cluster, changes: Sequence[SetGuarantee]) -> str | None:
+
+def division_denial(parent: str, cluster: Cluster, changes: Sequence[Division]) -> str | None:
     """Why these changes are more than a division of the parent's guarantee, or None."""
     rows = cluster.guarantees.filter(parent=parent) | cluster.guarantees.filter(tenant=parent)
     before = Tree(row.as_tenant() for row in rows)
     tenants = dict(before.tenants)
-    for change in changes:
+    for change in (change for change in changes if isinstance(change, SetGuarantee)):
         if before.parent(change.tenant) != parent:
             return f"You manage the children of {parent}. {change.tenant}'s guarantee needs the admin role."
         old = tenants[change.tenant]
@@ -31,6 +35,32 @@ def division_denial(parent: str, cluster: Cluster, changes: Sequence[SetGuarante
                 f"{parent}'s children would have {exact_amount(resource, total)} in all, and {parent} has "
                 f"{exact_amount(resource, has.get(resource, 0))}. Lower another's, or ask an admin."
             )
+    return _reservation_denial(parent, cluster, changes, before, Tree(tenants.values()))
+
+
+def _reservation_denial(
+    parent: str, cluster: Cluster, changes: Sequence[Division], before: Tree, after: Tree
+) -> str | None:
+    """A reservation within the parent divides it for a time, so the sum must hold at every moment."""
+    now = timezone.now()
+    stored = {row.pk: row.as_booking() for row in cluster.reservations.filter(state__in=Reservation.OPEN)}
+    added = [Booking.of(change, now) for change in changes if isinstance(change, AddReservation)]
+    cancelled = [stored.pop(c.id) for c in changes if isinstance(c, CancelReservation) and c.id in stored]
+    for one in (*added, *cancelled):
+        if not one.within_parent or before.parent(one.tenant) != parent:
+            return f"You may reserve for {parent}'s children within its guarantee. This needs the admin role."
+    bookings = [*stored.values(), *added]
+    raises = any(_raises_any(before, after.tenants, resource) for resource in ("cpu", "memory"))
+    shares = [one for one in bookings if one.within_parent and before.parent(one.tenant) == parent]
+    for one in shares if raises else added:
+        if excess := beyond_parent(after, bookings, parent, max(one.starts, now), one.ends):
+            figures = " and ".join(exact_amount(*part) for part in excess.items())
+            return (
+                f"With reservations, {parent}'s children would have {figures} more than {parent} has. "
+                "Lower another's, or ask an admin."
+            )
+        if beyond_limit(after, bookings, one.tenant, one):
+            return f"With its reservation {one.tenant} would pass its limit, which needs the admin role."
     return None
 
 

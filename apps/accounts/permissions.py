@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.core.exceptions import PermissionDenied
 
-from apps.accounts.delegation import division_denial
+from apps.accounts.delegation import Division, division_denial
 from apps.accounts.models import Principal, Role
 from apps.clusters.models import AuditEntry, Cluster
 from apps.clusters.services.edits import edit
@@ -27,10 +27,10 @@ def edit_as(
 def denial(principal: Principal, cluster: Cluster, changes: Sequence[ops.Change]) -> str | None:
     """Why the principal may not make these changes, or None."""
     lacking = [change for change in changes if not principal.has_role(_role_for(change))]
-    if principal.manages and (divisions := [c for c in lacking if isinstance(c, ops.SetGuarantee)]):
+    if principal.manages and (divisions := [c for c in lacking if isinstance(c, Division)]):
         if cause := division_denial(principal.manages, cluster, divisions):
             return cause
-        lacking = [change for change in lacking if not isinstance(change, ops.SetGuarantee)]
+        lacking = [change for change in lacking if not isinstance(change, Division)]
     if not lacking:
         return None
     own = set(cluster.topologies.filter(owner=principal.tenant).values_list("key", flat=True))
@@ -57,7 +57,7 @@ def _gives_away(principal: Principal, change: ops.Change) -> bool:
 
 
 def _role_for(change: ops.Change) -> Role:
-    if isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee):
+    if isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee | ops.ReservationChange):
         return Role.ADMIN
     if isinstance(change, ops.SetSettings) and change.given().keys() - OPERATOR_SETTINGS:
         return Role.ADMIN

@@ -33,6 +33,8 @@ ROUTES = [
     "previews",
     "analyses",
     "brake",
+    "reservations",
+    "requests",
     "guarantee_versions",
     "guarantees",
     "tenants",

@@ -6,7 +6,7 @@ import django_filters as filters
 from django import forms
 from django.db.models import QuerySet
 
-from apps.clusters.models import AuditEntry, ClosedHost, Supervisor, Tenant, Topology
+from apps.clusters.models import AuditEntry, ClosedHost, Reservation, Supervisor, Tenant, Topology
 from apps.clusters.times import TimeRange, parse_range
 from apps.engine.validation import InputError
 
@@ -58,6 +58,12 @@ class ClosedHostFilter(filters.FilterSet):  # type: ignore[misc]
     class Meta:
         model = ClosedHost
         fields = ["host", "author"]
+
+
+class ReservationFilter(filters.FilterSet):  # type: ignore[misc]
+    class Meta:
+        model = Reservation
+        fields = ["tenant", "state"]
 
 
 class AuditFilter(filters.FilterSet):  # type: ignore[misc]

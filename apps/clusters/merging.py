@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from apps.clusters.modes import TRAITS, Traits
+from apps.engine.reservations import Booking, with_reservations
 from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Traffic, Worker, milli
 from apps.engine.tree import Tree
 
@@ -18,7 +19,7 @@ RESOURCES: tuple[Literal["cpu", "memory"], ...] = ("cpu", "memory")
 class Policy:
     mode: str
     settings: Settings
-    guarantees: list[Tenant]
+    guarantees: list[Tenant]  # as they are edited, without reservations
     closed: dict[str, str]  # host: blacklist or drain
     overrides: dict[str, dict[str, Any]]  # topology name: the fields that we set
     racks: Rules
@@ -29,6 +30,28 @@ class Policy:
     )  # topology, supervisor, port: Nimbus is to stop these
     published: bool = False  # whether we write the file from which Storm reads its guarantees
     traffic: dict[str, Traffic] = field(default_factory=dict)  # by topology name
+    reservations: list[Booking] = field(default_factory=list)
+    once_reserved: frozenset[str] = frozenset()  # while we publish: tenants that have had a reservation
+
+    @property
+    def in_effect(self) -> list[Tenant]:
+        """The guarantees, with the active reservations added."""
+        return with_reservations(self.guarantees, self.reservations)
+
+    def storms_own(self, reported: list[Tenant]) -> list[Tenant]:
+        """Storm's guarantees, without the reservations that we have published to it.
+
+        Storm reads its file minutes late, so it may still report one that has ended.
+        """
+        if not (self.published and self.once_reserved):
+            return reported
+        ours = {tenant.name: tenant for tenant in self.guarantees}
+        raised = self.once_reserved | {t.name for t in self.in_effect if t != ours.get(t.name)}
+        return [
+            as_in_storm(ours[t.name]) if t.name in raised else t
+            for t in reported
+            if t.name in ours or t.name not in raised
+        ]
 
     @property
     def traits(self) -> Traits:
@@ -55,13 +78,13 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
         mapped = {target for _, target in policy.tenants} - {tenant.name for tenant in facts.tenants}
         return replace(
             merged,
-            tenants=facts.tenants + [as_in_storm(g) for g in policy.guarantees if g.name in mapped],
+            tenants=facts.tenants + [as_in_storm(g) for g in policy.in_effect if g.name in mapped],
             settings=replace(merged.settings, default_limit=None),
         )
     closed = (dict.fromkeys(facts.blacklist, "blacklist") | policy.closed).items()
     return replace(
         merged,
-        tenants=policy.guarantees,
+        tenants=policy.in_effect,
         blacklist=[host for host, kind in closed if kind == "blacklist"],
         draining=[host for host, kind in closed if kind == "drain"],
     )

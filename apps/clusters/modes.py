@@ -57,6 +57,8 @@ def refusal(cluster: "Cluster", change: ops.Change) -> str | None:
     """Why this cluster cannot take the change, or None if it can."""
     if not cluster.traits.live or isinstance(change, ops.SetGuarantee | ops.RemoveGuarantee | ops.OpenHost):
         return None
+    if isinstance(change, ops.ReservationChange):
+        return None
     if isinstance(change, ops.SetSettings) and change.given().keys() == {"default_limit"}:
         return None  # like a guarantee, it is kept for a take-over
     if cluster.storm_schedules:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_policy
+from datetime import datetime
 from functools import cached_property
 
+from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.merging import Policy, as_in_storm, merge, with_overrides
 from apps.engine import changes as ops
 from apps.engine.editing import apply_changes
+from apps.engine.reservations import Booking, bookings_after, with_reservations
 from apps.engine.snapshot import Snapshot, Tenant
 
 
@@ -39,10 +42,35 @@ class ClusterState:
         known = {topology.owner for topology in self.facts.topologies} | {t.name for t in self.facts.tenants}
         return {target for _, target in self.policy.tenants} - known
 
-    def after(self, changes: Sequence[ops.Change]) -> "ClusterState":
+    @cached_property
+    def standing_tenants(self) -> list[Tenant]:
+        """The snapshot's tenants, without any reservation."""
+        if not (self.policy.reservations or self.policy.once_reserved):
+            return self.snapshot.tenants
+        facts = replace(self.facts, tenants=self.policy.storms_own(self.facts.tenants))
+        return merge(facts, replace_policy(self.policy, reservations=[])).tenants
+
+    def after(self, changes: Sequence[ops.Change], now: datetime | None = None) -> "ClusterState":
         """Raises InputError. A change that only Storm can make is taken as made there."""
         if not changes:
             return self
+        edited = self._edited(changes)
+        if not any(isinstance(change, ops.ReservationChange) for change in changes):
+            return edited
+        return edited.reserving(bookings_after(self.policy.reservations, changes, now or timezone.now()))
+
+    def reserving(self, bookings: list[Booking]) -> "ClusterState":
+        """With these reservations in place of its own."""
+        facts, policy = self.facts, replace_policy(self.policy, reservations=bookings)
+        if policy.traits.storm_schedules and policy.published:
+            facts = replace(facts, tenants=self._storms_guarantees(policy, set()))
+        elif policy.traits.storm_schedules:
+            known = set(self.policy.reservations)
+            begun = [one for one in bookings if one not in known and one.tenant not in self.mapped_tenants]
+            facts = replace(facts, tenants=with_reservations(facts.tenants, begun))
+        return ClusterState(facts, policy)
+
+    def _edited(self, changes: Sequence[ops.Change]) -> "ClusterState":
         facts, policy = self.facts, self.policy
         named = ops.tenants_named(changes)
         # Nimbus's own closures are not ours to reopen.
@@ -72,12 +100,13 @@ class ClusterState:
     def _first_guarantees(self, named: set[str]) -> list[Tenant]:
         """What a first guarantee here leaves out stays as Storm has it, or publishing would zero it."""
         new = named - {tenant.name for tenant in self.policy.guarantees}
-        return [t for t in self.facts.tenants if t.name in new and self.policy.traits.storm_schedules]
+        storms = self.policy.storms_own(self.facts.tenants) if self.policy.traits.storm_schedules else []
+        return [t for t in storms if t.name in new]
 
     def _storms_guarantees(self, edited: Policy, named: set[str]) -> list[Tenant]:
         """Once Storm has the edit. Publishing replaces its whole file, whenever our part of that changes."""
         before, after = (
-            [as_in_storm(t) for t in policy.guarantees if t.name not in self.mapped_tenants]
+            [as_in_storm(t) for t in policy.in_effect if t.name not in self.mapped_tenants]
             for policy in (self.policy, edited)
         )
         if edited.published:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -71,6 +71,16 @@ def parse_moment(text: str, zone: ZoneInfo, field: str) -> int:
     if moment.year not in YEARS:
         raise InputError(field, f"must be in the years {YEARS[0]} to {YEARS[-1]}")
     return max(0, milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=zone)))
+
+
+def parse_time(text: str, zone: ZoneInfo, field: str) -> datetime:
+    return moment_of(parse_moment(text, zone, field))
+
+
+def in_utc(moment: datetime) -> str:
+    """For a sentence."""
+    moment = moment.astimezone(UTC)
+    return f"{moment:%a %Y-%m-%d %H:%M}{f':{moment:%S}' if moment.second else ''} UTC"
 
 
 def is_date(text: str) -> bool:

@@ -114,7 +114,7 @@ def _value(field: Field, side: dict[Field, Any], most_items: int) -> str:
         return _figure(field.name, value)
     if field.name in RATES:
         return f"{value} {side[Field('currency', 'currency')]}"
-    if field.name == "expires":
+    if field.name in ("expires", "starts", "ends"):
         return f"{datetime.fromisoformat(value).astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     return str(value)
 

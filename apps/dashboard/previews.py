@@ -7,11 +7,13 @@ from functools import cached_property
 import msgspec
 
 from apps.clusters.models import ClosedHost, Cluster
+from apps.clusters.times import in_utc
 from apps.dashboard import text
 from apps.engine import changes as ops
 from apps.engine.snapshot import Limit
 from apps.engine.units import amount
 from apps.scheduling.analysis.forecast import Preview
+from apps.scheduling.analysis.reserving import figures
 from apps.storm.observe.guidance import steps_in_storm
 from apps.storm.observe.selectors import missing_inputs
 from apps.storm.observe.steps import Step
@@ -61,10 +63,8 @@ def as_json(changes: Sequence[ops.Change]) -> str:
 
 def describe(change: ops.Change) -> str:
     match change:
-        case ops.SetGuarantee():
-            return f"Set {change.tenant}'s guarantee: {_values(change, 'tenant')}"
-        case ops.RemoveGuarantee():
-            return f"Remove {change.tenant}'s guarantee"
+        case ops.SetGuarantee() | ops.RemoveGuarantee() | ops.AddReservation() | ops.CancelReservation():
+            return _entitlement(change)
         case ops.Submit():
             return f"Submit {change.topology.name} for {change.topology.owner}"
         case ops.EditTopology():
@@ -84,6 +84,20 @@ def describe(change: ops.Change) -> str:
             return f"Reopen {change.host}"
         case ops.SetSettings():
             return f"Change the settings: {_values(change)}"
+
+
+def _entitlement(change: ops.SetGuarantee | ops.RemoveGuarantee | ops.ReservationChange) -> str:
+    match change:
+        case ops.SetGuarantee():
+            return f"Set {change.tenant}'s guarantee: {_values(change, 'tenant')}"
+        case ops.RemoveGuarantee():
+            return f"Remove {change.tenant}'s guarantee"
+        case ops.AddReservation():
+            size = figures({"cpu": change.cpu, "memory": change.memory})
+            start = in_utc(change.starts) if change.starts else "now"
+            return f"Reserve {size} for {change.tenant}, from {start} until {in_utc(change.ends)}"
+        case ops.CancelReservation():
+            return f"Cancel reservation {change.id}"
 
 
 def _values(change: ops.Change, without: str = "") -> str:

@@ -49,6 +49,20 @@ class RemoveGuarantee(BaseChange, tag="remove_guarantee"):
     tenant: Name
 
 
+class AddReservation(BaseChange, tag="add_reservation"):
+    tenant: Name
+    ends: Annotated[datetime, Meta(tz=True)]
+    cpu: Amount = 0
+    memory: Amount = 0
+    starts: Annotated[datetime, Meta(tz=True)] | None = None  # at once
+    within_parent: bool = False  # it comes out of the parent's guarantee, and adds to no ancestor's
+    reason: Reason = ""
+
+
+class CancelReservation(BaseChange, tag="cancel_reservation"):
+    id: Annotated[int, Meta(ge=1)]
+
+
 class Submit(BaseChange, tag="submit"):
     topology: formats.Topology
 
@@ -119,6 +133,8 @@ class SetSettings(BaseChange, tag="set_settings"):
 Change = (
     SetGuarantee
     | RemoveGuarantee
+    | AddReservation
+    | CancelReservation
     | Submit
     | EditTopology
     | Kill
@@ -129,6 +145,7 @@ Change = (
     | OpenHost
     | SetSettings
 )
+ReservationChange = AddReservation | CancelReservation
 Changes = Annotated[list[Change], Meta(max_length=MAX_CHANGES)]
 
 

@@ -119,6 +119,14 @@ class _Editor:
         validation.check_name(change.tenant, "tenant")
         self.tenants.pop(change.tenant, None)
 
+    # A snapshot has no clock. `reservations.bookings_after` makes these two.
+
+    def add_reservation(self, change: ops.AddReservation) -> None:
+        validation.check_name(change.tenant, "tenant")
+
+    def cancel_reservation(self, change: ops.CancelReservation) -> None:
+        pass
+
     def submit(self, change: ops.Submit) -> None:
         validation.check_topology(change.topology, "topology")
         if change.topology.id in self.topologies:

@@ -249,6 +249,19 @@ class Maintenance(Record, frozen=True, omit_defaults=True):
     paused: bool = False
 
 
+class Reserved(Record, frozen=True, omit_defaults=True):
+    """The part of an exported guarantee that is a reservation. The planner does not read it."""
+
+    tenant: Name
+    cpu: Amount = 0
+    memory: Amount = 0
+    limit: Limit | None = None  # as it was, if the reservation has lifted it
+    whole: bool = False  # the tenant has no guarantee besides
+
+    def __post_init__(self) -> None:
+        self._round("cpu", "memory")
+
+
 class Snapshot(Record, frozen=True, kw_only=True):
     format: Literal[1]
     name: str
@@ -262,6 +275,7 @@ class Snapshot(Record, frozen=True, kw_only=True):
     suspect: list[Name] = []
     draining: list[Name] = []
     maintenances: list[Maintenance] | UnsetType = UNSET
+    reserved: list[Reserved] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not self.maintenances:

@@ -5,7 +5,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from apps.clusters.filters import TimeRangeForm
-from apps.scheduling.models import Event, Round
+from apps.scheduling.models import Event, Round, TenantRequest
+
+
+class RequestFilter(filters.FilterSet):  # type: ignore[misc]
+    class Meta:
+        model = TenantRequest
+        fields = ["tenant", "kind", "state"]
 
 
 class RoundFilter(filters.FilterSet):  # type: ignore[misc]

@@ -32,6 +32,8 @@ NEEDS = {
     "get exchange/tokens/": "admin",
     "get exchange/tokens/{id}/": "admin",
     "post closures/": "operator",
+    "post requests/": "tenant",
+    "post requests/{id}/withdraw/": "tenant",
 }
 
 

@@ -13,7 +13,7 @@ from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_fie
 from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.selectors.snapshots import export_snapshot
 from apps.clusters.services.lifecycle import create_sandbox, delete_cluster
 from apps.engine.accounting import Totals
 from apps.engine.changes import SetSettings
@@ -111,7 +111,9 @@ class ClusterSettings(ClusterView):
 class ClusterSnapshot(ClusterView):
     @extend_schema(responses={200: format_schema(Snapshot)})
     def get(self, request: Request, cluster: str) -> HttpResponse:
-        return HttpResponse(msgspec.json.encode(read_snapshot(self.cluster)), content_type="application/json")
+        return HttpResponse(
+            msgspec.json.encode(export_snapshot(self.cluster)), content_type="application/json"
+        )
 
 
 class Copies(ClusterView):

@@ -44,6 +44,8 @@ class Proposal(Struct, forbid_unknown_fields=True):
     changes: list[
         SetGuaranteeInUnits
         | ops.RemoveGuarantee
+        | ops.AddReservation
+        | ops.CancelReservation
         | ops.Submit
         | ops.EditTopology
         | ops.Kill

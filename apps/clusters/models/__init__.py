@@ -13,6 +13,7 @@ from apps.clusters.models.policy import (
     Mapping,
     Override,
 )
+from apps.clusters.models.reservations import Reservation
 from apps.clusters.models.timings import Timing
 from apps.clusters.models.traffic import TrafficWeights
 from apps.clusters.models.triggers import Trigger
@@ -33,6 +34,7 @@ __all__ = [
     "Mode",
     "Outcome",
     "Override",
+    "Reservation",
     "Series",
     "Step",
     "Supervisor",

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import msgspec
 from django.db.models import Case, F, Func, Max, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import NullIf
 
 from apps.clusters.models import Cluster, Guarantee, Supervisor, Tenant, Topology
+from apps.clusters.selectors.snapshots import storms_own_guarantees
 from apps.engine.plans import NEVER_FITS
 
 
@@ -64,7 +66,8 @@ def default_guarantees(cluster: Cluster, versions: dict[str, int]) -> dict[str, 
 
     One that we removed is zeros. One that we never had is Storm's own, where that is in effect.
     """
-    storms = {row["name"]: row for row in cluster.source_guarantees} if cluster.storm_schedules else {}
+    reported = storms_own_guarantees(cluster) if cluster.storm_schedules else []
+    storms = {row["name"]: row for row in msgspec.to_builtins(reported)}
     found = {}
     for tenant, version in versions.items():
         values = {} if version else storms.get(tenant, {})

@@ -6,12 +6,13 @@ import msgspec
 from django.utils import timezone
 
 from apps.clusters.merging import Policy
-from apps.clusters.models import Cluster, Mapping, TrafficWeights
+from apps.clusters.models import Cluster, Mapping, Reservation, TrafficWeights
 from apps.clusters.models.limits import limit_of
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
 from apps.clusters.store.rows import Rows
+from apps.engine.reservations import marked
 from apps.engine.snapshot import Settings, Snapshot, Tenant
 
 READS_BEFORE_LOCKING = 2
@@ -19,6 +20,12 @@ READS_BEFORE_LOCKING = 2
 
 def read_snapshot(cluster: Cluster, *, now: datetime | None = None) -> Snapshot:
     return read_state(cluster, now=now).snapshot
+
+
+def export_snapshot(cluster: Cluster) -> Snapshot:
+    """It plans as the cluster does now, and says what is reserved, so that an import can leave that out."""
+    state = read_state(cluster)
+    return marked(state.snapshot, state.standing_tenants)
 
 
 def read_state(cluster: Cluster, *, now: datetime | None = None) -> ClusterState:
@@ -50,6 +57,9 @@ def facts_of(cluster: Cluster, rows: Rows, now: datetime) -> Snapshot:
 def read_policy(cluster: Cluster) -> Policy:
     mappings = list(cluster.mappings.all())
     overrides = cluster.overrides.values("topology_name", "priority", "best_effort")
+    published = Cluster.objects.filter(pk=cluster.pk, publication__isnull=False).exists()
+    reservations = cluster.reservations.filter(state__in=Reservation.OPEN).order_by("pk")
+    begun = cluster.reservations.exclude(started_at=None).values_list("tenant", flat=True).distinct()
     return Policy(
         mode=cluster.mode,
         settings=_settings(cluster),
@@ -65,10 +75,18 @@ def read_policy(cluster: Cluster) -> Policy:
             host: (cpu, memory) for host, cpu, memory in cluster.loans.values_list("host", "cpu", "memory")
         },
         freed=frozenset(cluster.freed_slots.values_list("topology", "supervisor", "port")),
-        published=Cluster.objects.filter(pk=cluster.pk, publication__isnull=False).exists(),
+        published=published,
+        reservations=[row.as_booking() for row in reservations],
+        once_reserved=frozenset(begun if published else ()),
         traffic=TrafficWeights.objects.filter(cluster=cluster).values_list("weights", flat=True).first()
         or {},
     )
+
+
+def storms_own_guarantees(cluster: Cluster) -> list[Tenant]:
+    """What may be copied into ours: see `Policy.storms_own`."""
+    reported = msgspec.convert(cluster.source_guarantees, list[Tenant])
+    return read_policy(cluster).storms_own(reported) if cluster.reservations.exists() else reported
 
 
 def _settings(cluster: Cluster) -> Settings:

@@ -13,6 +13,7 @@ from apps.clusters.modes import refusal
 from apps.clusters.selectors.snapshots import read_state
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import store_policy
+from apps.clusters.services.reservations import store_reservations
 from apps.clusters.state import ClusterState
 from apps.clusters.store.deriving import spec_of
 from apps.clusters.store.writing import writing
@@ -42,7 +43,7 @@ def edit(
             if cause := refusal(cluster, change):
                 raise Conflict(cause)
         before = ClusterState(draft.facts, draft.policy)
-        after = before.after(changes)
+        after = before.after(changes, draft.now)
         old = _values(cluster, before, targets)
         store_policy(cluster, changes, before=before, after=after, actor=actor, note=note, now=draft.now)
         if before.policy.settings.hold != cluster.hold:
@@ -60,6 +61,7 @@ def edit(
             for t, op in targets.items()
             if old[t] != new[t] or (t[0] == "topology" and t[1] in draft.resubmitted)
         ]
+        entries += store_reservations(cluster, changes, actor=actor, note=note, now=draft.now)
         for entry in entries:
             entry.at = draft.now
         return AuditEntry.objects.bulk_create(entries, batch_size=1000)
@@ -71,6 +73,10 @@ def digest_of_targets(*, cluster: Cluster, changes: Sequence[ops.Change]) -> str
     values = _values(cluster, state, targets)
     # Without its loan, which changes at every poll.
     values |= {("supervisor", s.id): s for s in state.facts.supervisors if ("supervisor", s.id) in targets}
+    # A confirmation that is sent again must not reserve twice.
+    for kind, tenant in targets:
+        if kind == "reservations":
+            values[kind, tenant] = [one.id for one in state.policy.reservations if one.tenant == tenant]
     return hashlib.sha256(msgspec.json.encode(list(values.values()), order="deterministic")).hexdigest()
 
 
@@ -78,6 +84,10 @@ def _target(change: ops.Change) -> Target:
     match change:
         case ops.SetGuarantee() | ops.RemoveGuarantee():
             return "guarantee", change.tenant
+        case ops.AddReservation():
+            return "reservations", change.tenant
+        case ops.CancelReservation():
+            return "reservation", str(change.id)
         case ops.Submit():
             return "topology", change.topology.id
         case ops.EditTopology() | ops.Kill():

@@ -8,7 +8,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.errors import Conflict
-from apps.clusters.models import ClosedHost, Cluster, Mode
+from apps.clusters.models import ClosedHost, Cluster, Mode, Reservation
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.policy import (
     copy_closure_details,
@@ -16,9 +16,11 @@ from apps.clusters.services.policy import (
     store_guarantees,
     store_settings,
 )
+from apps.clusters.services.reservations import copy_reservations
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import CloseHost
+from apps.engine.reservations import standing
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import check_cluster_name
 
@@ -41,12 +43,19 @@ def create_cluster(*, name: str, mode: Mode, actor: str, now: datetime | None = 
 
 @transaction.atomic
 def create_sandbox(
-    *, snapshot: Snapshot, actor: str, now: datetime | None = None, entries: Iterable[ClosedHost] = ()
+    *,
+    snapshot: Snapshot,
+    actor: str,
+    now: datetime | None = None,
+    entries: Iterable[ClosedHost] = (),
+    reservations: Iterable[Reservation] = (),
 ) -> Cluster:
     """`snapshot` must have come from `parse_snapshot`.
 
     It only names its closed hosts. Another cluster's `entries` say who closed them, why and until when.
+    What it marks as reserved is left out: only another cluster's `reservations` say when that ends.
     """
+    snapshot = standing(snapshot)
     cluster = create_cluster(name=snapshot.name, mode=Mode.SANDBOX, actor=actor, now=now)
     closures = [CloseHost(host, "blacklist") for host in snapshot.blacklist]
     closures += [CloseHost(host, "drain") for host in snapshot.draining]
@@ -55,6 +64,7 @@ def create_sandbox(
         store_guarantees(cluster, [], snapshot.tenants, actor=actor, note="Imported", now=draft.now)
         store_closed_hosts(cluster, closures, snapshot, actor=actor, now=draft.now)
         copy_closure_details(cluster, entries)
+        copy_reservations(cluster, reservations)
         store_settings(cluster, snapshot.settings)
     return cluster
 

@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 
 from apps.accounts.models import Role
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.selectors.snapshots import export_snapshot
 from apps.clusters.services.lifecycle import delete_cluster
 from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest, cluster_page, page
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on, submit
@@ -39,7 +39,7 @@ def settings(request: PageRequest, cluster: Cluster) -> HttpResponse:
 @cluster_page()
 def export(request: PageRequest, cluster: Cluster) -> HttpResponse:
     disposition = content_disposition_header(as_attachment=True, filename=f"{cluster.name}.json")
-    body = msgspec.json.encode(read_snapshot(cluster))
+    body = msgspec.json.encode(export_snapshot(cluster))
     return HttpResponse(body, content_type="application/json", headers={"Content-Disposition": disposition})
 
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
+from django.utils import timezone
 from msgspec import Struct, structs
 
 from apps.clusters.state import ClusterState
 from apps.engine.accounting import Ledger, account
 from apps.engine.changes import Change, EditTopology, SetGuarantee, SetSettings, Submit, tenants_named
 from apps.engine.plans import Plan
+from apps.engine.reservations import as_of
 from apps.engine.snapshot import Tenant
 from apps.engine.submission import submission_refusal
 from apps.engine.wording import some
@@ -22,12 +25,20 @@ from apps.scheduling.analysis.effects import (
     tenant_shifts,
 )
 from apps.scheduling.analysis.oversold import oversold_warnings, tree_warnings
+from apps.scheduling.analysis.reserving import MOST_CHECKED, reservation_warnings
 
 
 class UtilizationShift(Struct):
     before: ClusterStanding
     after: ClusterStanding
     tenants: list[TenantShift]
+
+
+class ReservationStart(Effects, kw_only=True):
+    """What a reservation that is still to come would do, on today's topologies and with no hold."""
+
+    at: datetime
+    brake: str | None  # why the brake would then put the cluster on hold
 
 
 class Preview(Effects, kw_only=True):
@@ -39,6 +50,7 @@ class Preview(Effects, kw_only=True):
     stopped_by_changes: int  # workers that the changes themselves stop, whatever the hold and the brake
     utilization: UtilizationShift
     warnings: list[str]
+    reservation_starts: list[ReservationStart] = []
 
 
 @dataclass(frozen=True)
@@ -67,16 +79,17 @@ class Forecaster:
         """What the next round does anyway."""
         return self.trial([])
 
-    def trial(self, changes: Sequence[Change]) -> Trial:
+    def trial(self, changes: Sequence[Change], now: datetime | None = None) -> Trial:
         """Raises InputError."""
-        edited = self.state.after(changes)
+        edited = self.state.after(changes, now)
         return Trial(edited, *plan_with_brake(edited, self.allowance))
 
     def effects(self, trial: Trial, plan: Plan) -> Effects:
         return effects_of(self.state, self.baseline.plan, trial.state, plan)
 
-    def preview(self, changes: Sequence[Change]) -> Preview:
-        trial = self.trial(changes)
+    def preview(self, changes: Sequence[Change], now: datetime | None = None) -> Preview:
+        now = now or timezone.now()
+        trial = self.trial(changes, now)
         effects = self.effects(trial, trial.plan)
         before, after = self.baseline.ledger, trial.ledger
         return Preview(
@@ -90,12 +103,27 @@ class Forecaster:
             ),
             warnings=[
                 *oversold_warnings(trial.state.snapshot),
+                *reservation_warnings(trial.state, now),
                 *self._about_the_tree(trial, changes),
                 *self._other_guarantees(trial, changes),
                 *self._refused_submissions(trial, changes),
                 *(f"{e.name}: {e.reason}." for e in effects.details if e.topology in effects.squeezed),
             ],
+            reservation_starts=self._reservation_starts(trial.state),
         )
+
+    def _reservation_starts(self, edited: ClusterState) -> list[ReservationStart]:
+        """For the first few moments at which new ones start, each with the others that are active then."""
+        bookings, found = edited.policy.reservations, []
+        for at in sorted({one.starts for one in bookings if not (one.id or one.active)})[:MOST_CHECKED]:
+            free, then = edited.after([SetSettings(hold=False)]), as_of(bookings, at)
+            others = free.reserving([one for one in then if one.id or one.starts != at])
+            forecaster = Forecaster(others, Allowance(self.allowance.share))
+            trial = Forecaster(free.reserving(then), forecaster.allowance).baseline
+            effects = effects_of(others, forecaster.baseline.approved_plan, trial.state, trial.approved_plan)
+            brake = trial.trip.cause if trial.trip else None
+            found.append(ReservationStart(**structs.asdict(effects), at=at, brake=brake))
+        return found
 
     def _after_hold(self, trial: Trial) -> Effects | None:
         if trial.trip and trial.trip.let_through:  # only what remains
@@ -136,10 +164,11 @@ class Forecaster:
 
     def _other_guarantees(self, trial: Trial, changes: Sequence[Change]) -> list[str]:
         """A warning if publishing would also alter guarantees in Storm that the changes do not name."""
+        reserved = {one.tenant for state in (self.state, trial.state) for one in state.policy.reservations}
         old, new = ({t.name: t for t in state.facts.tenants} for state in (self.state, trial.state))
         others = sorted(
             name
-            for name in (old.keys() | new.keys()) - tenants_named(changes)
+            for name in (old.keys() | new.keys()) - tenants_named(changes) - reserved
             if old.get(name, Tenant(name)) != new.get(name, Tenant(name))
         )
         warning = f"Saving replaces Storm's whole file, so it also changes the guarantees of {some(others)}."

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 import msgspec
+from django.utils import timezone
 
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import read_state
@@ -32,12 +33,15 @@ def preview(*, cluster: Cluster, changes: Sequence[ops.Change]) -> Preview:
     # Changes built in code have skipped the bounds that reading JSON checks.
     changes = ops.parse_changes(msgspec.to_builtins(list(changes)))
     cluster.refresh_from_db()
-    found: Preview | None = cache.get(f"preview:{digest(basis_of(cluster=cluster), changes)}")
+    now = timezone.now()
+    # The same reservation has other effects once its start or its end has passed.
+    passed = [((c.starts or now) <= now, c.ends <= now) for c in changes if isinstance(c, ops.AddReservation)]
+    found: Preview | None = cache.get(f"preview:{digest(basis_of(cluster=cluster), changes, passed)}")
     if not found:
         forecaster = forecaster_for(cluster=cluster)
-        found = forecaster.preview(changes)
+        found = forecaster.preview(changes, now)
         basis = digest(cluster.state_id, forecaster.allowance)
-        cache.put(f"preview:{digest(basis, changes)}", found, KEPT_SECONDS)
+        cache.put(f"preview:{digest(basis, changes, passed)}", found, KEPT_SECONDS)
     return found
 
 

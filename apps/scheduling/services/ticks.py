@@ -4,16 +4,20 @@ from datetime import datetime, timedelta
 
 from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
+from apps.clusters.services.reservations import advance_reservations
 from apps.clusters.services.wakeups import enqueue, request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import OpenHost
 from apps.scheduling.models import Heartbeat
+from apps.scheduling.services.requests import expire_requests
 from apps.scheduling.services.rounds import NEXT_BATCH, claimable
 
 HEARTBEAT_INTERVAL = timedelta(seconds=5)
 
 
 def tick(now: datetime) -> None:
+    advance_reservations(now)  # first, as nothing can be recorded at a time before the last round's
+    expire_requests(now)
     for cluster_id in claimable(now).values_list("pk", flat=True):
         enqueue("scheduling.run_round", cluster_id)
     for cluster in Cluster.objects.filter(closed_hosts__expires__lte=now).distinct():

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from apps.engine.reservations import standing
 from apps.engine.snapshot import Snapshot
 from apps.engine.submission import submission_refusal
 from apps.engine.validation import InputError, parse_snapshot
@@ -57,9 +58,14 @@ def read_contents(sources: list[Source], *, find_include: IncludeFinder | None =
         if contents.snapshot:
             raise BadFileError(source.name, "is a second snapshot, and a cluster takes one at a time")
         try:
-            contents.snapshot = parse_snapshot(source.content)
+            exported = parse_snapshot(source.content)
         except InputError as error:
             raise BadFileError(source.name, str(error)) from None
+        contents.snapshot = standing(exported)
+        if exported.reserved:
+            warnings.add(
+                source.name, "its reservations are left out, as a snapshot does not say when they end"
+            )
         for topology in contents.snapshot.topologies:
             if cause := submission_refusal(topology):
                 warnings.add(source.name, f"Nimbus would refuse to submit {quoted(topology.name)}: {cause}")

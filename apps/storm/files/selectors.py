@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from apps.clusters.errors import Conflict
 from apps.clusters.merging import merge
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import facts_of, read_policy
+from apps.clusters.selectors.snapshots import facts_of, read_policy, storms_own_guarantees
 from apps.clusters.services.loans import without_loans
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import read_rows
 from apps.engine.changes import Change
-from apps.engine.snapshot import Snapshot, Tenant
+from apps.engine.snapshot import Snapshot
 from apps.engine.validation import check_cluster_name, check_limits, check_name
 from apps.engine.wording import some
 from apps.scheduling.analysis.forecast import Preview
@@ -113,11 +113,11 @@ def plan_import(
 
 
 def _as_edited(cluster: Cluster) -> Snapshot:
-    """The sandbox without loans and mappings, which no file states and no import should undo."""
+    """The sandbox without loans, mappings and reservations, which no import should undo or make permanent."""
     with locked(cluster):
         rows = read_rows(cluster)
         assert rows
-        policy = dataclasses.replace(read_policy(cluster), loans={}, racks=[], tenants=[])
+        policy = dataclasses.replace(read_policy(cluster), loans={}, racks=[], tenants=[], reservations=[])
         return merge(facts_of(cluster, rows, timezone.now()), policy)
 
 
@@ -135,7 +135,7 @@ def _guarantees_only(cluster: Cluster, contents: Contents, *, prune: bool) -> tu
     current = replace(current, scheduler=cluster.scheduler)
     # What a file leaves out of a tenant's first guarantee here stays as Storm has it, not 0.
     first = contents.entries.keys() - {tenant.name for tenant in ours}
-    storms = [t for t in msgspec.convert(cluster.source_guarantees, list[Tenant]) if t.name in first]
+    storms = [t for t in storms_own_guarantees(cluster) if t.name in first]
     return current, with_guarantees(replace(current, tenants=ours + storms), contents, prune=prune)
 
 

@@ -27,4 +27,4 @@ class Reply(Struct):
 def for_nimbus(policy: Policy) -> NimbusPolicy:
     if not policy.traits.nimbus_applies:
         return NimbusPolicy(policy.mode, [], [])
-    return NimbusPolicy(policy.mode, policy.guarantees, list(policy.closed))
+    return NimbusPolicy(policy.mode, policy.in_effect, list(policy.closed))

@@ -81,7 +81,9 @@ def preview_takeover(*, cluster: Cluster) -> Takeover | None:
     facts, policy = unpack(call.facts, Snapshot), read_policy(cluster)
     # Without a copy, a tenant that only Storm knows of would lose its guarantee.
     ours = {tenant.name for tenant in policy.guarantees}
-    adopted = sorted((t for t in facts.tenants if t.name not in ours), key=lambda tenant: tenant.name)
+    adopted = sorted(
+        (t for t in policy.storms_own(facts.tenants) if t.name not in ours), key=lambda tenant: tenant.name
+    )
     managed = ClusterState(facts, dataclasses.replace(policy, mode=Mode.MANAGED))
     brake = brake_of(cluster=Cluster(pk=cluster.pk, mode=Mode.MANAGED))
     trial = Forecaster(managed, Allowance(brake.share)).trial([SetGuarantee.of(tenant) for tenant in adopted])

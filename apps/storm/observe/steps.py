@@ -170,6 +170,12 @@ def _cluster_step(change: ops.Change, mapped: Container[str]) -> Step:
     match change:
         case ops.SetGuarantee(tenant=tenant) | ops.RemoveGuarantee(tenant=tenant):
             return _guarantee_step(tenant, mapped)
+        case ops.AddReservation(tenant=tenant) if tenant in mapped:
+            return _guarantee_step(tenant, mapped)
+        case ops.AddReservation() | ops.CancelReservation():
+            return Step(
+                "Storm has no reservations. Publishing changes its guarantees as one starts and ends."
+            )
         case ops.Submit(topology=topology):
             return _submit(topology)
         case ops.CloseHost(host=host):

@@ -46,6 +46,10 @@ class WaitingTopology:
     snapshot: Snapshot
     baseline: Plan
     topology: Topology
+    standing_tenants: list[Tenant]  # without reservations, which no remedy may make permanent
+
+    def standing(self, name: str) -> Tenant:
+        return next((tenant for tenant in self.standing_tenants if tenant.name == name), Tenant(name))
 
     @property
     def obstacle(self) -> Obstacle:

@@ -48,6 +48,7 @@ def raise_guarantee(waiting: WaitingTopology) -> Iterator[Candidate]:
     tenant = waiting.tenant
     capacity = {name: total / 1000 for name, total in total_of(waiting.snapshot.supervisors).items()}
     has = {"cpu": tenant.cpu, "memory": tenant.memory} | tenant.resources
+    reserved = {name: has.get(name, 0) - own for name, own in waiting.standing(tenant.name).amounts.items()}
     wants = requests_of(
         [t for t in waiting.ahead if not t.best_effort or waiting.topology.best_effort] + [waiting.topology]
     )
@@ -65,7 +66,7 @@ def raise_guarantee(waiting: WaitingTopology) -> Iterator[Candidate]:
             level = wants[name] + (size / sizes - 1) * capacity[name]
             value = min(math.ceil(round(level / step, 6)) * step, capacity[name], MAX_AMOUNT)
             if value > has.get(name, 0):
-                raised[name] = value
+                raised[name] = value - reserved.get(name, 0)
         figures = " and ".join(amount(name, value) for name, value in raised.items())
         change = replace(
             ops.SetGuarantee(tenant.name), **{n: v for n, v in raised.items() if n in ("cpu", "memory")}

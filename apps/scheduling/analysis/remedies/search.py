@@ -57,7 +57,9 @@ def find_remedies(forecaster: Forecaster, topology_id: str) -> Iterator[Step[Rem
     topology = next((t for t in snapshot.topologies if t.id == topology_id), None)
     if not topology or baseline.topologies[topology_id].state == "running":
         return
-    search = _Search(forecaster, WaitingTopology(snapshot, baseline, topology))
+    search = _Search(
+        forecaster, WaitingTopology(snapshot, baseline, topology, forecaster.state.standing_tenants)
+    )
     seconds = FIRST_SEARCH_SECONDS
     for done, candidates_for in enumerate(REMEDIES):
         for candidate in (candidate for candidate in candidates_for(search.waiting) if candidate.sizes > 0):
