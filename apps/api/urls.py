@@ -32,6 +32,7 @@ ROUTES = [
     "supervisors",
     "previews",
     "analyses",
+    "sizing",
     "brake",
     "reservations",
     "requests",

@@ -59,6 +59,12 @@ def storm_steps(snapshot: Snapshot, changes: Iterable[ops.Change], mapped: Conta
     return list(dict.fromkeys(steps))
 
 
+def rebalance_command(topology: Topology, edits: Iterable[ops.EditTopology]) -> str | None:
+    """For edits of this topology's components and heap limit, which every scheduler takes alike."""
+    steps = (step for edit in edits for step in _edit(topology, edit.given(), "resource-aware"))
+    return next((step.command for step in steps if step.command), None)
+
+
 def _submit(topology: Topology) -> Step:
     if cause := submission_refusal(topology):
         return Step(f"Nimbus would refuse {topology.name}: {cause}.")

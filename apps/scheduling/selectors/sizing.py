@@ -1,0 +1,102 @@
+"""What topologies should ask for, from their measurements."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import cache as once
+
+from msgspec import structs
+
+from apps.clusters.models import Cluster, Topology
+from apps.engine.changes import EditTopology
+from apps.engine.validation import InputError
+from apps.engine.wording import some
+from apps.measurements.selectors.usage import read_usage, usage_version
+from apps.measurements.selectors.workers import overloaded_hosts
+from apps.scheduling import cache
+from apps.scheduling.analysis.effects import Effects
+from apps.scheduling.selectors.previews import digest, preview_in_turn
+from apps.scheduling.sizing.advice import PIECES, Advice, Evidence, Piece, advise
+
+KEPT_SECONDS = 300
+# Tried in turn, until the planner finds no harm. Parallelism goes first, as the other figures depend on it.
+FALLBACKS: tuple[tuple[Piece, ...], ...] = (PIECES, ("cpu", "memory"), ("memory",), ("cpu",), ())
+SLOTS_ONLY = "The multitenant scheduler ignores CPU and memory requests, so only parallelism is advised."
+
+
+class Sizing(Advice, kw_only=True):
+    effects: Effects | None = None  # of the changes, as the planner foresees them
+
+
+def sizing(*, cluster: Cluster, topology: Topology) -> Sizing:
+    """As much of the advice as stops no topology. May raise Busy."""
+    adviser, harm = Adviser(cluster), ""
+    for pieces in FALLBACKS:
+        advice, effects = adviser.advice(topology, pieces), None
+        if not advice.changes:
+            break
+        effects, fault = _planned(cluster, advice.changes)
+        if not fault:
+            break
+        harm = harm or fault
+    found = Sizing(**structs.asdict(advice), effects=effects)
+    if harm:
+        found.notes = [_withheld(adviser.advice(topology), advice, harm), *advice.notes]
+        found.waiting_for = adviser.advice(topology).waiting_for
+    return found
+
+
+class Adviser:
+    """Gives advice that the planner has not checked. It is kept until the topology or its samples change."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.overloaded: Callable[[], set[str]] = once(lambda: {h.host for h in overloaded_hosts(cluster)})
+
+    def advice(self, topology: Topology, pieces: Collection[Piece] = PIECES) -> Advice:
+        cluster = self.cluster
+        if topology.spec.get("status") == "killed":
+            return Advice(evidence=Evidence(), notes=["It has been killed."])
+        subject = (cluster.pk, cluster.scheduler, topology.spec, topology.worker_count, pieces)
+        key = f"sizing:{digest(subject, usage_version(cluster, topology.name))}"
+        found: Advice | None = cache.get(key)
+        if found is None:
+            found = self._worked_out(topology, pieces)
+            cache.put(key, found, KEPT_SECONDS)
+        return found
+
+    def _worked_out(self, topology: Topology, pieces: Collection[Piece]) -> Advice:
+        definition, slots_only = topology.definition, self.cluster.scheduler == "multitenant"
+        found = advise(
+            definition,
+            read_usage(self.cluster, definition),
+            workers=topology.worker_count,
+            is_crowded=lambda: bool(self.overloaded().intersection(_hosts(topology))),
+            pieces=[piece for piece in pieces if piece == "parallelism" or not slots_only],
+        )
+        return structs.replace(found, notes=[SLOTS_ONLY, *found.notes]) if slots_only else found
+
+
+def _hosts(topology: Topology) -> Iterable[str]:
+    return topology.workers.values_list("supervisor__host", flat=True)
+
+
+def _planned(cluster: Cluster, changes: list[EditTopology]) -> tuple[Effects | None, str]:
+    """The effects once any hold is lifted, and the harm among them."""
+    try:
+        preview = preview_in_turn(cluster=cluster, changes=changes)
+    except InputError as error:
+        return None, f"it is past a limit ({error.cause})"
+    outcomes = [preview, *filter(None, [preview.after_hold])]
+    stopped = {e.name for o in outcomes for e in o.details if e.kind in ("evicted", "waiting")}
+    effects = Effects(**{name: getattr(outcomes[-1], name) for name in Effects.__struct_fields__})
+    return effects, f"it would leave no room for {some(sorted(stopped))}" if stopped else ""
+
+
+def _withheld(whole: Advice, given: Advice, harm: str) -> str:
+    pairs = list(zip(whole.evidence.components, given.evidence.components, strict=True))
+    figures = [
+        f"{needed.id} {getattr(needed, field).advised:,g}{unit}"
+        for field, unit in (("executors", " executors"), ("cpu", "% of a core"), ("on_heap", " MB of heap"))
+        for needed, kept in pairs
+        if getattr(needed, field) != getattr(kept, field)
+    ]
+    return f"Some advice is withheld, because {harm}. It would give {some(figures)}."
