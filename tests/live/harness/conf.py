@@ -50,6 +50,15 @@ COMMON = {
     "topology.backpressure.check.millis": 1000,
 }
 
+# Added to the configuration of a topology that moves tuples.
+BRISK = {
+    "topology.spout.wait.park.microsec": 20_000,
+    "topology.bolt.wait.park.microsec": 20_000,
+    "topology.max.spout.pending": 100,
+    "topology.message.timeout.secs": 10,
+    "topology.stats.sample.rate": 1.0,
+}
+
 
 def supervisor(number):
     """Each supervisor is its own host, at a loopback address."""

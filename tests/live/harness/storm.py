@@ -17,6 +17,7 @@ import yaml
 
 from tests.live.harness import artifacts, conf
 from tests.live.harness.launcher import CLASSES, launch_of
+from tests.live.harness.reporting import JAR as REPORTER_JAR
 from tests.support.needs import program
 
 PATIENCE = 240
@@ -30,15 +31,18 @@ class LiveStorm:
 
     `supervisors` is a count, or one dict of extra configuration for each. `nimbus_conf` and
     `nimbus_jars` reach only Nimbus, and may be changed before `restart_nimbus`.
+    `reporting`, a `Reporting`, installs the reporter and the relay in every daemon.
     """
 
     url = f"http://{conf.LOOPBACK}:{conf.UI_PORT}"
 
-    def __init__(self, home, *, supervisors=2, nimbus_conf=None, nimbus_jars=()):
+    def __init__(self, home, *, supervisors=2, nimbus_conf=None, nimbus_jars=(), reporting=None):
         self.home = Path(home)
         self.supervisors = [{}] * supervisors if isinstance(supervisors, int) else supervisors
         self.nimbus_conf = dict(nimbus_conf or {})
         self.nimbus_jars = list(nimbus_jars)
+        self.common_conf = conf.COMMON | (reporting.conf if reporting else {})
+        self.extlib = [REPORTER_JAR] if reporting else []
         self.processes = {}
         self._orphans = []
 
@@ -62,7 +66,13 @@ class LiveStorm:
     def submit(self, name, *, owner, components, priority=29, conf=None):
         """Submit a topology and return its id.
 
-        Components are as in a snapshot, and may also have `tasks` and `shared_off_heap`.
+        Components are as in a snapshot, and may also have `tasks` and `shared_off_heap`. They idle, unless:
+
+        - a spout has a `rate`, in tuples a second for each executor, which `acked` then counts;
+        - a bolt has `work`, a dict of any of `burn_ms` and `sleep_ms` for each tuple, `hold_mb`,
+          `prepare_secs`, and `blocked_by`: a path. It does not finish preparing while that exists.
+
+        Give such a topology `conf.BRISK`.
         """
         settings = {"topology.priority": priority, **(conf or {})}
         self._ask({"user": owner, "name": name, "components": components, "conf": settings})
@@ -98,6 +108,15 @@ class LiveStorm:
     def running(self):
         """Names of the topologies to which Nimbus has assigned workers."""
         return {name for name, row in self.topologies().items() if row["workersTotal"]}
+
+    def acked(self, name):
+        """How many tuples a topology's spouts have had acked, across restarts."""
+        file = self.home / "acks" / name
+        return file.stat().st_size if file.exists() else 0
+
+    def wait_for_acks(self, name, count=20):
+        before = self.acked(name)
+        self.wait_for(lambda: self.acked(name) >= before + count, f"{name} to ack {count} more tuples")
 
     def worker_pids(self):
         """Port -> process id of each live worker, which shows whether one was restarted."""
@@ -164,8 +183,10 @@ class LiveStorm:
             self._java("ui", "harness.StandInUi", {}, [artifacts.HARNESS_JAR])
 
     def _start(self):
-        for folder in ("conf", "logs", "log4j2", "public"):
+        for folder in ("conf", "logs", "log4j2", "public", "acks", "extlib"):
             (self.home / folder).mkdir(parents=True)
+        for jar in self.extlib:
+            shutil.copy(jar, self.home / "extlib")
         (self.home / "lib-worker").symlink_to(artifacts.LIB)
         shutil.copy(artifacts.HERE / "log4j2.xml", self.home / "log4j2" / "worker.xml")
         data = {"dev.zookeeper.path": str(self.home / "zookeeper")}
@@ -190,7 +211,8 @@ class LiveStorm:
 
     def _java(self, name, main, settings, jars=(), *, piped=False, options=""):
         file = self.home / "conf" / f"{name}.yaml"
-        file.write_text(yaml.safe_dump(conf.COMMON | {"storm.local.dir": str(self.home / name)} | settings))
+        folder = {"storm.local.dir": str(self.home / name)}
+        file.write_text(yaml.safe_dump(self.common_conf | folder | settings))
         properties = {
             "storm.home": self.home,
             "storm.log.dir": self.home / "logs",
@@ -199,7 +221,7 @@ class LiveStorm:
             "storm.jar": artifacts.HARNESS_JAR,
             "log4j.configurationFile": artifacts.HERE / "log4j2.xml",
         }
-        classpath = os.pathsep.join(map(str, [artifacts.LIB / "*", *jars]))
+        classpath = os.pathsep.join(map(str, [artifacts.LIB / "*", self.home / "extlib" / "*", *jars]))
         defines = [f"-D{key}={value}" for key, value in properties.items()]
         with (self.home / "logs" / f"{name}.out").open("ab") as log:
             self.processes[name] = subprocess.Popen(

@@ -11,6 +11,8 @@ import java.util.Map;
 import org.apache.storm.StormSubmitter;
 import org.apache.storm.topology.BoltDeclarer;
 import org.apache.storm.topology.ComponentConfigurationDeclarer;
+import org.apache.storm.topology.IBasicBolt;
+import org.apache.storm.topology.IRichSpout;
 import org.apache.storm.topology.SharedOffHeapWithinWorker;
 import org.apache.storm.topology.TopologyBuilder;
 
@@ -53,14 +55,27 @@ public final class Client {
         StormSubmitter.submitTopology(request.get("name").asText(), conf, builder.createTopology());
     }
 
+    private static IBasicBolt working(JsonNode work) {
+        Working.Bolt bolt = new Working.Bolt();
+        bolt.burnMillis = work.path("burn_ms").asDouble();
+        bolt.sleepMillis = work.path("sleep_ms").asLong();
+        bolt.holdMb = work.path("hold_mb").asInt();
+        bolt.prepareSeconds = work.path("prepare_secs").asLong();
+        bolt.blockedBy = work.path("blocked_by").textValue();
+        return bolt;
+    }
+
     private static void declare(TopologyBuilder builder, JsonNode component) {
         String id = component.get("id").asText();
         int executors = component.path("executors").asInt(1);
         ComponentConfigurationDeclarer<?> declarer;
         if (component.path("inputs").isEmpty()) {
-            declarer = builder.setSpout(id, new Idle.Spout(), executors);
+            IRichSpout spout =
+                    component.has("rate") ? new Working.Spout(component.get("rate").asDouble()) : new Idle.Spout();
+            declarer = builder.setSpout(id, spout, executors);
         } else {
-            BoltDeclarer bolt = builder.setBolt(id, new Idle.Bolt(), executors);
+            IBasicBolt code = component.has("work") ? working(component.get("work")) : new Idle.Bolt();
+            BoltDeclarer bolt = builder.setBolt(id, code, executors);
             component.get("inputs").forEach(input -> bolt.shuffleGrouping(input.asText()));
             declarer = bolt;
         }

@@ -8,8 +8,11 @@ import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.URI;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.storm.generated.CommonAggregateStats;
 import org.apache.storm.generated.ComponentAggregateStats;
@@ -30,6 +33,7 @@ import org.apache.storm.utils.Utils;
  */
 public final class StandInUi {
     private static final ObjectMapper JSON = new ObjectMapper();
+    private static final Pattern WINDOW = Pattern.compile("window=([^&]+)");
     private static final String CPU = "cpu.pcore.percent";
     private static final Set<String> BUILT_IN = Set.of(CPU, "memory.mb", "onheap.memory.mb", "offheap.memory.mb");
 
@@ -41,7 +45,7 @@ public final class StandInUi {
         HttpServer server = HttpServer.create(address, 0);
         server.createContext("/api/v1/", exchange -> {
             try (NimbusClient nimbus = NimbusClient.Builder.withConf(conf).build()) {
-                reply(exchange, 200, route(nimbus.getClient(), exchange.getRequestURI().getPath().substring(8)));
+                reply(exchange, 200, route(nimbus.getClient(), exchange.getRequestURI()));
             } catch (Exception error) {
                 reply(exchange, 500, Map.of("error", "500 Server Error", "errorMessage", error.toString()));
             }
@@ -57,7 +61,14 @@ public final class StandInUi {
         exchange.close();
     }
 
-    private static Object route(Nimbus.Iface nimbus, String path) throws Exception {
+    private static Object route(Nimbus.Iface nimbus, URI address) throws Exception {
+        String path = address.getPath().substring("/api/v1/".length());
+        String[] parts = path.split("/", 4);
+        if (parts.length == 4 && parts[2].equals("component")) {
+            Matcher window = WINDOW.matcher(String.valueOf(address.getQuery()));
+            String span = window.find() ? window.group(1) : ":all-time";
+            return ComponentPage.of(nimbus.getComponentPageInfo(parts[1], parts[3], span, true));
+        }
         return switch (path) {
             case "cluster/configuration" -> JSON.readTree(nimbus.getNimbusConf());
             case "nimbus/summary" -> Map.of("nimbuses", nimbus.getClusterInfo().get_nimbuses().stream()
@@ -71,8 +82,8 @@ public final class StandInUi {
             case "owner-resources" -> Map.of("owners",
                     nimbus.getOwnerResourceSummaries(null).stream().map(StandInUi::owner).toList());
             default -> path.endsWith("/visualization")
-                    ? graph(nimbus, path.split("/")[1])
-                    : page(nimbus.getTopologyPageInfo(path.split("/")[1], ":all-time", true));
+                    ? graph(nimbus, parts[1])
+                    : page(nimbus.getTopologyPageInfo(parts[1], ":all-time", true));
         };
     }
 
