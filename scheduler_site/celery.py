@@ -33,6 +33,7 @@ app.conf.task_routes = {
     "storm.record_exchanges": {"queue": "rounds"},
     "storm.watch": {"queue": "rounds"},
     "mesos.watch": {"queue": "rounds"},
+    "storm.sweep": {"queue": "analysis"},
     "storm.*": {"queue": "polls"},
     "mesos.*": {"queue": "polls"},
 }
@@ -42,6 +43,7 @@ app.conf.beat_schedule = {
     **every(1, "storm.tick"),
     **every(2, "storm.publish_due"),
     **every(5, "storm.watch"),
+    **every(5, "storm.sweep"),
     **every(5, "mesos.watch"),
     **every(5, "reports.watch"),
     **every(5, "measurements.roll_up"),

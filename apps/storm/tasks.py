@@ -2,7 +2,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from apps.storm.managed import recording
-from apps.storm.observe import polls
+from apps.storm.observe import polls, sweeps
 from apps.storm.publish import services as publishing
 
 
@@ -14,6 +14,12 @@ def tick() -> None:
 @shared_task(name="storm.poll")
 def poll(cluster_id: int) -> None:
     polls.poll(cluster_id)
+
+
+@shared_task(name="storm.sweep")
+def sweep() -> None:
+    """Runs on the analysis queue, so that it never holds a worker that a poll needs."""
+    sweeps.sweep_due()
 
 
 @shared_task(name="storm.publish_due")

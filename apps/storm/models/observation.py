@@ -66,3 +66,11 @@ class TopologyReport(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["connection", "key"], name="one_report_per_topology")]
+
+
+class Sweep(Polled):
+    """How far the slow reading of a cluster's component pages has got."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="sweep")
+    next_poll_at = models.DateTimeField(default=timezone.now)
+    progress = models.JSONField(default=dict)  # a Progress

@@ -83,9 +83,10 @@ class StormUi:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def get(self, shape: type[T], *segments: str) -> T:
+    def get(self, shape: type[T], *segments: str, window: int | None = None) -> T:
+        """`window` is the seconds that counts cover; by default, all time."""
         route = "/".join(segments)[:120]
-        response, body = self._fetch("/".join(quote(segment, safe="") for segment in segments))
+        response, body = self._fetch("/".join(quote(segment, safe="") for segment in segments), window)
         if response.status_code != httpx.codes.OK:
             raise self._refusal(response, body, route)
         if body.lstrip()[:1] == b"<":
@@ -99,11 +100,12 @@ class StormUi:
                 f"The reply to {route} is not what Storm sends: {self._safe(str(error))}."
             ) from None
 
-    def _fetch(self, path: str) -> tuple[httpx.Response, bytes]:
+    def _fetch(self, path: str, window: int | None) -> tuple[httpx.Response, bytes]:
         deadline = time.monotonic() + REPLY_SECONDS
         body = bytearray()
+        query = {"sys": "true"} | ({"window": str(window)} if window else {})
         try:
-            with self._http.stream("GET", path, params={"sys": "true"}) as response:
+            with self._http.stream("GET", path, params=query) as response:
                 for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
