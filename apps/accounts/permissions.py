@@ -7,11 +7,12 @@ from django.core.exceptions import PermissionDenied
 from apps.accounts.delegation import Division, division_denial
 from apps.accounts.models import Principal, Role
 from apps.clusters.models import AuditEntry, Cluster
+from apps.clusters.modes import MOVE_SETTINGS
 from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.engine import changes as ops
 
-OPERATOR_SETTINGS = {"hold", "drain_batch"}
+OPERATOR_SETTINGS = {"hold", *MOVE_SETTINGS}
 
 
 def edit_as(

@@ -8,7 +8,17 @@ from msgspec.structs import replace
 
 from apps.clusters.modes import TRAITS, Traits
 from apps.engine.reservations import Booking, with_reservations
-from apps.engine.snapshot import Settings, Snapshot, Supervisor, Tenant, Topology, Traffic, Worker, milli
+from apps.engine.snapshot import (
+    Maintenance,
+    Settings,
+    Snapshot,
+    Supervisor,
+    Tenant,
+    Topology,
+    Traffic,
+    Worker,
+    milli,
+)
 from apps.engine.tree import Tree
 
 Rules = list[tuple[str, str]]  # pattern and target
@@ -32,6 +42,9 @@ class Policy:
     traffic: dict[str, Traffic] = field(default_factory=dict)  # by topology name
     reservations: list[Booking] = field(default_factory=list)
     once_reserved: frozenset[str] = frozenset()  # while we publish: tenants that have had a reservation
+    maintenances: list[Maintenance] = field(default_factory=list)  # those under way
+    trusted: list[str] = field(default_factory=list)  # hosts that Storm may suspect only for our reboot
+    restarting: frozenset[tuple[str, str, int]] = frozenset()  # topology, supervisor, port
 
     @property
     def in_effect(self) -> list[Tenant]:
@@ -52,6 +65,18 @@ class Policy:
             for t in reported
             if t.name in ours or t.name not in raised
         ]
+
+    @property
+    def closures(self) -> dict[str, str]:
+        """`closed`, with the hosts that a maintenance has taken out."""
+        return self.closed | {host: "drain" for job in self.maintenances for host in job.draining}
+
+    @property
+    def watches_restarts(self) -> bool:
+        """Whether anything waits for a moved worker to work. In a sandbox it does once it is placed."""
+        share = self.settings.max_restarting
+        limited = isinstance(share, int | float) and share < 1
+        return self.traits.nimbus_applies and (limited or bool(self.maintenances))
 
     @property
     def traits(self) -> Traits:
@@ -81,12 +106,16 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
             tenants=facts.tenants + [as_in_storm(g) for g in policy.in_effect if g.name in mapped],
             settings=replace(merged.settings, default_limit=None),
         )
-    closed = (dict.fromkeys(facts.blacklist, "blacklist") | policy.closed).items()
+    closed = (dict.fromkeys(facts.blacklist, "blacklist") | policy.closures).items()
+    trusted = set(policy.trusted).difference(facts.blacklist)
     return replace(
         merged,
         tenants=policy.in_effect,
         blacklist=[host for host, kind in closed if kind == "blacklist"],
         draining=[host for host, kind in closed if kind == "drain"],
+        suspect=[host for host in facts.suspect if host not in trusted],
+        maintenances=policy.maintenances,
+        workers=_with_marks(facts.workers, policy.restarting),
     )
 
 
@@ -123,6 +152,15 @@ def _rack(supervisors: list[Supervisor], rules: Rules) -> list[Supervisor]:
 def with_overrides(topologies: list[Topology], policy: Policy) -> list[Topology]:
     overrides = policy.overrides if policy.traits.nimbus_applies else {}
     return [replace(t, **overrides[t.name]) if t.name in overrides else t for t in topologies]
+
+
+def _with_marks(workers: list[Worker], restarting: frozenset[tuple[str, str, int]]) -> list[Worker]:
+    if not restarting:
+        return workers
+    return [
+        replace(w, restarting=True) if (w.topology, w.supervisor, w.port) in restarting else w
+        for w in workers
+    ]
 
 
 def _with_traffic(topologies: list[Topology], traffic: dict[str, Traffic]) -> list[Topology]:

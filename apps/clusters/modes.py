@@ -43,9 +43,10 @@ TRAITS: dict[str, Traits] = {
         "Nimbus applies our plans", fed_by_plugin=True, nimbus_applies=True, default_brake=0.2
     ),
 }
+MOVE_SETTINGS = ("drain_batch", "max_restarting", "repack_moves", "restart_timeout")
 MANAGED_FIELDS = {
     "edit_topology": {"id", "priority", "best_effort"},
-    "set_settings": {"priority_strategy", "hold", "drain_batch", "default_limit"},
+    "set_settings": {"priority_strategy", "hold", "default_limit", *MOVE_SETTINGS},
 }
 
 

@@ -73,9 +73,10 @@ class ClusterState:
     def _edited(self, changes: Sequence[ops.Change]) -> "ClusterState":
         facts, policy = self.facts, self.policy
         named = ops.tenants_named(changes)
-        # Nimbus's own closures are not ours to reopen.
-        closures = (
-            merge(replace(facts, blacklist=[]), policy) if policy.traits.nimbus_applies else self.snapshot
+        # Changes do not reach Nimbus's own closures, nor what a maintenance adds.
+        closures = merge(
+            replace(facts, blacklist=[]) if policy.traits.nimbus_applies else facts,
+            replace_policy(policy, maintenances=[], trusted=[], restarting=frozenset()),
         )
         start = replace(
             closures,

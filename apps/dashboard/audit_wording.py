@@ -25,19 +25,30 @@ LABELS = {
     "load_5min": "5-minute load",
     "load_15min": "15-minute load",
     "max_per_node": "most on a supervisor",
+    "max_hosts": "hosts out at once",
+    "max_restarting": "most of a topology restarting",
     "min_worker_cpu": "least CPU for a worker",
     "off_heap": "off-heap memory",
     "on_heap": "heap",
     "qos": "load limit",
+    "repack_moves": "most moves to repack",
+    "restart_timeout": "time to come up",
     "share": "most that a plan may restart",
     "ui_url": "address",
 } | {name: text.rate_label(name) for name in RATES}
 AMOUNTS = dict.fromkeys(("cpu", "min_worker_cpu"), "cpu") | dict.fromkeys(
     ("memory", "on_heap", "off_heap", "max_heap"), "memory"
 )
-SECONDS = {"interval", "timeout", "grace", "warmup", "recovery"}
-SHARES = {"cpu_threshold", "memory_threshold"}
-UNSET_MEANS = {"share": "the default", "expires": "by hand", "drain_batch": "all"}
+SECONDS = {"interval", "timeout", "grace", "warmup", "recovery", "restart_timeout"}
+SHARES = {"cpu_threshold", "memory_threshold", "max_restarting"}
+UNSET_MEANS = {
+    "share": "the default",
+    "expires": "by hand",
+    "drain_batch": "all",
+    "max_restarting": "no limit",
+    "repack_moves": "off",
+    "restart_timeout": "the default",
+}
 LIMITS = ("limit", "default limit")  # labels; in a limit, 0 and an empty record say something
 KEYED_BY_NAME = {"resources", "shared_memory", "executors", "rules"}  # their keys are users' text, not fields
 NAMING_FIELDS = ("id", "name", "agent")  # what tells a list's records apart

@@ -17,7 +17,7 @@ from apps.clusters.selectors.snapshots import export_snapshot
 from apps.clusters.services.lifecycle import create_sandbox, delete_cluster
 from apps.engine.accounting import Totals
 from apps.engine.changes import SetSettings
-from apps.engine.snapshot import Limit, Scheduler, Snapshot, Strategy
+from apps.engine.snapshot import Limit, MoveCount, Scheduler, Share, Snapshot, Strategy, Timeout
 from apps.engine.validation import decode, parse_snapshot
 from apps.scheduling.services.copies import copy_to_sandbox
 
@@ -36,6 +36,9 @@ class ClusterSettingsSerializer(StrictSerializer):
     min_worker_cpu = serializers.FloatField(required=False, min_value=0)
     hold = serializers.BooleanField(required=False)
     drain_batch = serializers.IntegerField(required=False, allow_null=True, min_value=1)
+    max_restarting = format_field(Share, required=False, allow_null=True)
+    restart_timeout = format_field(Timeout, required=False, allow_null=True)
+    repack_moves = format_field(MoveCount, required=False, allow_null=True)
     default_limit = format_field(Limit, required=False, allow_null=True)
 
 
@@ -103,7 +106,7 @@ class ClusterSettings(ClusterView):
 
     @extend_schema(examples=[OpenApiExample("Hold", {"hold": True}, request_only=True)])
     def patch(self, request: Request, cluster: str) -> Response:
-        """Operators may set `hold` and `drain_batch`; the rest needs an admin."""
+        """Operators may set `hold` and the four that govern moves; the rest needs an admin."""
         self.change(decode(request.data, SetSettings))
         return self.get(request, cluster)
 

@@ -7,12 +7,13 @@ from django.utils import timezone
 
 from apps.clusters.leases import Leased
 from apps.clusters.models.guard import check_write
-from apps.clusters.modes import TRAITS, Mode, Traits
+from apps.clusters.modes import MOVE_SETTINGS, TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
 
 FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect", "lost_hosts"}
-POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "drain_batch", "default_limit"}
+POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "default_limit", *MOVE_SETTINGS}
 GUARDED_COLUMNS = FACT_COLUMNS | POLICY_COLUMNS | {"stored_totals"}
+DEFAULT_RESTART_TIMEOUT = 300  # seconds: a start, and three of a worker's heartbeats
 
 
 class Clusters(models.QuerySet["Cluster"]):
@@ -41,6 +42,9 @@ class Cluster(Leased):
     priority_strategy = models.CharField(max_length=16, default="default")
     hold = models.BooleanField(default=False)
     drain_batch = models.PositiveIntegerField(null=True)
+    max_restarting = models.FloatField(null=True)
+    repack_moves = models.PositiveIntegerField(null=True)
+    restart_timeout = models.PositiveIntegerField(null=True)
     default_limit = models.JSONField(null=True)  # as in a snapshot
 
     # Derived by every write
@@ -74,6 +78,10 @@ class Cluster(Leased):
     @property
     def totals(self) -> Totals:
         return msgspec.convert(self.stored_totals, Totals)
+
+    @property
+    def seconds_to_come_up(self) -> int:
+        return self.restart_timeout or DEFAULT_RESTART_TIMEOUT
 
     @property
     def traits(self) -> Traits:

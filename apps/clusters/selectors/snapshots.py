@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, Mapping, Reservation, TrafficWeights
 from apps.clusters.models.limits import limit_of
+from apps.clusters.selectors.moves import with_moves
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
@@ -60,7 +61,7 @@ def read_policy(cluster: Cluster) -> Policy:
     published = Cluster.objects.filter(pk=cluster.pk, publication__isnull=False).exists()
     reservations = cluster.reservations.filter(state__in=Reservation.OPEN).order_by("pk")
     begun = cluster.reservations.exclude(started_at=None).values_list("tenant", flat=True).distinct()
-    return Policy(
+    policy = Policy(
         mode=cluster.mode,
         settings=_settings(cluster),
         guarantees=sorted((g.as_tenant() for g in cluster.guarantees.all()), key=lambda tenant: tenant.name),
@@ -81,6 +82,7 @@ def read_policy(cluster: Cluster) -> Policy:
         traffic=TrafficWeights.objects.filter(cluster=cluster).values_list("weights", flat=True).first()
         or {},
     )
+    return with_moves(policy, cluster)
 
 
 def storms_own_guarantees(cluster: Cluster) -> list[Tenant]:
@@ -96,4 +98,7 @@ def _settings(cluster: Cluster) -> Settings:
         cluster.hold,
         cluster.drain_batch,
         limit_of(cluster.default_limit),
+        max_restarting=cluster.max_restarting,
+        repack_moves=cluster.repack_moves,
+        restart_timeout=cluster.restart_timeout,
     )

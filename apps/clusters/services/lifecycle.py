@@ -60,7 +60,8 @@ def create_sandbox(
     closures = [CloseHost(host, "blacklist") for host in snapshot.blacklist]
     closures += [CloseHost(host, "drain") for host in snapshot.draining]
     with writing(cluster, trigger=f"import by {actor}", now=now) as draft:
-        draft.facts = replace(snapshot, tenants=[], blacklist=[], draining=[])
+        workers = [replace(w, restarting=False) if w.restarting else w for w in snapshot.workers]
+        draft.facts = replace(snapshot, tenants=[], blacklist=[], draining=[], workers=workers)
         store_guarantees(cluster, [], snapshot.tenants, actor=actor, note="Imported", now=draft.now)
         store_closed_hosts(cluster, closures, snapshot, actor=actor, now=draft.now)
         copy_closure_details(cluster, entries)

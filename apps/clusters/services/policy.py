@@ -5,17 +5,19 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db.models import Max
+from msgspec import UNSET
 
 from apps.clusters.database import batches
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.models.limits import stored_limit
+from apps.clusters.modes import MOVE_SETTINGS
 from apps.clusters.state import ClusterState
 from apps.engine import changes as ops
 from apps.engine.difference import missing
 from apps.engine.snapshot import Settings, Snapshot, Tenant
 from apps.engine.validation import InputError
 
-SETTINGS = ("priority_strategy", "hold", "drain_batch")
+SETTINGS = ("priority_strategy", "hold", *MOVE_SETTINGS)
 LAST_YEAR = 9000  # leaves room to show an expiry in any time zone
 
 
@@ -47,7 +49,7 @@ def store_policy(
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:
-    values = {name: getattr(settings, name) for name in SETTINGS}
+    values = {name: None if (value := getattr(settings, name)) is UNSET else value for name in SETTINGS}
     values["default_limit"] = stored_limit(settings.default_limit)
     changed = [name for name, value in values.items() if getattr(cluster, name) != value]
     for name in changed:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import msgspec
@@ -72,7 +72,8 @@ def rebuild(cluster: Cluster) -> bool:
 def _save(cluster: Cluster, draft: Draft, stored: Rows) -> bool:
     facts, policy = draft.facts, read_policy(cluster)
     # A lost host shows as suspect: nobody here closed it, or can reopen it.
-    merged = merge(msgspec.structs.replace(facts, blacklist=[]), policy)
+    trusted = sorted(set(policy.trusted).difference(facts.blacklist))
+    merged = merge(msgspec.structs.replace(facts, blacklist=[]), replace(policy, trusted=trusted))
     ledger = account(with_our_tree(merged, policy), stored.layout.holdings)
     rows = _sync_tables(cluster, draft, merged, ledger, stored)
     columns = {

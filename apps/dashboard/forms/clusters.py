@@ -4,6 +4,7 @@ from django import forms
 
 from apps.accounts.permissions import denial
 from apps.clusters.models import Cluster
+from apps.clusters.models.cluster import DEFAULT_RESTART_TIMEOUT
 from apps.clusters.models.limits import limit_of
 from apps.clusters.modes import refusal
 from apps.dashboard.access import PageRequest
@@ -12,7 +13,7 @@ from apps.dashboard.forms.base import ChangeForm, ClusterNameField
 from apps.dashboard.forms.limits import LimitField
 from apps.dashboard.forms.stored import StoredValuesForm
 from apps.engine.changes import SetSettings
-from apps.engine.snapshot import MAX_EXECUTORS
+from apps.engine.snapshot import MAX_EXECUTORS, MAX_MOVES
 
 
 class CopyForm(forms.Form):
@@ -58,6 +59,26 @@ class SettingsForm(ChangeForm):
         min_value=1,
         max_value=MAX_EXECUTORS,
         help_text="Leave it empty to move them all at once.",
+    )
+    max_restarting = ShareField(
+        label="Most of a topology's workers that may be restarting (%)",
+        required=False,
+        help_text="For drains and repacks, which then wait for each moved worker to work. It always allows "
+        "one worker. Leave it empty for no limit.",
+    )
+    restart_timeout = forms.IntegerField(
+        label="Seconds that a moved worker has to come up",
+        required=False,
+        min_value=1,
+        max_value=86_400,
+        help_text=f"Then all moves pause, with an alert. Empty means {DEFAULT_RESTART_TIMEOUT}.",
+    )
+    repack_moves = forms.IntegerField(
+        label="Most workers that a round may move to start a waiting topology",
+        required=False,
+        min_value=0,
+        max_value=MAX_MOVES,
+        help_text="Leave it empty to repack only when an operator applies that remedy.",
     )
 
     def __init__(self, request: PageRequest, cluster: Cluster) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.packing import pack
 from apps.clusters.state import ClusterState
+from apps.engine.difference import missing
 from apps.engine.plans import Plan
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.braking import Allowance, Trip, plan_with_brake
@@ -28,6 +29,7 @@ from apps.storm.managed.slots import ended_requests, slot_of
 from apps.storm.models import Exchange
 
 IDLE_TRIGGER = "Nimbus's round"
+RECORD_BEHIND = timedelta(seconds=60)
 MULTITENANT = (
     "Fairweather manages resource-aware clusters only: its fallback is Storm's resource-aware scheduler, "
     "which would break a multitenant cluster's isolation."
@@ -145,11 +147,16 @@ def _reply(cached: CachedPolicy, body: bytes, call: Call) -> Reply:
     else:
         call.brake = cached.brake
 
-    rules = (cluster.revision, policy, allowance, unsure)
+    if policy.watches_restarts and not (cluster.seen_at and exchange.at - cluster.seen_at < RECORD_BEHIND):
+        # A worker may have left its slot and come back to it unrecorded.
+        policy = dataclasses.replace(policy, settings=replace(policy.settings, moves_paused=True))
+
+    rules = (cluster.revision, policy, allowance, unsure, policy.watches_restarts and cluster.layout_id)
     scores_by_age = policy.settings.priority_strategy == "fifo"
     digest, exchange.youngest_uptime = digest_of_round(body, rules, uptimes_count=scores_by_age)
     if not (digest and (planned := memory.last) and planned.digest == digest):
         fitted = fitted or _read_facts(cluster, body)
+        policy = _with_unrecorded_workers(policy, cached, fitted)
         held_by_us = unsure and not cluster.hold
         memory.last = planned = _plan(fitted, policy, allowance, digest, database_away=held_by_us)
     if planned.trip:
@@ -166,11 +173,30 @@ def _plan(
     state = ClusterState(fitted.snapshot, policy)
     plan, trip = plan_with_brake(state, allowance)
     plan = without_freed_workers(_blame_the_database(plan) if database_away else plan, policy)
+    plan = _releasing_trusted_hosts(plan, state)
     revocable = {s.id: s.revocable for s in state.snapshot.supervisors if s.revocable}
     reply = Reply(for_nimbus(policy), fitted.for_nimbus(plan), revocable)
     return Planned(
         digest, reply, {"facts": pack(state.facts), "plan": pack(plan), "policy": pack(policy)}, trip
     )
+
+
+def _with_unrecorded_workers(policy: Policy, cached: CachedPolicy, fitted: Fitted) -> Policy:
+    """A worker that the database has not seen yet is new, whichever process planned it."""
+    if not policy.watches_restarts:
+        return policy
+    new = {(w.topology, w.supervisor, w.port) for w in missing(fitted.snapshot.workers, cached.workers or [])}
+    return dataclasses.replace(policy, restarting=policy.restarting | new)
+
+
+def _releasing_trusted_hosts(plan: Plan, state: ClusterState) -> Plan:
+    """The planner was not told that Storm suspects them. The plug-in uses them only if they are released."""
+    facts = state.facts
+    if not (trusted := set(facts.suspect).intersection(state.policy.trusted)):
+        return plan
+    hosts = {supervisor.id: supervisor.host for supervisor in facts.supervisors}
+    receivers = {hosts[worker.supervisor] for worker in missing(plan.workers, facts.workers)}
+    return replace(plan, released=sorted({*plan.released} | (trusted & receivers)))
 
 
 def _blame_the_database(plan: Plan) -> Plan:

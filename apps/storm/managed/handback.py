@@ -45,9 +45,9 @@ def preview_handback(*, cluster: Cluster) -> Handback | None:
     rows = publication_status(cluster=cluster).rows
     return Handback(
         difference=compare(facts.topologies, kept, workers, restarted),
-        closed_hosts=sorted(policy.closed),
+        closed_hosts=sorted(policy.closures),
         closed_hosts_used=sorted(
-            policy.closed.keys() & {hosts[w.supervisor] for w in missing(workers, kept)}
+            policy.closures.keys() & {hosts[w.supervisor] for w in missing(workers, kept)}
         ),
         other_guarantees=[row.tenant for row in rows if row.state in ("unpublished", "waiting", "drift")],
         published=policy.published,

@@ -10,8 +10,9 @@ from apps.accounts.tokens import digest_of, exchange_tokens
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.selectors.snapshots import read_policy
-from apps.clusters.store.reading import is_current
+from apps.clusters.store.reading import is_current, read_rows
 from apps.engine.collecting import grouped
+from apps.engine.snapshot import Worker
 from apps.scheduling.models import Brake
 from apps.scheduling.selectors.brake import brake_of
 from apps.storm.managed.background import BackgroundJob
@@ -31,6 +32,7 @@ class CachedPolicy:
     freed_slots: list[FreedSlot]
     tokens: list[Token]  # the plug-in's, unless revoked
     read_at: datetime
+    workers: list[Worker] | None = None  # as recorded with `policy`, if it watches restarts
 
     def age(self, now: datetime) -> timedelta:
         return max(now - self.read_at, timedelta(0))
@@ -61,14 +63,20 @@ def read_for_exchange(cluster: Cluster, tokens: list[Token], now: datetime) -> C
     """`cluster` must have been read since `now`."""
     last = last_policy(cluster.name)
     if last and last.cluster.state_id == cluster.state_id:
-        policy = last.policy
+        policy, workers = last.policy, last.workers
     else:
-        policy = read_policy(cluster)
+        policy, workers = _read(cluster)
         while not is_current(cluster):
             cluster.refresh_from_db()
-            policy = read_policy(cluster)
+            policy, workers = _read(cluster)
     freed_slots = list(cluster.freed_slots.all()) if policy.freed else []
-    return CachedPolicy(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now)
+    return CachedPolicy(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now, workers)
+
+
+def _read(cluster: Cluster) -> tuple[Policy, list[Worker] | None]:
+    policy = read_policy(cluster)
+    rows = read_rows(cluster) if policy.watches_restarts else None
+    return policy, list(rows.layout.worker_facts) if rows else None
 
 
 def _read_all() -> None:

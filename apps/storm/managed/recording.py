@@ -28,6 +28,7 @@ from apps.storm.managed import contradictions
 from apps.storm.managed.exchange import IDLE_TRIGGER
 from apps.storm.managed.policy_cache import OLD
 from apps.storm.managed.reports import Report
+from apps.storm.managed.restarts.marking import mark_restarts
 from apps.storm.managed.rounds import record_rounds_between, trigger_between
 from apps.storm.models import CallLog, Exchange
 
@@ -169,6 +170,7 @@ def _record_news(cluster: Cluster, report: Report, before: Report | None, now: d
     replace_facts(cluster=cluster, facts=facts, trigger=None, now=now)
     intended = compare(facts.topologies, facts.workers, plan.workers)
     if before:
+        mark_restarts(cluster, before, report, now)
         # What this plan is about to stop is not waiting yet.
         settled = {
             key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers
