@@ -8,6 +8,7 @@ from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
 from apps.clusters.services.loans import set_loans
 from apps.engine.changes import CloseHost, EditTopology, FreeSlot, SetGuarantee, SetSettings
+from apps.engine.snapshot import Limit
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
 from apps.storm.managed import backlog
@@ -127,6 +128,26 @@ def test_a_drain_moves_work_and_reaches_the_fallbacks_policy(roomy):
     assert reply["policy"]["closed_hosts"] == ["n1.example"]
     assert [(tenant["name"], tenant["cpu"]) for tenant in reply["policy"]["tenants"]] == [("ana", 7)]
     assert roomy.client.get(roomy.url).json() == reply["policy"]
+
+
+def test_the_fallbacks_policy_has_the_limits_that_are_in_effect(roomy):
+    assert "limits" not in roomy.round()["policy"]
+    change(
+        roomy,
+        SetSettings(default_limit=Limit(cpu=500)),
+        SetGuarantee("ads", limit=Limit(memory=9000)),
+        SetGuarantee("ana", cpu=700, parent="ads"),
+    )
+
+    limits = roomy.round()["policy"]["limits"]
+
+    assert limits == {
+        "tenants": {"ads": {"memory": 9000}, "ana": {"cpu": 700}},
+        "others": {"cpu": 500},
+        "parents": {"ana": "ads"},
+        "mappings": [],
+    }
+    assert roomy.client.get(roomy.url).json()["limits"] == limits
 
 
 def test_best_effort_work_uses_revocable_capacity_which_the_reply_states(nimbus):

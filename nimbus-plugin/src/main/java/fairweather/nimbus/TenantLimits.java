@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
 
 /**
  * The most that each tenant's subtree may run, as the server has worked it out. A resource left out is uncapped.
@@ -17,7 +18,15 @@ record TenantLimits(
         Map<String, Map<String, Double>> tenants, Map<String, Double> others, Map<String, String> parents, List<Mapping> mappings) {
     static final TenantLimits NONE = new TenantLimits(Map.of(), Map.of(), Map.of(), List.of());
 
-    record Mapping(String regex, String tenant) {}
+    record Mapping(String regex, String tenant) {
+        boolean matches(String topology) {
+            try {
+                return Pattern.matches(regex, topology);
+            } catch (PatternSyntaxException error) { // Java reads a [ inside brackets differently from the server.
+                return false;
+            }
+        }
+    }
 
     TenantLimits {
         requireNonNull(tenants, "tenants");
@@ -32,7 +41,7 @@ record TenantLimits(
 
     /** The topology's tenant, then each tenant above it. */
     List<String> lineage(String topology, String owner) {
-        String tenant = mappings.stream().filter(mapping -> Pattern.matches(mapping.regex(), topology))
+        String tenant = mappings.stream().filter(mapping -> mapping.matches(topology))
             .map(Mapping::tenant).findFirst().orElse(owner);
         List<String> lineage = new ArrayList<>();
         for (; tenant != null && !lineage.contains(tenant); tenant = parents.get(tenant)) {

@@ -36,7 +36,8 @@ class FallbackLimitsTest extends NimbusFixture {
 
     @Test
     void anUnknownOwnerHasTheDefaultLimitUnlessAMappingGivesItATenant() {
-        hearAndLoseTheServer("{'ads': {}}", "{'memory': 200}", "{}", "{'regex': 'ads-.*', 'tenant': 'ads'}");
+        hearAndLoseTheServer("{'ads': {}}", "{'memory': 200}", "{}",
+            "{'regex': '[a[b]', 'tenant': 'bo'}, {'regex': '(?s:ads\\\\-.*)\\\\Z', 'tenant': 'ads'}");
 
         Cluster cluster = round(cluster(List.of(topology("ads-clicks", "storm", 2), topology("typo", "storm", 2))));
 
