@@ -36,6 +36,7 @@ class PublicationSerializer(serializers.Serializer[Status]):
     error = OptionalText(source="publication.error")
     digest = serializers.CharField(help_text="Send it as `expected_digest` to accept this difference.")
     tenants = PublishedTenantSerializer(source="rows", many=True)
+    lost = format_field(list[str], help_text="What the file cannot hold: the tree, limits and reservations.")
 
 
 class ConfirmationSerializer(StrictSerializer):

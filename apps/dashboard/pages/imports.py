@@ -25,7 +25,7 @@ from apps.storm.files.uploads import read_uploads
 STEPS_SHOWN = 200
 
 
-@cluster_page(Role.OPERATOR)
+@cluster_page(Role.OPERATOR, managers=True)
 def import_files(request: PageRequest, cluster: Cluster) -> HttpResponse:
     if request.method == "POST":
         return _upload(request, ImportForm(request.POST, request.FILES), cluster)

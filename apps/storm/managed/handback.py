@@ -25,6 +25,7 @@ class Handback(Struct):
     closed_hosts_used: list[str]  # those that would get new workers in that round
     other_guarantees: list[str]  # tenants for which Storm has another guarantee than ours
     published: bool
+    lost: list[str]  # what Storm cannot be told of, such as limits
 
 
 def preview_handback(*, cluster: Cluster) -> Handback | None:
@@ -42,13 +43,16 @@ def preview_handback(*, cluster: Cluster) -> Handback | None:
     kept = [worker for worker in facts.workers if worker.topology not in stopped]
     restarted = by_topology([worker for worker in facts.workers if worker.topology in stopped])
     hosts = {supervisor.id: supervisor.host for supervisor in facts.supervisors}
-    rows = publication_status(cluster=cluster).rows
+    status = publication_status(cluster=cluster)
     return Handback(
         difference=compare(facts.topologies, kept, workers, restarted),
         closed_hosts=sorted(policy.closures),
         closed_hosts_used=sorted(
             policy.closures.keys() & {hosts[w.supervisor] for w in missing(workers, kept)}
         ),
-        other_guarantees=[row.tenant for row in rows if row.state in ("unpublished", "waiting", "drift")],
+        other_guarantees=[
+            row.tenant for row in status.rows if row.state in ("unpublished", "waiting", "drift")
+        ],
         published=policy.published,
+        lost=status.lost,
     )

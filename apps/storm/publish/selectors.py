@@ -10,10 +10,12 @@ from django.conf import settings
 from django.utils import timezone
 
 from apps.clusters.errors import Conflict
+from apps.clusters.merging import Policy, as_in_storm
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_state
+from apps.clusters.selectors.snapshots import read_policy, read_state
 from apps.clusters.state import ClusterState
 from apps.engine.changes import SetGuarantee
+from apps.engine.reservations import with_reservations
 from apps.engine.snapshot import Tenant
 from apps.scheduling.analysis.braking import Allowance
 from apps.scheduling.analysis.forecast import Forecaster, Preview
@@ -21,6 +23,7 @@ from apps.storm.models import Publication
 from apps.storm.observe.selectors import mapped_tenants, unread_guarantees_notice
 from apps.storm.publish.comparison import Readings, Row, State, Wait, compare
 from apps.storm.publish.document import render
+from apps.storm.publish.losses import lost_in_storm
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Status:
     guarantees: list[Tenant]  # what the file holds, or would hold once confirmed
     adopted: list[Tenant]  # Storm's guarantees that confirming copies, as they were never set here
     digest: str  # of both sides of the diff
+    lost: list[str]  # what the file cannot hold
 
     @property
     def enabled(self) -> bool:
@@ -54,12 +58,12 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
     _check_mode(cluster)
     publication = Publication.objects.filter(cluster=cluster).first()
     storms = tenants_of(cluster.source_guarantees)
-    ours, reports_only = _split_guarantees(cluster)
+    policy = read_policy(cluster)
     adopted = []
     if not publication:
         ever_set = set(cluster.guarantee_versions.values_list("tenant", flat=True).distinct())
         adopted = [tenant for tenant in storms if tenant.name not in ever_set]
-    guarantees = sorted(ours + adopted, key=lambda tenant: tenant.name)
+    guarantees, reports_only = _split_guarantees(cluster, policy, adopted)
     rows = compare(
         ours=Readings.of(cluster.scheduler, guarantees),
         published=Readings.of(cluster.scheduler, tenants_of(publication.guarantees)) if publication else None,
@@ -71,7 +75,8 @@ def publication_status(*, cluster: Cluster, now: datetime | None = None) -> Stat
         rows = [replace(row, overdue=False) for row in rows]  # Storm may have taken the file unseen
     rows += [Row(tenant.name, "reports_only", tenant, None) for tenant in reports_only]
     digest = hashlib.sha256(msgspec.json.encode([storms, guarantees], order="deterministic")).hexdigest()
-    return Status(publication, guarantee_path(cluster=cluster), rows, guarantees, adopted, digest)
+    lost = lost_in_storm(policy, set(cluster.topologies.values_list("owner", flat=True).distinct()))
+    return Status(publication, guarantee_path(cluster=cluster), rows, guarantees, adopted, digest, lost)
 
 
 def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
@@ -81,8 +86,9 @@ def publishing_effects(*, cluster: Cluster, status: Status) -> Preview | None:
         return None
     ours = [row.ours or Tenant(row.tenant) for row in rows + status.having("waiting")]
     # Confirming writes the file though none of our guarantees changes, so preview them as edits in Storm.
+    # Their figures already include the reservations.
     state = read_state(cluster)
-    by_hand = ClusterState(state.facts, replace(state.policy, published=False))
+    by_hand = ClusterState(state.facts, replace(state.policy, published=False, reservations=[]))
     return Forecaster(by_hand, Allowance()).preview([SetGuarantee.of(tenant) for tenant in ours])
 
 
@@ -111,8 +117,11 @@ def _check_mode(cluster: Cluster) -> None:
         )
 
 
-def _split_guarantees(cluster: Cluster) -> tuple[list[Tenant], list[Tenant]]:
-    """Ours for tenants that Nimbus can know, then for those that exist only in our mappings."""
+def _split_guarantees(
+    cluster: Cluster, policy: Policy, adopted: list[Tenant]
+) -> tuple[list[Tenant], list[Tenant]]:
+    """With their reservations: ours for tenants that Nimbus can know, then for those only in our mappings."""
     mapped = mapped_tenants(cluster=cluster)
-    ours = sorted((row.as_tenant() for row in cluster.guarantees.all()), key=lambda tenant: tenant.name)
+    in_effect = with_reservations(policy.guarantees + adopted, policy.reservations)
+    ours = sorted(map(as_in_storm, in_effect), key=lambda tenant: tenant.name)
     return [t for t in ours if t.name not in mapped], [t for t in ours if t.name in mapped]

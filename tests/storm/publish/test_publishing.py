@@ -11,7 +11,8 @@ from apps.clusters.services.edits import edit
 from apps.clusters.services.facts import mark_stale, replace_facts
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.clusters.store.writing import writing
-from apps.engine.changes import RemoveGuarantee, SetGuarantee
+from apps.engine.changes import AddReservation, CancelReservation, RemoveGuarantee, SetGuarantee
+from apps.engine.snapshot import Limit
 from apps.storm.files.pools import RESOURCE_POOLS
 from apps.storm.publish.selectors import (
     guarantee_path,
@@ -264,3 +265,35 @@ def test_nothing_is_confirmed_or_overdue_while_storm_cannot_list_its_guarantees(
     assert (states(cluster)["ana"], status.overdue) == ("waiting", False)
     with pytest.raises(Conflict, match="a pool that lacks cpu or memory"):
         enable(cluster)
+
+
+def test_a_tree_is_published_as_each_owners_figures_and_what_is_lost_is_said(cluster, signed_in):
+    enable(cluster)
+    assert publication_status(cluster=cluster).lost == []
+    written = guarantee_path(cluster=cluster).stat().st_ino
+
+    edit(cluster=cluster, changes=[SetGuarantee("bo", parent="ana", limit=Limit(cpu=300))], actor="test")
+    publish_due()
+
+    assert guarantee_path(cluster=cluster).stat().st_ino == written
+    assert on_disk(cluster) == {"ana": 400, "bo": 200}
+    assert states(cluster) == {"ana": "confirmed", "bo": "confirmed"}
+    page = signed_in("viewer").get("/clusters/east/settings/publishing/").text
+    assert "Storm knows no tree" in page
+    assert "nothing caps bo" in page
+
+
+def test_the_file_follows_a_reservation_and_confirming_never_makes_it_permanent(cluster):
+    ends = timezone.now() + timedelta(days=1)
+    edit(cluster=cluster, changes=[AddReservation(tenant="ana", cpu=50, ends=ends)], actor="test")
+
+    enable(cluster)
+
+    assert on_disk(cluster) == {"ana": 450, "bo": 200}
+    assert cluster.guarantees.get(tenant="ana").cpu == 400
+    storm_reports(cluster, ana=450, bo=200)
+    assert states(cluster) == {"ana": "confirmed", "bo": "confirmed"}
+    edit(cluster=cluster, changes=[CancelReservation(cluster.reservations.get().pk)], actor="test")
+    publish_due()
+    assert on_disk(cluster) == {"ana": 400, "bo": 200}
+    assert states(cluster) == {"ana": "waiting", "bo": "confirmed"}
