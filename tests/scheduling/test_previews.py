@@ -96,12 +96,12 @@ def test_on_hold_it_tells_now_from_later(cluster):
 
 
 def test_it_warns_when_guarantees_exceed_the_cluster(cluster):
-    found = preview(cluster=cluster, changes=[SetGuarantee("bo", cpu=400, resources={"gpu": 2})])
+    found = preview(cluster=cluster, changes=[SetGuarantee("bo", 400, 1024, {"gpu": 2})])
     assert found.warnings == [
         "Guarantees add up to 10 cores, which is 2 cores more than the cluster has.",
         "Guarantees add up to 2 gpu, which is 2 gpu more than the cluster has.",
     ]
-    assert preview(cluster=cluster, changes=[SetGuarantee("bo", cpu=200)]).warnings == []
+    assert preview(cluster=cluster, changes=[SetGuarantee("bo", 200, 1024)]).warnings == []
 
 
 def test_it_is_planned_once_for_each_state_of_the_cluster(cluster, monkeypatch):

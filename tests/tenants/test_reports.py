@@ -92,6 +92,7 @@ def test_a_team_is_owed_only_what_its_parent_has(parents_cpu, owed):
     unmet = [one.subject for one in conditions(story.now) if one.kind == "guarantee_unmet"]
     assert unmet == (["bo"] if owed else [])
     assert {r.tenant: r.cpu_delivered for r in story.wait(hours=1).rows(DELIVERY)}["bo"] == (0 if owed else 1)
+    assert story.row(DELIVERY, group_by="subtree", tenant="eng").cpu_delivered == (0 if owed else 1)
 
 
 def test_metrics_count_a_guarantee_once_and_roll_up_apart(sandbox, api):

@@ -22,16 +22,24 @@ def subtree_levels(tree: Tree, own: Mapping[str, Levels], tenants: Collection[st
     below: dict[str, list[Levels]] = {}
     for name, levels in own.items():
         for ancestor in tree.ancestors(name):
-            below.setdefault(ancestor, []).append(levels)
+            below.setdefault(ancestor, []).append(_as_member(tree, name, levels))
     found = {}
-    for name in tenants:
+    for name in (name for name in tenants if name in below or tree.parent(name)):
         levels = own.get(name, Levels())
+        whole = summed([_as_member(tree, name, levels), *below.get(name, ())])
+        minus_own = Levels(*(-level for level in levels))
         if parent := tree.parent(name):
-            found[Key(Series.Kind.SUBTREE, name, parent)] = summed([levels, *below.get(name, ())])
-            found[Key(Series.Kind.SUBTREE, name)] = Levels(*(-level for level in levels))
-        elif name in below:
-            found[Key(Series.Kind.SUBTREE, name)] = summed(below[name])
+            found[Key(Series.Kind.SUBTREE, name, parent)] = whole
+            found[Key(Series.Kind.SUBTREE, name)] = minus_own
+        else:
+            found[Key(Series.Kind.SUBTREE, name)] = summed([whole, minus_own])
     return found
+
+
+def _as_member(tree: Tree, name: str, levels: Levels) -> Levels:
+    """A parent with no work of its own is never short, and would flatter its subtree's delivery."""
+    only_groups = tree.children(name) and not (levels.running or levels.pending)
+    return levels._replace(present=0) if only_groups else levels
 
 
 def with_ancestors(tree: Tree, tenants: Collection[str]) -> set[str]:

@@ -29,9 +29,9 @@ def tenants(cluster: Cluster, top: Tenant | None = None) -> QuerySet[Tenant, Any
     return found.order_by(ByCodePoint(Concat("lineage", "name", output_field=TextField())))
 
 
-def largest(cluster: Cluster, top: Tenant | None, resource: str, most: int) -> list[Tenant]:
-    """Level by level, those that use most. So each comes after its parent."""
-    order = ("depth", f"-subtree_used_{resource}", f"-guarantee_{resource}", "name")
+def largest(cluster: Cluster, top: Tenant | None, most: int) -> list[Tenant]:
+    """Level by level, those that use most CPU. So each comes after its parent."""
+    order = ("depth", "-subtree_used_cpu", "-guarantee_cpu", "name")
     return list(tenants(cluster, top).order_by(*order)[:most])
 
 

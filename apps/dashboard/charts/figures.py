@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from apps.dashboard import text
 
 _SERIES_COLOURS = 8
-_LONGEST_TICK = 24
+LONGEST_TICK = 24
 _ROOM_FOR_TITLE = 3  # bars: in a lower chart the axis title runs into the ticks
 
 
@@ -69,7 +69,7 @@ def bar_chart(
         "autorange": "reversed",
         "dtick": 1,
         "ticklabelstandoff": 6,
-        "labelalias": {label(n): label(_shorten(n)) for n in categories if len(n) > _LONGEST_TICK},
+        "labelalias": {label(n): label(_shorten(n)) for n in categories if len(n) > LONGEST_TICK},
     }
     layout = {
         "height": (110 if len(series) > 1 else 70) + 26 * max(len(categories), _ROOM_FOR_TITLE),
@@ -160,7 +160,7 @@ def _value_axis(title: str) -> dict[str, Any]:
 
 
 def _shorten(name: str) -> str:
-    half = _LONGEST_TICK // 2
+    half = LONGEST_TICK // 2
     return f"{name[: half - 1]}…{name[-half:]}"
 
 

@@ -5,7 +5,7 @@ from django.db.models import Sum
 from apps.clusters.models import Cluster, Tenant, Topology
 from apps.clusters.selectors import tree
 from apps.dashboard import text
-from apps.dashboard.charts.figures import Chart, Series, bar_chart
+from apps.dashboard.charts.figures import LONGEST_TICK, Chart, Series, bar_chart
 from apps.engine.accounting import USED_CLASSES, Amounts
 
 MOST_BARS = 12
@@ -36,7 +36,7 @@ def tenants_chart(cluster: Cluster, resource: str) -> Chart:
 
 def tree_chart(cluster: Cluster, top: Tenant | None, resource: str) -> Chart:
     """Each subtree against its guarantee, for as many levels as there is room for."""
-    largest = tree.largest(cluster, top, resource, MOST_BRANCHES + 1)
+    largest = tree.largest(cluster, top, MOST_BRANCHES + 1)
     place = {tenant.name: index for index, tenant in enumerate(largest)}
     shown = sorted(largest[:MOST_BRANCHES], key=lambda t: [place.get(n, 0) for n in (*t.ancestors, t.name)])
     unit = text.PER_UNIT[resource]
@@ -49,11 +49,16 @@ def tree_chart(cluster: Cluster, top: Tenant | None, resource: str) -> Chart:
     return bar_chart(
         id=f"tenants-{resource}",
         title=f"{text.RESOURCES[resource]} at each level{cut}",
-        categories=[f"{t.parent} / {t.name}" if t.parent in place else t.name for t in shown],
+        categories=[_branch(t) if t.parent in place else t.name for t in shown],
         series=series,
         category_title="Tenant",
         value_title=text.UNITS[resource],
     )
+
+
+def _branch(tenant: Tenant) -> str:
+    label = f"{tenant.parent} / {tenant.name}"
+    return label if len(label) <= LONGEST_TICK else f"… / {tenant.name}"
 
 
 def racks_chart(topology: Topology) -> Chart:

@@ -94,6 +94,8 @@ _TENANTS = (
         },
     ),
 )
+_DEPARTMENTS = {"commerce": ("payments", "fraud", "logistics"), "discovery": ("search", "recommendations")}
+_LIMITS = {"growth": {"cpu": 150 * 100}}
 _BEST_EFFORT = {"model-replay", "log-backfill"}
 _STAGES = (("parse", "decode", "validate"), ("enrich", "join", "filter"), ("aggregate", "score", "window"))
 _SINKS = ("store", "publish", "index")
@@ -108,9 +110,7 @@ def demo_snapshot() -> Snapshot:
         "name": NAME,
         "settings": {"drain_batch": 3},
         "supervisors": supervisors,
-        "tenants": [
-            {"name": name, "cpu": cores * 100, "memory": cores * _MB_PER_CORE} for name, cores, _ in _TENANTS
-        ],
+        "tenants": _tenants(),
         "topologies": [
             _topology(chance, name, tenant.name, cores, priority=5 * rank)
             for tenant in _TENANTS
@@ -119,6 +119,18 @@ def demo_snapshot() -> Snapshot:
         "blacklist": ["storm-b07.example"],
     }
     return parse_snapshot(document)
+
+
+def _tenants() -> list[dict[str, Any]]:
+    """Each department has divided all of its guarantee among its teams."""
+    cores = {tenant.name: tenant.guaranteed_cores for tenant in _TENANTS}
+    cores |= {name: sum(cores[team] for team in teams) for name, teams in _DEPARTMENTS.items()}
+    parents = {team: name for name, teams in _DEPARTMENTS.items() for team in teams}
+    return [
+        {"name": name, "cpu": count * 100, "memory": count * _MB_PER_CORE}
+        | {"parent": parents.get(name), "limit": _LIMITS.get(name)}
+        for name, count in cores.items()
+    ]
 
 
 def _supervisor(rack: str, number: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.urls import path
 
 from apps.clusters.filters import TenantFilter
 from apps.clusters.models import Cluster, Tenant
+from apps.clusters.models.limits import limit_of
 from apps.clusters.selectors import lists, tree
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
@@ -36,6 +37,7 @@ def tenants(request: PageRequest, cluster: Cluster) -> HttpResponse:
         "filters": bar.form,
         "has_tree": has_tree,
         "top": top,
+        "default_limit": None if cluster.storm_schedules else limit_of(cluster.default_limit),
         "table": _table(request, cluster, rows, top, indented=not request.GET.get("search")),
         "tenant_charts": [
             tree_chart(cluster, top, resource) if has_tree else tenants_chart(cluster, resource)
@@ -49,15 +51,12 @@ def _table(
     request: PageRequest, cluster: Cluster, rows: Any, top: Tenant | None, *, indented: bool, **options: Any
 ) -> TenantTable:
     pooled = cluster.scheduler == "multitenant"
-    left_out = ["requested_cpu", "requested_memory"] if pooled else ["nodes"]
-    if pooled or not cluster.tenants.filter(stored_limit__isnull=False).exists():
-        left_out.append("limit")
     return TenantTable(
         request,
         cluster,
         rows,
         top_depth=(len(top.ancestors) if top else 0) if indented else None,
-        exclude=left_out,
+        exclude=("requested_cpu", "requested_memory") if pooled else ("nodes",),
         empty_text="No tenants here. A tenant appears when it has a guarantee or a topology.",
         **options,
     )

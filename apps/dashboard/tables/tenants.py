@@ -7,8 +7,6 @@ from django.utils.html import format_html, format_html_join
 from apps.clusters.models import Tenant
 from apps.dashboard import markup, text
 from apps.dashboard.tables.base import NUMBER, Figure, Link, Table
-from apps.engine.snapshot import Limit
-from apps.engine.units import amount
 
 
 class TenantTable(Table):
@@ -32,7 +30,6 @@ class TenantTable(Table):
     )
     running = Figure("Running", accessor="subtree_running")
     pending = Figure("Pending", accessor="subtree_pending")
-    limit = tables.Column("Limit", orderable=False, attrs={"td": {"class": "small"}})
 
     def __init__(self, *args: Any, top_depth: int | None = None, **options: Any) -> None:
         """Rows are indented from `top_depth`, unless it is None or the reader has sorted them."""
@@ -40,31 +37,26 @@ class TenantTable(Table):
         self.top_depth = None if self.order_by else top_depth
 
     def render_name(self, record: Any) -> str:
-        link = markup.link(self.cluster, "tenant", record.name)
-        if not (record.children or record.parent):
+        link, notes = markup.link(self.cluster, "tenant", record.name), self._notes(record)
+        if not (notes or record.parent):
             return link
-        notes = []
-        if record.children:
-            address = reverse("dashboard:tenants", args=[self.cluster.name], query={"under": record.name})
-            label = "1 child" if record.children == 1 else f"{record.children:,} children"
-            notes.append(format_html('<a class="small" href="{}">{}</a>', address, label))
-        if record.parent and self.top_depth is None:
-            notes.append(format_html('<span class="muted small">in {}</span>', record.parent))
         return format_html(
-            '<span class="branch{}" style="--depth: {}">{} {}</span>',
+            '<div class="branch{}" style="--depth: {}">{} <div class="muted small">{}</div></div>',
             " parent" if record.children else "",
             0 if self.top_depth is None else record.depth - self.top_depth,
             link,
-            format_html_join(" ", "{}", zip(notes)),
+            format_html_join(" · ", "{}", zip(notes)),
         )
 
-    def render_limit(self, value: Limit, record: Tenant) -> str:
-        caps = format_html_join(
-            ", ", '<span class="nowrap">{}</span>', ((amount(*cap),) for cap in value.amounts.items())
-        )
-        return (
-            format_html('<span class="muted">{} (default)</span>', caps) if record.limit_is_default else caps
-        )
+    def _notes(self, record: Tenant) -> list[str]:
+        notes = [f"in {record.parent}"] if record.parent and self.top_depth is None else []
+        if record.children:
+            address = reverse("dashboard:tenants", args=[self.cluster.name], query={"under": record.name})
+            label = "1 child" if record.children == 1 else f"{record.children:,} children"
+            notes.append(format_html('<a href="{}">{}</a>', address, label))
+        if record.limit and not record.limit_is_default:
+            notes.append(f"limit {text.limit(record.limit)}")
+        return notes
 
     def render_nodes(self, record: Tenant) -> str:
         if not record.has_pool:
