@@ -16,6 +16,7 @@ class Page:
     modes: tuple[str, ...] = ()  # the kinds of cluster that have it; empty for all
     role: Role = Role.VIEWER
     also: tuple[str, ...] = ()  # other folders of the cluster's URLs that belong to it
+    managers: bool = False  # whether whoever manages a parent has it too
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ TABS = {
         Page("brake", "Brake", modes=modes_where(lambda mode: not mode.storm_schedules)),
         Page("storm-ui", "Storm UI", modes=modes_where(lambda mode: mode.polled)),
         Page("mappings", "Mappings", modes=modes_where(lambda mode: mode.live)),
-        Page("import", "Import", role=Role.OPERATOR),
+        Page("import", "Import", role=Role.OPERATOR, managers=True),
         Page("publishing", "Publishing", modes=modes_where(lambda mode: mode.live)),
         Page("nimbus", "Nimbus", modes=modes_where(lambda mode: mode.live)),
     ),
@@ -69,7 +70,8 @@ def links(pages: tuple[Page, ...], *, cluster: Cluster, account: Account, path: 
     urls = {
         page: reverse(f"dashboard:{page.name}", args=[cluster.name])
         for page in pages
-        if account.has_role(page.role) and (not page.modes or cluster.mode in page.modes)
+        if (account.has_role(page.role) or (page.managers and account.manages))
+        and (not page.modes or cluster.mode in page.modes)
     }
     # The longest folder that holds the path decides which link is current.
     folders = {url: page for page, url in urls.items() if page.name != "overview" or url == path}
