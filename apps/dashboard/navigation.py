@@ -30,6 +30,8 @@ class Link:
 SIDEBAR = (
     Page("overview", "Overview"),
     Page("tenants", "Tenants", also=("guarantees",)),
+    Page("reservations", "Reservations"),
+    Page("requests", "Requests"),
     Page("queues", "Queues", also=("topologies",)),
     Page("hosts", "Hosts", also=("blacklist", "fragmentation", "supervisors")),
     Page("revocable", "Revocable"),

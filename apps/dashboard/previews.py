@@ -37,6 +37,11 @@ class PreviewPanel:
         return {change.topology.id for change in self.changes if isinstance(change, ops.Submit)}
 
     @cached_property
+    def evicted_later(self) -> list[str]:
+        """When the reservations that it makes start."""
+        return sorted({key for start in self.preview.reservation_starts for key in start.evicted})
+
+    @cached_property
     def reopened(self) -> list[ClosedHost]:
         return reopened_by(self.cluster, self.changes)
 

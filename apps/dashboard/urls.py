@@ -26,6 +26,8 @@ PAGES = [
     "publishing",
     "previews",
     "analyses",
+    "reservations",
+    "requests",
     "guarantees",
     "brake",
     "hosts",

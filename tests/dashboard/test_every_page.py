@@ -18,6 +18,8 @@ from tests.support.pages import settle, url, words
 LISTS = (
     "overview",
     "tenants",
+    "reservations",
+    "requests",
     "queues",
     "hosts",
     "closed-hosts",

@@ -22,6 +22,8 @@ EDITS = [
     ("free-slot", [], {"supervisor": "n2", "port": 6700}, "operator"),
     ("add-supervisors", [], SUPERVISORS, "operator"),
     ("remove-supervisor", ["n2"], {}, "operator"),
+    ("reserve", [], {"tenant": "bo", "cpu": "1", "ends": "2099-01-01"}, "admin"),
+    ("ask", [], {"tenant": "ana", "cpu": "1", "reason": "Less"}, "tenant"),
     ("copy-cluster", [], {"name": "copy"}, "admin"),
     ("delete-cluster", [], {"name": "east"}, "admin"),
 ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db import transaction
 from msgspec.structs import replace
 
+from apps.accounts.models import Account
 from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
 from apps.clusters.services.lifecycle import create_sandbox
@@ -16,6 +17,8 @@ from apps.dashboard.demo.cluster import demo_snapshot
 from apps.engine import changes as ops
 from apps.engine.snapshot import Snapshot, Topology
 from apps.reports.services.prices import set_price
+from apps.scheduling.models import TenantRequest
+from apps.scheduling.services.requests import ask
 from apps.scheduling.services.rounds import run_round
 
 DAYS = 7
@@ -58,7 +61,23 @@ def create_demo(now: datetime) -> Cluster:
         at = start + timedelta(hours=event.hour)
         edit(cluster=cluster, changes=event.changes, actor=event.actor, note=event.note, now=at)
         run_round(cluster.pk, now=at)
+    _plans(cluster, now)
     return cluster
+
+
+def _plans(cluster: Cluster, now: datetime) -> None:
+    """A reservation for a weekend that is still to come, and a request that waits."""
+    friday = (now + timedelta((3 - now.weekday()) % 7 + 1)).replace(
+        hour=18, minute=0, second=0, microsecond=0
+    )
+    sale = ops.AddReservation(
+        "ads", friday + timedelta(hours=62), 6000, 180 * 1024, friday, reason="Weekend sale"
+    )
+    edit(cluster=cluster, changes=[sale], actor="demo", now=now)
+    run_round(cluster.pk, now=now)
+    more = TenantRequest(cluster=cluster, tenant="growth", kind="guarantee", cpu=6000, memory=180 * 1024)
+    more.reason = "Our experiments wait for room every day"
+    ask(Account(username="demo", tenant="growth"), more, now=now)
 
 
 def _days(snapshot: Snapshot, chance: random.Random) -> Iterator[Event]:

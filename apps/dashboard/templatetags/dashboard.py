@@ -14,7 +14,7 @@ from apps.dashboard import markup, navigation, text
 from apps.dashboard.access import LAST_CLUSTER_COOKIE, PageRequest
 from apps.dashboard.charts.figures import Chart
 from apps.dashboard.forms.amounts import AmountField
-from apps.scheduling.selectors import history
+from apps.scheduling.selectors import history, requests
 
 register = template.Library()
 
@@ -76,7 +76,14 @@ def sidebar(context: RequestContext) -> dict[str, Any]:
     last = next((one for one in clusters if one.name == request.COOKIES.get(LAST_CLUSTER_COOKIE)), None)
     cluster = context.get("cluster") or last
     links = _links(request, cluster, navigation.SIDEBAR) if cluster else []
-    return {"cluster": cluster, "clusters": clusters, "links": links, "user": request.user}
+    awaiting = requests.awaiting(request.user, cluster=cluster).count() if cluster else 0
+    return {
+        "cluster": cluster,
+        "clusters": clusters,
+        "links": links,
+        "user": request.user,
+        "awaiting": awaiting,
+    }
 
 
 @register.inclusion_tag("parts/tabs.html", takes_context=True)

@@ -58,11 +58,11 @@ def oversold_later(
     tree: Tree,
     bookings: Sequence[Booking],
     capacity: Counter[str],
-    now: datetime,
+    now: datetime | None,
     since: datetime,
     until: datetime | None = None,
 ) -> list[str]:
-    """A sentence for each resource, about its worst moment, unless that is the present."""
+    """A sentence about each resource's worst moment, unless that is `now`, which has its own warning."""
     standing, found = standing_total(tree), []
     steps = list(levels(adding_to_total(tree, bookings), since))
     for name in RESOURCES:
@@ -71,9 +71,9 @@ def oversold_later(
             for (start, level), (end, _) in pairwise(steps)
             if not until or start < until
         ]
-        reserved, start, end = max(spans, key=lambda span: span[0], default=(0, now, now))
+        reserved, start, end = max(spans, key=lambda span: span[0], default=(0, since, since))
         excess = standing[name] + reserved - capacity[name]
-        if reserved and excess > 0 and start > now:
+        if reserved and excess > 0 and start != now:
             found.append(
                 f"From {in_utc(start)} to {in_utc(end)} the cluster is oversold: guarantees and reservations "
                 f"add up to {amount(name, (standing[name] + reserved) / 1000)}, which is "

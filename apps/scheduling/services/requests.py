@@ -17,9 +17,11 @@ from apps.clusters.services.reservations import ACTOR
 from apps.clusters.store.locking import locked
 from apps.engine.changes import parse_changes
 from apps.engine.validation import InputError, check_name, check_resources
+from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.models import TenantRequest
 from apps.scheduling.selectors import requests
 from apps.scheduling.selectors.guarantees import newest
+from apps.scheduling.selectors.previews import preview
 from apps.scheduling.services.changes import StaleGuarantee, check_versions, commit
 
 Kind, State = TenantRequest.Kind, TenantRequest.State
@@ -53,6 +55,16 @@ def ask(principal: Principal, asked: TenantRequest, *, now: datetime | None = No
     return asked
 
 
+def preview_approval(principal: Principal, asked: TenantRequest) -> Preview:
+    """Raises what `approve` would, if the principal may not answer or it is too late."""
+    _check_decider(principal, asked)
+    _check_pending(asked)
+    try:
+        return preview(cluster=asked.cluster, changes=requests.granting(asked, principal))
+    except InputError as error:
+        raise no_longer(error) from None
+
+
 def approve(
     principal: Principal,
     asked: TenantRequest,
@@ -62,8 +74,8 @@ def approve(
     expected_version: int | None = None,
 ) -> None:
     """`expected_version` is of the guarantee that the approver saw. A stale request needs it."""
-    _check_decider(principal, asked)
     cluster = asked.cluster
+    preview_approval(principal, asked)  # planned before the lock is taken, as in `commit`
     with locked(cluster):
         _check_decider(principal, asked)  # the tenant may have moved in the tree
         _check_pending(asked)
@@ -92,7 +104,7 @@ def approve(
 
 def no_longer(error: InputError) -> Conflict:
     """It made sense when it was asked."""
-    return Conflict(f"This can no longer be granted: {error}.".replace("changes[0].", ""))
+    return Conflict(f"This can no longer be granted: {_in_its_terms(error)}.")
 
 
 def decline(principal: Principal, asked: TenantRequest, *, answer: str = "") -> None:
@@ -139,7 +151,12 @@ def _check_grantable(asked: TenantRequest, principal: Principal) -> None:
         changes = parse_changes(msgspec.to_builtins(requests.granting(asked, principal)))
         read_state(asked.cluster).after(changes, asked.created_at)
     except InputError as error:
-        raise InputError(re.sub(r"^changes\[0\]\.?(limit\.)?", "", error.path), error.cause) from None
+        raise _in_its_terms(error) from None
+
+
+def _in_its_terms(error: InputError) -> InputError:
+    """Names the request's field, not the change's."""
+    return InputError(re.sub(r"^changes\[0\]\.?(limit\.)?", "", error.path), error.cause)
 
 
 def _check_decider(principal: Principal, asked: TenantRequest) -> None:
