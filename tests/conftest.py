@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from django.core.cache import cache
@@ -25,6 +26,12 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"CI must skip nothing: {report.longrepr}"
     return report
+
+
+def pytest_collection_modifyitems(items):
+    repeated = [name for name, count in Counter(item.nodeid for item in items).items() if count > 1]
+    if repeated:
+        raise pytest.UsageError(f"xdist would run only one of the tests with each of these ids: {repeated}")
 
 
 @pytest.fixture(autouse=True)

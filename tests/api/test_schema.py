@@ -58,7 +58,7 @@ def test_the_docs_page_loads_nothing_from_elsewhere(signed_in):
 
 
 @pytest.fixture
-def authorization(cluster, monkeypatch):
+def authorization(cluster, monkeypatch, role):
     """Requests share the test's transaction, and no generated address is ever looked up or contacted."""
 
     def refuse(*args, **kwargs):
@@ -68,11 +68,13 @@ def authorization(cluster, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", refuse)
     for signal in (signals.request_started, signals.request_finished):
         signal.disconnect(close_old_connections)
-    yield {"Authorization": f"Bearer {create_token(name='fuzz', role='admin', actor='test')}"}
+    yield {"Authorization": f"Bearer {create_token(name='fuzz', role=role, actor='test')}"}
     for signal in (signals.request_started, signals.request_finished):
         signal.connect(close_old_connections)
 
 
+# Without a parameter, pytest 9.2 gives every operation the same id, and xdist then runs only one of them.
+@pytest.mark.parametrize("role", ["admin"])
 @schema.parametrize()
 @settings(
     max_examples=15,
