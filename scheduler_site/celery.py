@@ -30,6 +30,7 @@ app.conf.task_default_queue = "analysis"
 app.conf.task_routes = {
     "scheduling.tick": {"queue": "rounds"},
     "scheduling.run_round": {"queue": "rounds"},
+    "scheduling.advance_maintenances": {"queue": "rounds"},
     "storm.record_exchanges": {"queue": "rounds"},
     "storm.watch": {"queue": "rounds"},
     "mesos.watch": {"queue": "rounds"},
@@ -42,6 +43,7 @@ app.conf.beat_schedule = {
     **every(1, "mesos.tick"),
     **every(1, "storm.tick"),
     **every(2, "storm.publish_due"),
+    **every(2, "storm.check_restarts"),
     **every(5, "storm.watch"),
     **every(5, "storm.sweep"),
     **every(5, "mesos.watch"),

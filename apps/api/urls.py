@@ -28,6 +28,7 @@ ROUTES = [
     "imports",
     "publication",
     "closed_hosts",
+    "maintenances",
     "host_reports",
     "supervisors",
     "previews",

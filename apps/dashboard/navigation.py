@@ -33,7 +33,7 @@ SIDEBAR = (
     Page("reservations", "Reservations"),
     Page("requests", "Requests"),
     Page("queues", "Queues", also=("topologies",)),
-    Page("hosts", "Hosts", also=("blacklist", "fragmentation", "supervisors")),
+    Page("hosts", "Hosts", also=("blacklist", "maintenances", "fragmentation", "supervisors")),
     Page("revocable", "Revocable"),
     Page("rounds", "Rounds"),
     Page("preview", "Preview"),
@@ -47,6 +47,7 @@ TABS = {
     "hosts": (
         Page("hosts", "Map"),
         Page("closed-hosts", "Blacklist and drains"),
+        Page("maintenances", "Maintenance"),
         Page("fragmentation", "Fragmentation"),
     ),
     "reports": (

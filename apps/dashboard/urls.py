@@ -14,6 +14,7 @@ PAGES = [
     "overview",
     "queues",
     "closed_hosts",
+    "maintenance",
     "fragmentation",
     "revocable",
     "rounds",

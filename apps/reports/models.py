@@ -67,6 +67,8 @@ class Alert(models.Model):
         FALLBACK = "fallback", "Nimbus is scheduling"
         GUARANTEE_UNMET = "guarantee_unmet"
         TOPOLOGY_PENDING = "topology_pending"
+        WORKER_OVERDUE = "worker_overdue"
+        MAINTENANCE_STOPPED = "maintenance_stopped"
 
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="alerts")
     cluster_name = models.CharField(max_length=64, blank=True)  # empty if it is about the whole server

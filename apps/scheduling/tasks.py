@@ -1,6 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
+from apps.scheduling.maintenance import progress
 from apps.scheduling.services import analyses, records, rounds, ticks
 
 
@@ -12,6 +13,11 @@ def run_round(cluster_id: int) -> None:
 @shared_task(name="scheduling.tick")
 def tick() -> None:
     ticks.tick(timezone.now())
+
+
+@shared_task(name="scheduling.advance_maintenances")
+def advance_maintenances(cluster_id: int) -> None:
+    progress.advance(cluster_id)
 
 
 @shared_task(name="scheduling.prune_rounds")

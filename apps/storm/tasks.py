@@ -2,6 +2,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from apps.storm.managed import recording
+from apps.storm.managed.restarts import watching
 from apps.storm.observe import polls, sweeps
 from apps.storm.publish import services as publishing
 
@@ -30,6 +31,11 @@ def publish_due() -> None:
 @shared_task(name="storm.record_exchanges")
 def record_exchanges(cluster_id: int) -> None:
     recording.record_exchanges(cluster_id)
+
+
+@shared_task(name="storm.check_restarts")
+def check_restarts() -> None:
+    watching.check_all()
 
 
 @shared_task(name="storm.watch")

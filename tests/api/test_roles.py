@@ -32,6 +32,10 @@ NEEDS = {
     "get exchange/tokens/": "admin",
     "get exchange/tokens/{id}/": "admin",
     "post closures/": "operator",
+    "post maintenances/": "operator",
+    "post maintenances/preview/": "viewer",
+    **{f"post maintenances/{{id}}/{verb}/": "operator" for verb in ("finished", "pause", "resume", "cancel")},
+    "post restarts/working/": "operator",
     "post requests/": "tenant",
     "post requests/{id}/withdraw/": "tenant",
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, IntegerField, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import F, IntegerField, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce, Greatest
 
 from apps.clusters.models import Advice, ClosedHost, Cluster, Supervisor
@@ -30,6 +30,7 @@ class Suspect:
     host: str
     workers: int | None  # None for a host that is not in the cluster
     released: bool
+    trusted: bool = False  # a maintenance took it out, which explains Storm's suspicion
 
 
 def closed_hosts(cluster: Cluster) -> QuerySet[ClosedHost, Any]:
@@ -60,9 +61,13 @@ def suspects(cluster: Cluster) -> list[Suspect]:
     if not cluster.suspect:
         return []
     released = set(_advice(cluster, "released"))
-    closed = cluster.supervisors.exclude(status=Supervisor.Status.OPEN)
+    taken_out = cluster.maintenance_hosts.exclude(trusted_until=None)
+    trusted = set(taken_out.values_list("host", flat=True)).difference(cluster.lost_hosts)
+    closed = cluster.supervisors.filter(
+        ~Q(status=Supervisor.Status.OPEN) | Q(host__in=taken_out.values("host"))
+    )
     workers = dict(closed.values_list("host").annotate(Sum("used_slots")))
-    return [Suspect(host, workers.get(host), host in released) for host in cluster.suspect]
+    return [Suspect(host, workers.get(host), host in released, host in trusted) for host in cluster.suspect]
 
 
 def _advice(cluster: Cluster, part: str) -> list[Any]:

@@ -19,7 +19,11 @@ from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
 from apps.reports.selectors.timeline import Timeline
 
 MOST_NAMED = 6
-SUBJECT_PAGES = {Alert.Kind.GUARANTEE_UNMET: "tenant", Alert.Kind.TOPOLOGY_PENDING: "topology"}
+SUBJECT_PAGES = {
+    Alert.Kind.GUARANTEE_UNMET: "tenant",
+    Alert.Kind.TOPOLOGY_PENDING: "topology",
+    Alert.Kind.WORKER_OVERDUE: "topology",
+}
 
 register = template.Library()
 register.filter(money)

@@ -9,9 +9,14 @@ from django.conf import settings
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import live_tenants, milliseconds, moment_of, silent_since
 from apps.clusters.models import Cluster, Topology
+from apps.engine.collecting import grouped
 from apps.engine.units import cores, gib
+from apps.engine.wording import some
 from apps.reports.models import Alert
+from apps.scheduling.maintenance.selectors import Progress, overdue_workers
 from apps.scheduling.selectors.health import why_rounds_stopped
+
+STUCK_SECONDS = 60  # a maintenance may only be waiting for a killed topology to go
 
 
 class Condition(NamedTuple):
@@ -29,6 +34,7 @@ def conditions(now: datetime) -> Iterator[Condition]:
     for cluster in Cluster.objects.select_related("history"):
         yield from _source(cluster, now)
         yield from _unmet_guarantees(cluster)
+        yield from _stopped_moves(cluster, now)
     yield from _pending_topologies(now)
 
 
@@ -54,6 +60,17 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Condition]:
             yield Condition(
                 cluster.name, Alert.Kind.GUARANTEE_UNMET, tenant, summary, moment_of(step.at), patience
             )
+
+
+def _stopped_moves(cluster: Cluster, now: datetime) -> Iterator[Condition]:
+    for key, own in grouped(overdue_workers(cluster), lambda restart: restart.topology).items():
+        summary = f"Moves are paused. Moved, and not up in time: {some([*map(str, own)], 3)}. {own[0].sign}"
+        yield Condition(cluster.name, Alert.Kind.WORKER_OVERDUE, key, summary.strip(), now)
+    for job in cluster.maintenances.filter(ended_at=None):
+        if job.pause_cause or job.shortage:
+            summary = f"Maintenance {job.pk} is {job.state}. {Progress(job).cause}"
+            patience = 0 if job.pause_cause else STUCK_SECONDS
+            yield Condition(cluster.name, Alert.Kind.MAINTENANCE_STOPPED, str(job.pk), summary, now, patience)
 
 
 def _shortfall(levels: Levels) -> str:

@@ -8,6 +8,7 @@ from apps.clusters.services.reservations import advance_reservations
 from apps.clusters.services.wakeups import enqueue, request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import OpenHost
+from apps.scheduling.maintenance import progress
 from apps.scheduling.models import Heartbeat
 from apps.scheduling.services.requests import expire_requests
 from apps.scheduling.services.rounds import NEXT_BATCH, claimable
@@ -28,5 +29,6 @@ def tick(now: datetime) -> None:
         with locked(cluster):
             if Cluster.objects.filter(pk=cluster.pk, next_round_at__lte=now).update(next_round_at=None):
                 request_round(cluster=cluster, trigger=NEXT_BATCH)
+    progress.tick(now)
     if not Heartbeat.objects.filter(at__gt=now - HEARTBEAT_INTERVAL).exists():
         Heartbeat.objects.update_or_create(pk=1, defaults={"at": now})

@@ -44,7 +44,7 @@ class Reply(Struct):
 def for_nimbus(policy: Policy) -> NimbusPolicy:
     if not policy.traits.nimbus_applies:
         return NimbusPolicy(policy.mode, [], [])
-    return NimbusPolicy(policy.mode, policy.in_effect, list(policy.closed), _limits(policy))
+    return NimbusPolicy(policy.mode, policy.in_effect, list(policy.closures), _limits(policy))
 
 
 def _limits(policy: Policy) -> TenantLimits | None:

@@ -8,6 +8,7 @@ from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
 from apps.engine.changes import SetGuarantee, SetSettings
+from apps.scheduling.maintenance import jobs
 from apps.scheduling.models import Brake
 from apps.scheduling.services.changes import check_victims
 from apps.storm.managed.handback import preview_handback
@@ -40,6 +41,9 @@ def switch_mode(
         elif cluster.traits.nimbus_applies and cluster.hold:
             # Storm knows no hold, and no other mode could lift it.
             edit(cluster=cluster, changes=[SetSettings(hold=False)], actor=actor, note="Handed back to Storm")
+        if not TRAITS[mode].nimbus_applies:
+            for job in cluster.maintenances.filter(ended_at=None):
+                jobs.cancel(job=job, actor=actor, note="Handed back to Storm")
         before, after = {"mode": cluster.mode}, {"mode": mode.value}
         audit_entry(
             cluster=cluster, actor=actor, action="set_mode", target=cluster.name, before=before, after=after
@@ -52,6 +56,7 @@ def switch_mode(
             cluster.mode = mode
             cluster.save(update_fields=["mode"])
             cluster.freed_slots.all().delete()
+            cluster.restarts.all().delete()
         set_fallback(cluster=cluster, cause="")
 
 

@@ -1,0 +1,124 @@
+"""How far a maintenance has come, and which of its hosts are safe to take out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+from django.db.models import Sum
+
+from apps.clusters.models import Cluster, Maintenance, MaintenanceHost, Restart
+from apps.clusters.selectors.snapshots import read_policy
+from apps.scheduling.maintenance.shortages import Shortage
+
+Turn = MaintenanceHost.State
+
+
+@dataclass(frozen=True)
+class HostProgress:
+    host: str
+    rack: str
+    state: str  # a MaintenanceHost.State, or `stuck`
+    workers: int
+    obstacle: str  # why its drain was given up, while that stands
+
+
+@dataclass(frozen=True)
+class Progress:
+    job: Maintenance
+
+    @cached_property
+    def _turns(self) -> list[MaintenanceHost]:
+        return list(self.job.hosts.all())
+
+    @cached_property
+    def ready(self) -> list[str]:
+        """Checked as it is read: the stored state may be a moment behind the facts."""
+        stored = [turn for turn in self._turns if turn.state == Turn.READY]
+        return sorted(empty_and_safe(self.job.cluster, stored))
+
+    @cached_property
+    def hosts(self) -> list[HostProgress]:
+        workers = _workers_by_host(self.job.cluster)
+        return [
+            HostProgress(t.host, t.rack, self._state_of(t), workers.get(t.host, 0), t.obstacle)
+            for t in self._turns
+        ]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        found = Counter(map(self._state_of, self._turns))
+        return {"hosts": len(self._turns)} | {state: found[state] for state in (*Turn.values, "stuck")}
+
+    @cached_property
+    def shortage(self) -> Shortage | None:
+        return msgspec.convert(self.job.shortage, Shortage) if self.job.shortage else None
+
+    @cached_property
+    def restarting(self) -> list[Restart]:
+        return [] if self.job.ended_at else restarting_workers(self.job.cluster)
+
+    @property
+    def cause(self) -> str:
+        """Why it is not going on, if that is not plain from its state."""
+        job = self.job
+        if job.ended_at:
+            return ""
+        if job.pause_cause or self.shortage:
+            return job.pause_cause or (self.shortage.summary if self.shortage else "")
+        if blind := why_blind(job.cluster):
+            return f"No host is safe to take out while the workers cannot be seen. {blind}"
+        if job.cluster.hold:
+            return "The cluster is on hold."
+        return next((f"{restart} has not come up." for restart in self.restarting if restart.overdue), "")
+
+    def _state_of(self, turn: MaintenanceHost) -> str:
+        if turn.state == Turn.READY and turn.host not in self.ready:
+            return Turn.DRAINING.value
+        gave_up = turn.passed_over_at or self.job.state == Maintenance.State.STUCK
+        return "stuck" if turn.state == Turn.WAITING and gave_up else turn.state
+
+
+def restarting_workers(cluster: Cluster) -> list[Restart]:
+    """Those that count against a limit, the overdue first."""
+    found = list(cluster.restarts.all())
+    return found if found and read_policy(cluster).watches_restarts else []
+
+
+def overdue_workers(cluster: Cluster) -> list[Restart]:
+    """While there is one, nothing is moved by our own choice."""
+    if not cluster.restarts.filter(overdue=True).exists():
+        return []
+    return [restart for restart in restarting_workers(cluster) if restart.overdue]
+
+
+def why_blind(cluster: Cluster) -> str:
+    """Why the stored workers may not be those that run, or nothing."""
+    fallback = cluster.fallback_cause and f"Nimbus is using its own scheduler: {cluster.fallback_cause}."
+    return cluster.stale_cause or fallback
+
+
+def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[str]:
+    """Of these closed hosts. Until a round has seen a closure, an earlier plan may still bring work."""
+    if not turns or why_blind(cluster):
+        return set()
+    workers = _workers_by_host(cluster)
+    awaited = {host for left in cluster.restarts.values_list("left", flat=True) for host in left}
+    return {
+        turn.host
+        for turn in turns
+        if turn.closed_in <= cluster.planned_revision
+        and not workers.get(turn.host)
+        and turn.host not in awaited
+    }
+
+
+def present_supervisors(cluster: Cluster) -> Counter[str]:
+    """By host. A lost host is listed only for the workers that it left running."""
+    lost = set(cluster.lost_hosts)
+    return Counter(host for host in cluster.supervisors.values_list("host", flat=True) if host not in lost)
+
+
+def _workers_by_host(cluster: Cluster) -> dict[str, int]:
+    return dict(cluster.supervisors.order_by().values_list("host").annotate(Sum("used_slots")))

@@ -1,0 +1,216 @@
+"""In a managed cluster, a moved worker counts as restarting until it is seen to work."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from apps.clusters.models import Mode
+from apps.clusters.selectors.snapshots import read_snapshot
+from apps.clusters.services.edits import edit
+from apps.engine.changes import CloseHost, SetSettings
+from apps.engine.validation import parse_snapshot
+from apps.reports.selectors.conditions import conditions
+from apps.scheduling.maintenance import progress
+from apps.storm.managed import exchange, policy_cache
+from apps.storm.managed.restarts.watching import check_all
+from apps.storm.managed.switching import switch_mode
+from apps.storm.models import Connection
+from tests.support.maintenance import Job, three_hosts
+from tests.support.nimbus import FakeNimbus, database_away
+from tests.support.storm_ui import FakeUi
+
+C = "/api/v1/clusters/east/"
+
+
+class Storm:
+    """Nimbus, the clock, and the workers' reports."""
+
+    def __init__(self, clock, client):
+        self.clock, self.client = clock, client
+        self.nimbus = FakeNimbus(parse_snapshot(three_hosts()))
+        self.cluster = self.nimbus.cluster
+        self.rounds()
+
+    def rounds(self, count=1, **options):
+        """Returns the workers that they moved."""
+        moved = []
+        for _ in range(count):
+            self.clock.shift(timedelta(seconds=10))
+            before = self.nimbus.facts["workers"]
+            self.reply = self.nimbus.round(**options)
+            moved += [worker for worker in self.nimbus.facts["workers"] if worker not in before]
+            check_all()
+            progress.advance(self.cluster.pk)
+        return moved
+
+    def drain(self, **settings):
+        changes = [SetSettings(**{"max_restarting": 0.1} | settings), CloseHost("n1.example", "drain")]
+        edit(cluster=self.cluster, changes=changes, actor="ana")
+
+    def report(self, worker, *, ready=True, age=0):
+        self.clock.shift(timedelta(seconds=2))
+        now = timezone.now()
+        sample = {"topology": "clicks", "supervisor": worker["supervisor"], "port": worker["port"]}
+        sample |= {"at": now, "seconds": 1, "ready": ready, "started_at": now - timedelta(seconds=age + 1)}
+        assert self.client.post(C + "measurements/", {"samples": [sample]}).json()["accepted"] == 1
+        check_all()
+        progress.advance(self.cluster.pk)
+
+    def empty_a_host(self, job):
+        for _ in range(20):
+            for worker in self.rounds():
+                self.rounds()
+                self.report(worker)
+            if job["ready"]:
+                return job["ready"]
+        pytest.fail("No host became ready")
+
+    def alerts(self):
+        return {c.kind: c.summary for c in conditions(timezone.now()) if c.cluster_name}
+
+
+@pytest.fixture
+def storm(api):
+    with time_machine.travel(timezone.now(), tick=False) as clock:
+        yield Storm(clock, api())
+
+
+def test_the_next_worker_waits_for_a_ready_report_from_the_new_process(storm):
+    storm.drain()
+    [first] = storm.rounds(3)
+    marked = [(w.supervisor, w.port) for w in read_snapshot(storm.cluster).workers if w.restarting]
+    assert marked == [(first["supervisor"], first["port"])]
+
+    storm.report(first, age=3600)
+    assert storm.rounds(2) == []
+    storm.report(first, ready=False)
+    assert storm.rounds(2) == []
+    assert "loop" in storm.client.get(C + "restarts/").json()["results"][0]["sign"]
+    storm.report(first)
+    assert len(storm.rounds(2)) == 1
+
+
+def test_a_process_that_never_saw_the_move_holds_the_next_back_without_the_record(storm):
+    storm.drain()
+    assert len(storm.rounds(records=False)) == 1
+    for _ in range(2):
+        exchange._memories.clear()
+        policy_cache._cache.clear()
+        assert storm.rounds(records=False) == []
+    with database_away():
+        assert storm.nimbus.post().json()["plan"]["workers"] == storm.nimbus.facts["workers"]
+
+
+def test_nothing_moves_while_the_record_is_far_behind(storm):
+    storm.rounds(7, records=False)
+    storm.drain()
+    assert storm.rounds(records=False) == []
+    storm.nimbus.record()
+    assert len(storm.rounds()) == 1
+
+
+def test_without_the_limit_a_drain_moves_all_at_once_and_marks_none(storm):
+    storm.drain(max_restarting=None, restart_timeout=20)
+    assert len(storm.rounds()) == 2
+    storm.rounds()
+    assert not any(worker.restarting for worker in read_snapshot(storm.cluster).workers)
+    storm.rounds(3)
+    assert (storm.alerts(), storm.cluster.restarts.count()) == ({}, 0)
+
+
+def test_without_reports_counts_must_rise_between_two_heartbeats_of_the_new_process(storm):
+    storm.drain()
+    [first] = storm.rounds(2)
+    beat = {"host": f"{first['supervisor']}.example", "port": first["port"]}
+    with FakeUi() as ui:
+        Connection.objects.create(cluster=storm.cluster, ui_url=ui.url)
+        ui.replies = {"topology/clicks/component/s": {"componentType": "bolt", "executorStats": [beat]}}
+        for uptime, executed in [(900, 20), (960, 40), (0, 0), (15, 0), (15, 0)]:
+            beat |= {"uptimeSeconds": uptime, "executed": executed}
+            assert storm.rounds() == []
+        beat |= {"uptimeSeconds": 45, "executed": 20}
+        assert len(storm.rounds(2)) == 1
+
+
+def test_an_overdue_worker_pauses_a_plain_drain_until_it_is_counted_as_working(storm):
+    storm.drain(restart_timeout=30)
+    [first] = storm.rounds(6)
+    assert (
+        f"clicks on {first['supervisor']}.example, port {first['port']}" in storm.alerts()["worker_overdue"]
+    )
+    edit(cluster=storm.cluster, changes=[SetSettings(max_restarting=0.9)], actor="ana")
+    assert storm.rounds(2) == []
+
+    assert storm.client.post(C + "restarts/working/", {}).status_code == 204
+    assert (storm.alerts(), len(storm.rounds())) == ({}, 1)
+
+
+def test_a_worker_that_nimbus_gives_up_on_gets_no_more_time_in_its_next_slot(storm):
+    storm.drain(restart_timeout=60)
+    [first] = storm.rounds(4)
+    storm.nimbus.facts["workers"].remove(first)
+    assert len(storm.rounds(4)) == 1
+    assert "worker_overdue" in storm.alerts()
+
+
+def test_an_outage_of_the_server_is_not_held_against_a_worker(storm):
+    storm.drain(restart_timeout=60)
+    storm.rounds(2)
+    storm.clock.shift(timedelta(minutes=10))
+    assert storm.rounds(2) == []
+    assert "worker_overdue" not in storm.alerts()
+
+
+def test_a_host_is_ready_only_once_its_last_worker_works_and_while_nimbus_follows_us(storm):
+    job = Job(storm.client)
+    [first] = storm.rounds(3)
+    assert storm.reply["policy"]["closed_hosts"] == ["n1.example"]
+    storm.report(first)
+    [second] = storm.rounds(3)
+    assert (job["hosts"][0]["workers"], job["ready"]) == (0, [])
+    storm.report(second)
+    assert job["ready"] == ["n1.example"]
+
+    storm.rounds(fallback="a time-out", fallback_rounds=1)
+    assert (job["ready"], "a time-out" in job["cause"]) == ([], True)
+    storm.rounds()
+    assert job["ready"] == ["n1.example"]
+
+
+def test_a_patched_host_that_storm_suspects_is_released_and_takes_the_next_workers(storm):
+    job, facts = Job(storm.client), storm.nimbus.facts
+    assert storm.empty_a_host(job) == ["n1.example"]
+    rebooting = facts["supervisors"].pop(0)
+    storm.rounds()
+    job.post("finished", hosts=["n1.example"])
+    assert storm.rounds(2) == []
+
+    facts["supervisors"].append(rebooting)
+    facts["suspect"] = ["n1.example"]
+    [moved] = storm.rounds(2)
+    assert (moved["supervisor"], storm.reply["plan"]["released"]) == ("n1", ["n1.example"])
+
+
+def test_an_overdue_worker_pauses_the_job_until_an_operator_resumes_it(storm):
+    edit(cluster=storm.cluster, changes=[SetSettings(restart_timeout=30)], actor="ana")
+    job = Job(storm.client)
+    [first] = storm.rounds(7)
+    assert (job["state"], job["restarting"][0]["overdue"]) == ("paused", True)
+    assert f"clicks on {first['supervisor']}.example" in job["cause"]
+
+    job.post("resume")
+    assert (storm.rounds(2), job["state"]) == ([], "running")
+    storm.rounds(2)
+    storm.report(first)
+    assert (storm.rounds(2), set(storm.alerts())) == ([], {"maintenance_stopped"})
+    job.post("resume")
+    assert storm.empty_a_host(job) == ["n1.example"]
+
+
+def test_handing_back_cancels_it(storm):
+    job = Job(storm.client)
+    storm.rounds(3)
+    switch_mode(cluster=storm.cluster, mode=Mode.SHADOW, actor="ana")
+    assert (job["state"], storm.cluster.restarts.count()) == ("cancelled", 0)
