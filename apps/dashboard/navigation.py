@@ -38,6 +38,7 @@ SIDEBAR = (
     Page("rounds", "Rounds"),
     Page("preview", "Preview"),
     Page("resilience", "Resilience"),
+    Page("savings", "Savings"),
     Page("reports", "Reports"),
     Page("audit", "Audit"),
     Page("settings", "Settings"),

@@ -29,6 +29,7 @@ PAGES = [
     "analyses",
     "reservations",
     "requests",
+    "sizing",
     "guarantees",
     "brake",
     "hosts",

@@ -32,6 +32,8 @@ NOT_PAGES = {
     "published-file",
     "remedies",
     "losses",
+    "sizing",
+    "savings-ranking",
 }
 
 

@@ -147,7 +147,7 @@ class TestInCelery:
 
         settings.ROUND_LEASE_SECONDS = 0.2
         with monkeypatch.context() as patch:
-            patch.setitem(analyses.KINDS, "remedies", dies)
+            patch.setitem(analyses.KINDS, "remedies", analyses.Kind(dies))
             with pytest.raises(SystemExit):
                 analyses.run_analysis(cluster.pk, "remedies", "owed")
         assert len(self.look(cluster, wait=60).results) == 3
@@ -164,7 +164,7 @@ class TestInCelery:
             edit(cluster=other, changes=[SetGuarantee("cy", cpu=other.revision)], actor="test")
             yield Step(1, 1, "found")
 
-        monkeypatch.setitem(analyses.KINDS, "remedies", restless)
+        monkeypatch.setitem(analyses.KINDS, "remedies", analyses.Kind(restless))
         analyses.run_analysis(cluster.pk, "remedies", "owed")
         monkeypatch.setattr(analyses, "enqueue", lambda *_: None)
         assert self.look(cluster).earlier == ["found"]

@@ -4,15 +4,19 @@ import msgspec
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from msgspec import structs
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api.base import C
-from apps.api.routes.analyses import AnalysisView
+from apps.api.routes.analyses import AnalysisView, Findings, WaitSerializer
 from apps.api.schema import format_schema
 from apps.clusters.modes import refusal
-from apps.reports.selectors.savings import Money, money_saved, price_now
+from apps.engine.accounting import Amounts
+from apps.reports.selectors.savings import RANKINGS, Money, PricedSaving, money_saved, price_now, priced
+from apps.scheduling.analysis.effects import Effect
 from apps.scheduling.selectors.sizing import Sizing, sizing
+from apps.scheduling.services import analyses
 from apps.storm.observe.selectors import missing_inputs
 from apps.storm.observe.steps import rebalance_command
 
@@ -26,6 +30,25 @@ class SizingAnswer(Sizing, kw_only=True):
     applicable: bool
     estimate: bool
     missing_inputs: list[str]
+
+
+class RankingSerializer(WaitSerializer):
+    by = serializers.ChoiceField(RANKINGS, default="cpu", help_text="The largest saving of this comes first.")
+
+
+class SavingList(Findings, kw_only=True):
+    """Until it is `complete` there are no results: ask again.
+
+    `saving`, `money` and `started` are what all the counted advice together would bring.
+    """
+
+    saving: Amounts | None = None
+    money: Money | None = None
+    started: list[Effect] = []
+    evicted: list[Effect] = []
+    running: int | None = None
+    unmeasured: int | None = None  # running topologies with too little data for any advice
+    results: list[PricedSaving] = []
 
 
 class TopologySizing(AnalysisView):
@@ -49,6 +72,20 @@ class TopologySizing(AnalysisView):
         return Response(msgspec.to_builtins(answer))
 
 
+class ClusterSavings(AnalysisView):
+    @extend_schema(parameters=[RankingSerializer], responses={200: format_schema(SavingList)})
+    def get(self, request: Request, cluster: str) -> Response:
+        """Running topologies by what their advice would free, and the waiting ones that would then start."""
+        by = self.valid_query(RankingSerializer)["by"]
+        found = analyses.savings(cluster=self.cluster, wait=self.wait())
+        fields = self.progress(found)
+        for savings in found.results:
+            ranked = priced(self.cluster, savings, by=by)
+            fields |= structs.asdict(ranked) | {"count": len(ranked.results)}
+        return Response(msgspec.to_builtins(SavingList(**fields)))
+
+
 urlpatterns = [
+    path(C + "savings/", ClusterSavings.as_view(), name="savings"),
     path(C + "topologies/<name:topology>/sizing/", TopologySizing.as_view(), name="sizing"),
 ]

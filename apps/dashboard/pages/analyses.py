@@ -57,9 +57,9 @@ def remedies(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
     if not topology or topology.state == Topology.State.RUNNING:
         return HttpResponse()  # the page around it is about to say so
     found = analyses.remedies(cluster=cluster, topology=topology)
-    if _is_shown(request, found):
+    if is_shown(request, found):
         return HttpResponse(status=204)
-    context = _context(cluster, found)
+    context = analysis_context(cluster, found)
     steps = steps_in_storm(cluster=cluster, proposals=[remedy.changes for remedy in context["results"]])
     offers = [
         _offer(request, cluster, topology, *pair) for pair in zip(context["results"], steps, strict=True)
@@ -95,9 +95,9 @@ def resilience(request: PageRequest, cluster: Cluster) -> HttpResponse:
 @cluster_page()
 def losses(request: PageRequest, cluster: Cluster) -> HttpResponse:
     found = analyses.resilience(cluster=cluster)
-    if _is_shown(request, found):
+    if is_shown(request, found):
         return HttpResponse(status=204)
-    context = _context(cluster, found)
+    context = analysis_context(cluster, found)
     worst_first = sorted(
         context["results"], key=lambda loss: (-len(loss.broken_guarantees), -len(loss.stopped))
     )
@@ -113,7 +113,7 @@ def losses(request: PageRequest, cluster: Cluster) -> HttpResponse:
     return render(request, "resilience/losses.html", context)
 
 
-def _context(cluster: Cluster, analysis: analyses.Analysis[Any]) -> dict[str, Any]:
+def analysis_context(cluster: Cluster, analysis: analyses.Analysis[Any]) -> dict[str, Any]:
     """While a changed cluster is analysed again, the last results stay, so that the page does not blink."""
     return {
         "cluster": cluster,
@@ -128,7 +128,7 @@ def _version(analysis: analyses.Analysis[Any]) -> str:
     return f"{analysis.basis}-{analysis.done}-{len(analysis.results)}-{analysis.complete:d}"
 
 
-def _is_shown(request: PageRequest, analysis: analyses.Analysis[Any]) -> bool:
+def is_shown(request: PageRequest, analysis: analyses.Analysis[Any]) -> bool:
     return request.GET.get("shown") == _version(analysis)
 
 

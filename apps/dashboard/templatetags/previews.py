@@ -21,6 +21,7 @@ RECENT_VERSIONS = 5
 register = template.Library()
 register.filter(guarantees.diff)
 register.filter(guarantees.tree_diff)
+register.filter("magnitude", lambda figure: abs(figure))
 register.filter("guarantee_summary", summary)
 
 

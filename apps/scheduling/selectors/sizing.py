@@ -6,17 +6,18 @@ from functools import cache as once
 from msgspec import structs
 
 from apps.clusters.models import Cluster, Topology
-from apps.engine.changes import EditTopology
 from apps.engine.validation import InputError
 from apps.engine.wording import some
 from apps.measurements.selectors.usage import read_usage, usage_version
 from apps.measurements.selectors.workers import overloaded_hosts
 from apps.scheduling import cache
 from apps.scheduling.analysis.effects import Effects
+from apps.scheduling.analysis.savings import harm_of
 from apps.scheduling.selectors.previews import digest, preview_in_turn
-from apps.scheduling.sizing.advice import PIECES, Advice, Evidence, Piece, advise
+from apps.scheduling.sizing.advice import PIECES, Advice, Evidence, Piece, Resizing, advise
 
 KEPT_SECONDS = 300
+LARGEST = 25  # of a tenant's topologies, by CPU and by memory: those that a remedy may resize
 # Tried in turn, until the planner finds no harm. Parallelism goes first, as the other figures depend on it.
 FALLBACKS: tuple[tuple[Piece, ...], ...] = (PIECES, ("cpu", "memory"), ("memory",), ("cpu",), ())
 SLOTS_ONLY = "The multitenant scheduler ignores CPU and memory requests, so only parallelism is advised."
@@ -27,13 +28,13 @@ class Sizing(Advice, kw_only=True):
 
 
 def sizing(*, cluster: Cluster, topology: Topology) -> Sizing:
-    """As much of the advice as stops no topology. May raise Busy."""
+    """As much of the advice as the planner finds room for. May raise Busy."""
     adviser, harm = Adviser(cluster), ""
     for pieces in FALLBACKS:
         advice, effects = adviser.advice(topology, pieces), None
         if not advice.changes:
             break
-        effects, fault = _planned(cluster, advice.changes)
+        effects, fault = _planned(cluster, topology.key, advice)
         if not fault:
             break
         harm = harm or fault
@@ -41,6 +42,22 @@ def sizing(*, cluster: Cluster, topology: Topology) -> Sizing:
     if harm:
         found.notes = [_withheld(adviser.advice(topology), advice, harm), *advice.notes]
         found.waiting_for = adviser.advice(topology).waiting_for
+    return found
+
+
+def resizings_beside(cluster: Cluster, key: str) -> list[Resizing]:
+    """The advice for the running topologies of this one's tenant."""
+    cached = f"resizings:{digest(cluster.state_id, key, usage_version(cluster))}"
+    found: list[Resizing] | None = cache.get(cached)
+    if found is None:
+        owner = cluster.topologies.filter(key=key).values("owner")
+        others = cluster.topologies.filter(owner__in=owner, state=Topology.State.RUNNING)
+        rows = {
+            r.key: r for by in ("-used_cpu", "-used_memory") for r in others.order_by(by, "key")[:LARGEST]
+        }
+        advice = map(Adviser(cluster).advice, rows.values())
+        found = [Resizing(each.changes[0], each.saving) for each in advice if each.changes]
+        cache.put(cached, found, KEPT_SECONDS)
     return found
 
 
@@ -79,14 +96,14 @@ def _hosts(topology: Topology) -> Iterable[str]:
     return topology.workers.values_list("supervisor__host", flat=True)
 
 
-def _planned(cluster: Cluster, changes: list[EditTopology]) -> tuple[Effects | None, str]:
+def _planned(cluster: Cluster, key: str, advice: Advice) -> tuple[Effects | None, str]:
     """The effects once any hold is lifted, and the harm among them."""
     try:
-        preview = preview_in_turn(cluster=cluster, changes=changes)
+        preview = preview_in_turn(cluster=cluster, changes=advice.changes)
     except InputError as error:
         return None, f"it is past a limit ({error.cause})"
     outcomes = [preview, *filter(None, [preview.after_hold])]
-    stopped = {e.name for o in outcomes for e in o.details if e.kind in ("evicted", "waiting")}
+    stopped = {effect.name for outcome in outcomes for effect in harm_of(outcome, {key: advice})}
     effects = Effects(**{name: getattr(outcomes[-1], name) for name in Effects.__struct_fields__})
     return effects, f"it would leave no room for {some(sorted(stopped))}" if stopped else ""
 

@@ -18,20 +18,40 @@ from django.utils import timezone
 from apps.clusters import leases
 from apps.clusters.models import Cluster, Topology
 from apps.clusters.services.wakeups import enqueue
+from apps.measurements.selectors.usage import usage_version
 from apps.scheduling import cache
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.losses import Loss, find_losses
 from apps.scheduling.analysis.progress import Step
 from apps.scheduling.analysis.remedies.search import Remedy, find_remedies
+from apps.scheduling.analysis.savings import Savings
 from apps.scheduling.models import AnalysisRun
 from apps.scheduling.selectors.previews import basis_of, digest, forecaster_for
+from apps.scheduling.selectors.savings import find_savings
+from apps.scheduling.selectors.sizing import resizings_beside
 from apps.scheduling.turns import Busy, turn_to_wait
 
 T = TypeVar("T")
 
-KINDS: dict[str, Callable[[Forecaster, str], Iterator[Step[Any]]]] = {
-    "remedies": find_remedies,
-    "resilience": lambda forecaster, _: find_losses(forecaster),
+
+@dataclass(frozen=True)
+class Kind:
+    """`read` gives what the answer depends on outside the snapshot, and `find` is given that last."""
+
+    find: Callable[[Cluster, Forecaster, str, Any], Iterator[Step[Any]]]
+    read: Callable[[Cluster, str], object] = lambda cluster, subject: None
+
+
+KINDS = {
+    "remedies": Kind(
+        lambda _, forecaster, key, advice: find_remedies(forecaster, key, advice), resizings_beside
+    ),
+    "resilience": Kind(lambda _, forecaster, *__: find_losses(forecaster)),
+    # Live samples come many times a second, so it starts over only when some have been rolled up.
+    "savings": Kind(
+        lambda cluster, forecaster, *_: find_savings(cluster, forecaster),
+        lambda cluster, _: usage_version(cluster, waiting=False),
+    ),
 }
 KEPT_SECONDS = 3600
 RESEND_SECONDS = 3
@@ -57,6 +77,11 @@ def remedies(*, cluster: Cluster, topology: Topology, wait: float = 0) -> Analys
 
 def resilience(*, cluster: Cluster, wait: float = 0) -> Analysis[Loss]:
     return _wait_for(cluster, "resilience", "", wait)
+
+
+def savings(*, cluster: Cluster, wait: float = 0) -> Analysis[Savings]:
+    """It has one result, at its end."""
+    return _wait_for(cluster, "savings", "", wait)
 
 
 def run_analysis(cluster_id: int, kind: str, subject: str) -> None:
@@ -86,12 +111,14 @@ def _analyse(
         forecaster = forecaster_for(cluster=cluster)
     except Cluster.DoesNotExist:
         return True
-    analysis = _as_of(cache.get(key), {digest(cluster.state_id, forecaster.allowance)})
+    outside = KINDS[kind].read(cluster, subject)
+    basis = digest(digest(cluster.state_id, forecaster.allowance), outside)
+    analysis = _as_of(cache.get(key), {basis})
     if analysis.complete:
         return True
-    analysis = Analysis(digest(cluster.state_id, forecaster.allowance), earlier=analysis.earlier)
+    analysis = Analysis(basis, earlier=analysis.earlier)
     unchanged = Cluster.objects.filter(pk=cluster.pk, state_id=cluster.state_id)
-    for step in KINDS[kind](forecaster, subject):
+    for step in KINDS[kind].find(cluster, forecaster, subject, outside):
         if yields_to_edits and not unchanged.exists():
             return False
         # It goes on even without its lease, or steps slower than the lease would never get an answer.
@@ -120,7 +147,7 @@ def _wait_for(cluster: Cluster, kind: str, subject: str, wait: float) -> Analysi
 
 def _latest(cluster: Cluster, kind: str, subject: str, bases: set[str]) -> Analysis[Any]:
     key = _key(cluster.pk, kind, subject)
-    bases.add(basis_of(cluster=cluster))
+    bases.add(digest(basis_of(cluster=cluster), KINDS[kind].read(cluster, subject)))
     analysis = _as_of(cache.get(key), bases)
     running = AnalysisRun.objects.filter(key=key).exclude(leases.is_free(timezone.now()))
     if not analysis.complete and not running.exists() and cache.is_first(f"{key}:sent", RESEND_SECONDS):

@@ -46,6 +46,11 @@ class Evidence(Struct, kw_only=True):
     hours: float = 0  # from `start` to `end`, gaps included
     components: list[ComponentEvidence] = []
 
+    @property
+    def is_enough(self) -> bool:
+        """For some advice."""
+        return any((c.busy, c.cpu_used, c.worker_heap) != (None, None, None) for c in self.components)
+
 
 class Advice(Struct, kw_only=True):
     """`saving` is what it would stop asking for: negative where it should ask for more."""
@@ -55,6 +60,17 @@ class Advice(Struct, kw_only=True):
     evidence: Evidence
     waiting_for: list[str] = []
     notes: list[str] = []
+
+    @property
+    def grows(self) -> bool:
+        return min(self.saving.cpu, self.saving.memory) < 0
+
+
+class Resizing(Struct):
+    """Advice without its evidence, which changes with every sample."""
+
+    edit: EditTopology
+    saving: Amounts
 
 
 def advise(

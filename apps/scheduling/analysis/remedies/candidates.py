@@ -1,7 +1,7 @@
 """A waiting topology, and the form of a change that might start it."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from apps.engine import changes as ops
 from apps.engine.charges import full_request
 from apps.engine.plans import Obstacle, Plan
 from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology
+from apps.scheduling.sizing.advice import Resizing
 
 Kind = Literal[
     "lift_hold",
@@ -20,6 +21,7 @@ Kind = Literal[
     "max_heap",
     "best_effort",
     "isolated_nodes",
+    "right_size",
     "shrink",
     "stop",
     "add_supervisors",
@@ -39,6 +41,7 @@ class Candidate:
     propose: Callable[[int], Proposal]
     guess: int | None = None  # a size near the smallest that works
     reorders: bool = False  # it changes nothing but the order
+    stops_none: bool = False  # it works only if no other topology loses its room
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class WaitingTopology:
     baseline: Plan
     topology: Topology
     standing_tenants: list[Tenant]  # without reservations, which no remedy may make permanent
+    resizings: Sequence[Resizing] = ()  # what measurements advise for its tenant's running topologies
 
     def standing(self, name: str) -> Tenant:
         return next((tenant for tenant in self.standing_tenants if tenant.name == name), Tenant(name))

@@ -51,6 +51,22 @@ def raise_isolated_nodes(waiting: WaitingTopology) -> Iterator[Candidate]:
     yield Candidate("isolated_nodes", most - limit, propose, guess=0)
 
 
+def right_size_own_topologies(waiting: WaitingTopology) -> Iterator[Candidate]:
+    """Those that free the most of what is short go first. Measurements can be false, so none may evict."""
+    names = {topology.id: topology.name for topology in waiting.same_tenant}
+    order = ("cpu", "memory") if waiting.scarce == "cpu" else ("memory", "cpu")
+    freed = {r.edit.id: [getattr(r.saving, name) for name in order] for r in waiting.resizings}
+    edits = [r.edit for r in waiting.resizings if r.edit.id in names and max(freed[r.edit.id]) > 0]
+    edits.sort(key=lambda edit: freed[edit.id], reverse=True)
+
+    def propose(size: int) -> Proposal:
+        chosen = edits[: size + 1]
+        listed = some([names[edit.id] for edit in chosen], NAMES_SHOWN)
+        return f"Right-size {waiting.topology.owner}'s {listed}, as measured", [*chosen]
+
+    yield Candidate("right_size", len(edits), propose, guess=0, stops_none=True)
+
+
 def shrink(waiting: WaitingTopology) -> Iterator[Candidate]:
     """The component that was in the way, then the one that asks for most of what is short."""
     topology, scarce = waiting.topology, waiting.scarce

@@ -12,7 +12,7 @@ Once its time is up, it settles for the smallest size that has worked.
 """
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 from msgspec import structs
 
@@ -25,12 +25,14 @@ from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.progress import Step
 from apps.scheduling.analysis.remedies import demand, entitlement, supply
 from apps.scheduling.analysis.remedies.candidates import Candidate, Kind, WaitingTopology
+from apps.scheduling.sizing.advice import Resizing
 
 # The least drastic first. Each gives at most one remedy: that of its first candidate that works.
 REMEDIES: tuple[Callable[[WaitingTopology], Iterator[Candidate]], ...] = (
     entitlement.lift_hold,
     demand.raise_max_heap,
     supply.open_hosts,
+    demand.right_size_own_topologies,
     entitlement.change_priority,
     entitlement.raise_guarantee,
     entitlement.grow_pool,
@@ -51,14 +53,17 @@ class Remedy(Effects, kw_only=True):
     needs_approval: bool  # it trips the brake, so these are its effects once an operator approves
 
 
-def find_remedies(forecaster: Forecaster, topology_id: str) -> Iterator[Step[Remedy]]:
+def find_remedies(
+    forecaster: Forecaster, topology_id: str, resizings: Sequence[Resizing] = ()
+) -> Iterator[Step[Remedy]]:
     """Yields after every plan. It finds nothing for a topology that the next round runs anyway."""
     snapshot, baseline = forecaster.state.planner_input, forecaster.baseline.plan
     topology = next((t for t in snapshot.topologies if t.id == topology_id), None)
     if not topology or baseline.topologies[topology_id].state == "running":
         return
     search = _Search(
-        forecaster, WaitingTopology(snapshot, baseline, topology, forecaster.state.standing_tenants)
+        forecaster,
+        WaitingTopology(snapshot, baseline, topology, forecaster.state.standing_tenants, resizings),
     )
     seconds = FIRST_SEARCH_SECONDS
     for done, candidates_for in enumerate(REMEDIES):
@@ -128,6 +133,8 @@ class _Search:
         if plan.topologies[self.waiting.topology.id].state != "running":
             return False
         effects = structs.asdict(self.forecaster.effects(trial, plan))
+        if candidate.stops_none and (effects["evicted"] or effects["waiting"]):
+            return False
         proven[size] = Remedy(
             **effects, kind=candidate.kind, summary=summary, changes=changes, needs_approval=bool(trial.trip)
         )
