@@ -18,6 +18,8 @@ from apps.engine import units
 from apps.engine.accounting import Amounts
 from apps.engine.guarantees import Guarantees
 from apps.engine.snapshot import Tenant, milli
+from apps.engine.wording import some
+from apps.measurements.selectors.workers import overloaded_hosts, restarting_workers
 from apps.storm.observe.selectors import with_storm_report
 
 MOST_OF_A_KIND = 4
@@ -50,6 +52,7 @@ def concerns(cluster: Cluster) -> list[Concern]:
             found(Q(state="invalid"), totals.invalid, "Invalid", "bad"),
             found(squeezed, squeezed_count, "Squeezed", "warn"),
             _hosts(cluster),
+            _measured(cluster),
             _agents(cluster),
             _capacity(cluster),
         )
@@ -141,6 +144,16 @@ def _hosts(cluster: Cluster) -> Iterator[Concern]:
         if status in hosts:
             headline = sentence.format(text.count(hosts[status], "host"))
             yield Concern(label, tone, _page_link(cluster, "closed-hosts", headline))
+
+
+def _measured(cluster: Cluster) -> Iterator[Concern]:
+    if hosts := dict.fromkeys(each.host for each in overloaded_hosts(cluster)):
+        headline = f"{text.count(len(hosts), 'host')} overloaded, with room on paper"
+        yield Concern("Load", "warn", _page_link(cluster, "load", headline), some([*hosts], MOST_OF_A_KIND))
+    if workers := restarting_workers(cluster):
+        headline = f"{text.count(len(workers), 'worker')} restarting again and again"
+        names = some([*dict.fromkeys(worker.topology for worker in workers)], MOST_OF_A_KIND)
+        yield Concern("Restarts", "warn", _page_link(cluster, "load", headline), f"Of {names}")
 
 
 def _agents(cluster: Cluster) -> Iterator[Concern]:

@@ -34,6 +34,7 @@ SIDEBAR = (
     Page("requests", "Requests"),
     Page("queues", "Queues", also=("topologies",)),
     Page("hosts", "Hosts", also=("blacklist", "maintenances", "fragmentation", "supervisors")),
+    Page("load", "Load"),
     Page("revocable", "Revocable"),
     Page("rounds", "Rounds"),
     Page("preview", "Preview"),

@@ -16,6 +16,7 @@ PAGES = [
     "closed_hosts",
     "maintenance",
     "fragmentation",
+    "load",
     "revocable",
     "rounds",
     "audit",

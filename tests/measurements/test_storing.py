@@ -16,7 +16,7 @@ from apps.engine.validation import decode
 from apps.measurements.models import Arrival, Day, RollUp, SlotReport, WorkerStart
 from apps.measurements.rollup import spans
 from apps.measurements.selectors.usage import traffic_rates, usage_version
-from apps.measurements.services import rolling_up
+from apps.measurements.services import rolling_up, storing
 from apps.measurements.services.storing import Source
 from tests.support.measurements import DAY, HOUR, MINUTE, clicks, midnight, roll_up, sample, store, usage
 
@@ -121,7 +121,7 @@ def test_a_poll_gives_traffic_and_busy_time_and_hides_no_report(cluster):
     count = found.components["count"]
     close([count.busy[0], count.busy_peak[0], count.busy_executors[0], count.tasks], [0.5, 0.8, 2, 8])
     assert np.isnan([found.cpu, count.cpu, count.cpu_peak]).all()
-    assert traffic_rates(cluster, clicks().topologies) == {"clicks": {("read", "count"): 400}}
+    assert traffic_rates(cluster, ["clicks"]) == {"clicks": {("read", "count"): 400}}
     store(cluster, [sample(at, "n2", cpu=7)], source=Source.RELAY)
     close(usage(cluster).cpu, 7)
 
@@ -188,7 +188,8 @@ def test_a_relay_adds_nothing_that_the_cluster_does_not_have(api, cluster):
     assert (list(found.components), list(found.traffic)) == (["count"], [("read", "count")])
 
 
-def test_live_reports_wait_for_their_step_and_history_does_not(cluster):
+def test_live_reports_wait_for_their_step_and_history_does_not(cluster, monkeypatch):
+    monkeypatch.setattr(storing, "FEW_WORKERS", 1)
     store(cluster, minutes(1, cpu=1))
     now = timezone.now()
     store(cluster, [sample(cpu=1)], now=now)
@@ -200,9 +201,9 @@ def test_live_reports_wait_for_their_step_and_history_does_not(cluster):
 
 def test_a_roll_up_that_lost_its_lease_writes_nothing(cluster, monkeypatch):
     store(cluster, minutes(1, cpu=1))
-    summed = rolling_up._summed
+    summed = rolling_up.summed_days
     monkeypatch.setattr(
-        rolling_up, "_summed", lambda *given: RollUp.objects.update(lease=None) and summed(*given)
+        rolling_up, "summed_days", lambda *given: RollUp.objects.update(lease=None) and summed(*given)
     )
     roll_up()
     assert (Arrival.objects.count(), Day.objects.count()) == (1, 0)

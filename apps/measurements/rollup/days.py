@@ -40,10 +40,12 @@ class Heap(NamedTuple):
 
 
 class DaySums:
-    """A supervisor's day has only totals."""
+    """A supervisor's day has only totals. A reader of one component, `only`, is spared the other details."""
 
-    def __init__(self, stored: Columns = Columns()) -> None:  # noqa: B008
+    def __init__(self, stored: Columns, *, only: str = "") -> None:
         details = msgspec.msgpack.decode(stored.details, type=Details) if stored.details else Details()
+        if only:
+            details = Details({name: table for name, table in details.components.items() if name == only})
         counted = unpack(stored.counted, dict[Lane, list[int]]) if stored.counted else {}
         self.totals = unpack_table(stored.totals) if stored.totals else TOTALS.empty()
         self.components = {name: unpack_table(table) for name, table in details.components.items()}

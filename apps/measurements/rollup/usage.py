@@ -1,5 +1,6 @@
 """Reads days as use over time. Each array has a figure for each step, and NaN where it is unknown."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,6 +60,11 @@ class Usage:
     components: dict[str, ComponentUsage]
     traffic: dict[tuple[str, str], Figures]  # tuples a second, by source and target
     heaps: list[WorkerHeap]
+
+
+def shown(figure: float) -> float | None:
+    """To the four digits that a table keeps."""
+    return None if math.isnan(figure) else float(f"{figure:.4g}")
 
 
 def levels_of(totals: Table) -> Levels:

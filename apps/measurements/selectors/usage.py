@@ -1,5 +1,6 @@
 """What topologies have used, by name, for advice and for a topology's pages."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -27,30 +28,41 @@ def read_usage(cluster: Cluster, topology: Topology, days: int = 14, *, waiting:
 
 
 def read_usages(
-    cluster: Cluster, topologies: Iterable[Topology], days: int = 14, *, waiting: bool = True
+    cluster: Cluster, topologies: Iterable[Topology], days: float = 14, *, waiting: bool = True
 ) -> Iterator[tuple[str, Usage]]:
-    """Each name that has samples, one at a time: two weeks of a component take 250 kB."""
-    for names in batches(sorted({topology.name for topology in topologies}), NAMES_AT_ONCE):
+    return usages_by_name(cluster, (topology.name for topology in topologies), days, waiting=waiting)
+
+
+def usages_by_name(
+    cluster: Cluster, wanted: Iterable[str], days: float, *, waiting: bool = True, component: str = ""
+) -> Iterator[tuple[str, Usage]]:
+    """Each name that has samples, one at a time: two weeks of a component take 250 kB.
+
+    With a `component`, the others and the traffic may be left out.
+    """
+    for names in batches(sorted(set(wanted)), NAMES_AT_ONCE):
         # Arrivals first. One that is rolled up meanwhile is then read twice, and still counts once.
         arrived = _arrived(cluster, names) if waiting else {}
-        stored = _stored(cluster, names, arrived, days)
+        stored = _stored(cluster, names, arrived, math.ceil(days))
         for name in names:
             parts, columns = arrived.get(name, {}), stored.get(name, {})
-            oldest = max([*parts, *columns], default=0) - days
-            sums = {day: DaySums(columns.get(day, Columns())) for day in {*parts, *columns} if day >= oldest}
+            oldest = max([*parts, *columns], default=0) - math.ceil(days)
+            sums = {
+                day: DaySums(columns.get(day, Columns()), only=component)
+                for day in {*parts, *columns}
+                if day >= oldest
+            }
             for day in parts.keys() & sums.keys():
                 add_to_topology(sums[day], parts[day])
-            if usage := usage_of(sums, days * DAY):
+            if usage := usage_of(sums, round(days * DAY)):
                 yield name, usage
 
 
-def traffic_rates(
-    cluster: Cluster, topologies: Iterable[Topology]
-) -> dict[str, dict[tuple[str, str], float]]:
+def traffic_rates(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[tuple[str, str], float]]:
     """By name, then by source and target: the mean tuples a second, over the last day with samples."""
     return {
         name: rates
-        for name, usage in read_usages(cluster, topologies, days=1)
+        for name, usage in usages_by_name(cluster, names, days=1)
         if (
             rates := {ends: float(np.nanmean(r)) for ends, r in usage.traffic.items() if np.isfinite(r).any()}
         )

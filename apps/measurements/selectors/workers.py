@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Sum
+from django.db.models import OuterRef, Q, Subquery, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.clusters.database import batches
@@ -84,7 +85,7 @@ def reporting_topologies(cluster: Cluster, now: datetime | None = None) -> set[s
     return {name for name in fresh.values_list("load_topology", flat=True).distinct() if name}
 
 
-def worker_loads(cluster: Cluster, now: datetime | None = None, **filters: str) -> list[WorkerLoad]:
+def worker_loads(cluster: Cluster, now: datetime | None = None, **filters: object) -> list[WorkerLoad]:
     """`filters` choose among the cluster's `Worker` rows."""
     now = now or timezone.now()
     workers = cluster.workers.filter(**filters)
@@ -123,21 +124,31 @@ def restarting_workers(cluster: Cluster, now: datetime | None = None) -> list[Re
 def overloaded_hosts(cluster: Cluster, loads: Iterable[WorkerLoad] | None = None) -> list[OverloadedHost]:
     """Hosts whose workers use nearly all of a resource, and more of it than they asked for. Worst first."""
     by_host = defaultdict(list)
-    for load in worker_loads(cluster) if loads is None else loads:
+    for load in _near_capacity(cluster) if loads is None else loads:
         by_host[load.host].append(load)
     found = []
-    hosts = cluster.supervisors.values_list("host").annotate(Sum("cpu"), Sum("memory")).order_by("host")
-    for host, cpu, memory in hosts:
-        workers = by_host[host]
+    capacities = cluster.supervisors.values_list("host").annotate(Sum("cpu"), Sum("memory")).order_by("host")
+    for host, cpu, memory in capacities if by_host else ():
+        workers = by_host.get(host, ())
+        resident = sum(w.rss or w.heap or 0 for w in workers)
         for resource, capacity, requested, measured in (
             ("cpu", cpu, sum(w.requested_cpu for w in workers), sum(w.cpu or 0 for w in workers)),
-            (
-                "memory",
-                memory,
-                sum(w.requested_memory for w in workers),
-                sum(w.rss or w.heap or 0 for w in workers),
-            ),
+            ("memory", memory, sum(w.requested_memory for w in workers), resident),
         ):
             if measured >= OVERLOAD * capacity and requested < min(capacity, measured):
-                found.append(OverloadedHost(host, resource, capacity, requested, measured))
+                found.append(
+                    OverloadedHost(host, resource, capacity, round(requested, 3), round(measured, 3))
+                )
     return sorted(found, key=lambda each: -each.measured / each.capacity)
+
+
+def _near_capacity(cluster: Cluster) -> list[WorkerLoad]:
+    """The workers of hosts with a supervisor that may be overloaded. The database sifts the rest."""
+    reports = cluster.slot_reports.filter(supervisor=OuterRef("key")).values("supervisor")
+
+    def used(figure: Any) -> Subquery:
+        return Subquery(reports.annotate(total=Sum(figure)).values("total"))
+
+    near = Q(cpu__lte=used("cpu") / OVERLOAD) | Q(memory__lte=used(Coalesce("rss", "heap")) / OVERLOAD)
+    hosts = set(cluster.supervisors.filter(near).values_list("host", flat=True))
+    return [load for some in batches(hosts) for load in worker_loads(cluster, supervisor__host__in=some)]

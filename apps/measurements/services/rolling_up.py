@@ -43,7 +43,7 @@ def _roll_up_some(cluster_id: int, due: QuerySet[Arrival], held: QuerySet[RollUp
     taken, readings = _oldest(due)
     if not taken:
         return False
-    rows = _summed(cluster_id, readings, now)
+    rows = summed_days(cluster_id, readings, now)
     with transaction.atomic():
         if not leases.renew(held, LEASE, version=uuid.uuid4()):
             return False
@@ -71,7 +71,7 @@ def _oldest(due: QuerySet[Arrival]) -> tuple[list[int], dict[str, list[Reading]]
     return taken, readings
 
 
-def _summed(cluster_id: int, readings: Mapping[str, list[Reading]], now: datetime) -> list[Day]:
+def summed_days(cluster_id: int, readings: Mapping[str, list[Reading]], now: datetime) -> list[Day]:
     rows = []
     by_topology = {(name, day): parts for name, each in readings.items() for day, parts in parts_by_day(each)}
     by_supervisor: defaultdict[tuple[str, int], list[Part]] = defaultdict(list)

@@ -23,6 +23,7 @@ from apps.measurements.services.slots import note_latest, note_starts
 RELAYED_WITHIN = timedelta(hours=2)  # a relay holds samples for an hour while the server is down
 RECENT = timedelta(minutes=15)  # the cluster is taken to be as it was when a sample this young was made
 WARM_UP = timedelta(minutes=2)
+FEW_WORKERS = 50
 LAST_REPORTS = 75  # seconds after a step, by which its samples have come
 
 
@@ -60,7 +61,7 @@ def store_samples(
             readings[sample.topology].append(_reading(sample, worker, outlines[sample.topology], source, now))
     with transaction.atomic():
         Arrival.objects.bulk_create(
-            Arrival(cluster=cluster, topology=name, due_at=_due_at(each, now), readings=pack(each))
+            Arrival(cluster=cluster, topology=name, due_at=_due_at(cluster, each, now), readings=pack(each))
             for name, each in readings.items()
         )
         if source is not Source.POLL:
@@ -84,9 +85,12 @@ def _is_timely(sample: WorkerSample, now: datetime) -> bool:
     return sample.at - timedelta(seconds=sample.seconds) >= now - RELAYED_WITHIN
 
 
-def _due_at(readings: Iterable[Reading], now: datetime) -> datetime:
-    """History is rolled up at once. Live reports wait for each other, so that a day is rewritten rarely."""
-    if min(reading.start for reading in readings) < (now - RELAYED_WITHIN).timestamp():
+def _due_at(cluster: Cluster, readings: Iterable[Reading], now: datetime) -> datetime:
+    """A large cluster's live reports wait for each other, so that a day is rewritten rarely."""
+    if (
+        cluster.totals.slots.used <= FEW_WORKERS
+        or min(reading.start for reading in readings) < (now - RELAYED_WITHIN).timestamp()
+    ):
         return now
     step = (now.timestamp() - LAST_REPORTS) // STEP
     return datetime.fromtimestamp((step + 1) * STEP + LAST_REPORTS, UTC)

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from apps.clusters.models import Cluster, Supervisor, Tenant, Timing, Topology
 from apps.engine.accounting import Amounts
 from apps.reports.models import Alert
+from apps.reports.selectors import measured_metrics
 from apps.scheduling.selectors.health import why_rounds_stopped
 
 BYTES_PER_MB = 1024 * 1024
@@ -43,6 +44,7 @@ HELP = {
     "host_revocable_capacity": "Capacity on top of that, which can be taken back",
     "host_used": "What the host's workers are charged",
     "alerts": "Alerts that have started and not ended",
+    **measured_metrics.HELP,
 }
 
 
@@ -71,6 +73,8 @@ class Readings(Collector):
         _clusters(gauges, self.now)
         _tenants(gauges, self.now)
         _hosts(gauges)
+        for gauge in measured_metrics.measured_gauges():
+            gauges.add(*gauge)
         yield from gauges.families.values()
         yield from _durations()
 

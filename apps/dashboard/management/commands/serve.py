@@ -18,6 +18,7 @@ from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
 from apps.clusters.leases import release_every_lease
 from apps.clusters.models import Cluster
+from apps.dashboard.demo.load import add_measured_week, keep_reporting
 from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
 from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_agents
@@ -47,7 +48,10 @@ class Command(BaseCommand):
         loaded = _load(load) if load else None
         given = self._observe(storm) if storm is not None else loaded
         if not Cluster.objects.exists():
-            add_simulated_agents(cluster=create_demo(timezone.now()))
+            demo = create_demo(timezone.now())
+            add_simulated_agents(cluster=demo)
+            add_measured_week(demo, timezone.now())
+        keep_reporting()
         serve_simulated_agents()
         if not settings.REDIS_URL:
             # Without Redis no other process runs tasks, so a lease is from a run that has ended.
