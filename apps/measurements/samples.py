@@ -1,15 +1,18 @@
 """What a worker used over an interval, as docs/measuring.md describes it. A missing figure is unknown."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta
 
+from apps.engine.decoding import past_limit
 from apps.engine.snapshot import MAX_COMPONENTS, Amount, Count, Name, Port, Record
 from apps.engine.validation import InputError, check_name, decode
 
 CLOCK_SKEW = timedelta(minutes=10)
 FIRST_YEAR = 2000
+MOST_COMPONENTS, MOST_STREAMS = 2 * MAX_COMPONENTS, 20 * MAX_COMPONENTS  # in a topology, over a batch
 
 Moment = Annotated[datetime, Meta(tz=True)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -55,9 +58,12 @@ class Batch(Record, frozen=True):
 
 def parse_batch(source: object, now: datetime) -> list[WorkerSample]:
     samples = decode(source, Batch).samples
+    components: defaultdict[str, set[str]] = defaultdict(set)
+    streams: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
     for index, sample in enumerate(samples):
         try:
             _check(sample, now)
+            _check_names(sample, components[sample.topology], streams[sample.topology])
         except InputError as error:
             raise error.below(f"samples[{index}]") from None
     return samples
@@ -69,8 +75,21 @@ def _check(sample: WorkerSample, now: datetime) -> None:
             raise InputError(field, f"is before the year {FIRST_YEAR}")
         if moment and moment > now + CLOCK_SKEW:
             raise InputError(field, f"is in the future: the server's time is {now:%Y-%m-%dT%H:%M:%SZ}")
+
+
+def _check_names(sample: WorkerSample, components: set[str], streams: set[tuple[str, str]]) -> None:
+    """The sets hold what the batch has named in this topology. Each will take a table for each day."""
     check_name(sample.topology, "topology")
     check_name(sample.supervisor, "supervisor")
     for name, component in sample.components.items():
-        for each in (name, *(component.inputs or ())):
-            check_name(each, "components")
+        check_name(name, "components")
+        components.add(name)
+        for source in component.inputs or ():
+            check_name(source, f"components.{name}.inputs")
+            streams.add((source, name))
+    for named, limit, what in (
+        (components, MOST_COMPONENTS, "components"),
+        (streams, MOST_STREAMS, "streams"),
+    ):
+        if len(named) > limit:
+            raise past_limit("components", limit, f"{what} in one topology")

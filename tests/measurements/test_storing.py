@@ -1,5 +1,6 @@
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from apps.engine.changes import Change
 from apps.engine.validation import decode
 from apps.measurements.models import Arrival, Day, RollUp, SlotReport, WorkerStart
 from apps.measurements.rollup import spans
+from apps.measurements.rollup.tables import Layout
 from apps.measurements.selectors.usage import traffic_rates, usage_version
 from apps.measurements.services import rolling_up, storing
 from apps.measurements.services.storing import Source
@@ -46,6 +48,21 @@ def test_spans_are_sets_of_seconds(added):
         seconds |= wanted
     assert edges == sorted(set(edges))
     assert spans.seconds_by_step(edges).sum() == len(seconds)
+
+
+@given(st.integers(0, 2000), st.integers(1, 2000))
+def test_a_span_adds_to_each_step_the_seconds_that_it_has_there(start, length):
+    layout = Layout(("sum",), ("peak",))
+    table = layout.empty()
+    layout.add(table, [(*run, 2, 7) for run in spans.runs(start, start + length)])
+    seconds = spans.seconds_by_step([start, start + length])
+    close(table, [2 * seconds, 7 * (seconds > 0)])
+
+
+def test_a_batch_may_not_name_components_without_end(api, cluster):
+    samples = [sample(components={f"{n} {c}": {} for c in range(700)}) for n in range(3)]
+    reply = api().post(URL, {"samples": samples}).json()
+    assert reply["detail"] == "samples[2].components: past the limit of 2,000 components in one topology"
 
 
 def test_the_least_body_is_read_at_once_and_the_same_after_roll_up(api, cluster):
@@ -219,3 +236,22 @@ def test_a_day_is_kept_for_30_days_from_when_it_was_written(cluster):
     assert (SlotReport.objects.count(), WorkerStart.objects.count()) == (1, 1)
     rolling_up.expire(now + 31 * DAY)
     assert not any(model.objects.exists() for model in (Day, SlotReport, WorkerStart))
+
+
+def test_requests_and_roll_ups_at_once_count_each_sample_once(transactional_db, cluster):
+    samples = [each for n in ("n1", "n2") for each in minutes(20, n, cpu=10, ready=True)]
+
+    def post(seed):
+        try:
+            shuffled = random.Random(seed).sample(samples, len(samples))
+            for start in range(0, len(samples), 8):
+                store(cluster, shuffled[start : start + 8])
+                roll_up()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(post, range(4)))
+    roll_up()
+    close(usage(cluster).cpu, [20] * 4)
+    assert set(SlotReport.objects.values_list("load_at", "ready_at")) == {(midnight() + 20 * MINUTE,) * 2}

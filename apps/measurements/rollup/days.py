@@ -11,12 +11,11 @@ import numpy as np
 from apps.clusters.packing import pack, unpack
 from apps.measurements.rollup import spans
 from apps.measurements.rollup.readings import ComponentReading, Reading
-from apps.measurements.rollup.spans import DAY, STEP, Spans
+from apps.measurements.rollup.spans import DAY, Spans
 from apps.measurements.rollup.tables import COMPONENT, STREAM, TOTALS, Layout, Table, pack_table, unpack_table
 
 Lane = tuple[str, int, bool]  # supervisor, port, and whether polled: a poll must not hide a worker's own word
 ANY_WORKER: Lane = ("", 0, False)
-Steps = list[tuple[int, int]]  # each step, and the seconds in it
 Entries = list[tuple[float, ...]]
 
 
@@ -80,7 +79,7 @@ class DaySums:
             if not part.reading.polled:
                 spans.add(covered, part.start, part.end)
                 figures = _total_figures(part.reading)
-                entries += [step + figures for step in part.steps()]
+                entries += [run + figures for run in spans.runs(part.start, part.end)]
         if entries:
             TOTALS.add(self.totals, entries)
             self.totals[-1] = spans.seconds_by_step(covered).astype(np.float32)
@@ -89,14 +88,14 @@ class DaySums:
         components: defaultdict[str, Entries] = defaultdict(list)
         streams: defaultdict[tuple[str, str], Entries] = defaultdict(list)
         for part in parts:
-            reading, steps = part.reading, part.steps()
+            reading, runs = part.reading, spans.runs(part.start, part.end)
             self.tenant = reading.tenant or self.tenant
             self._note_heap(reading)
             for component in reading.components:
                 figures = _component_figures(component, reading.warming)
-                components[component.id] += [step + figures for step in steps]
+                components[component.id] += [run + figures for run in runs]
                 for source, rate in (component.inputs or {}).items():
-                    streams[source, component.id] += [(*step, rate) for step in steps]
+                    streams[source, component.id] += [(*run, rate) for run in runs]
         for name, entries in components.items():
             self.components[name] = _with(COMPONENT, self.components.get(name), entries)
         for ends, entries in streams.items():
@@ -114,9 +113,6 @@ class Part(NamedTuple):
     reading: Reading
     start: int
     end: int
-
-    def steps(self) -> Steps:
-        return [(step, end - start) for step, start, end in spans.split(self.start, self.end, STEP)]
 
 
 def parts_by_day(readings: Iterable[Reading]) -> Iterator[tuple[int, list[Part]]]:

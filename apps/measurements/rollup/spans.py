@@ -27,6 +27,15 @@ def split(start: int, end: int, length: int) -> Iterator[tuple[int, int, int]]:
         yield period, max(start - period * length, 0), min(end - period * length, length)
 
 
+def runs(start: int, end: int) -> list[tuple[int, int, int]]:
+    """A span as up to three runs of steps: the first, the one after the last, and the seconds in each."""
+    first, stop = -(-start // STEP), end // STEP  # of the steps that it fills
+    if first > stop:
+        return [(stop, first, end - start)]
+    found = [(first - 1, first, first * STEP - start), (first, stop, STEP), (stop, stop + 1, end % STEP)]
+    return [run for run in found if run[0] < run[1] and run[2]]
+
+
 def seconds_by_step(spans: Spans) -> NDArray[np.float64]:
     if not spans:
         return np.zeros(STEPS)

@@ -24,11 +24,16 @@ class Layout(NamedTuple):
         return np.zeros((len(self.sums) + len(self.peaks), STEPS), np.float32)
 
     def add(self, table: Table, entries: Sequence[Sequence[float]]) -> None:
-        """An entry is its step, its seconds, and a figure for each row. A sum grows by figure × seconds."""
-        given, sums = np.array(entries), len(self.sums)
-        steps = given[:, 0].astype(int)
-        np.add.at(table[:sums].T, steps, given[:, 2 : 2 + sums] * given[:, 1:2])
-        np.maximum.at(table[sums:].T, steps, given[:, 2 + sums :])
+        """An entry is a run (see `spans.runs`) and a figure for each row. A sum grows by figure × seconds."""
+        given, count = np.array(entries), len(self.sums)
+        first, stop = given[:, :2].astype(int).T
+        sums, peaks = given[:, 3 : 3 + count] * given[:, 2:3], given[:, 3 + count :]
+        np.add.at(table[:count].T, first, sums)
+        np.maximum.at(table[count:].T, first, peaks)
+        for n in np.flatnonzero(stop - first > 1):
+            rest = table[:, first[n] + 1 : stop[n]].T
+            rest[:, :count] += sums[n]
+            np.maximum(rest[:, count:], peaks[n], out=rest[:, count:])
 
     def rows(self, table: Table) -> dict[str, Figures]:
         return dict(zip(self.sums + self.peaks, table.astype(float), strict=True))
