@@ -23,6 +23,7 @@ LISTS = (
     "queues",
     "hosts",
     "closed-hosts",
+    "maintenances",
     "fragmentation",
     "rounds",
     "audit",

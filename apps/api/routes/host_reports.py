@@ -33,7 +33,8 @@ class SuspectHostSerializer(serializers.Serializer[Any]):
     workers = serializers.IntegerField(
         allow_null=True, help_text="Null if the host is not in the cluster now."
     )
-    released = serializers.BooleanField(help_text="It got work, because there was no room elsewhere.")
+    released = serializers.BooleanField(help_text="It got work, though Storm suspects it.")
+    trusted = serializers.BooleanField(help_text="A maintenance took it out, so it gets work as usual.")
 
 
 class StuckWorkerSerializer(serializers.Serializer[Any]):

@@ -118,6 +118,10 @@ class LiveStorm:
         before = self.acked(name)
         self.wait_for(lambda: self.acked(name) >= before + count, f"{name} to ack {count} more tuples")
 
+    def has_prepared(self, pid):
+        """Whether a bolt with `work` has finished preparing in this worker process."""
+        return (self.home / "prepared" / str(pid)).exists()
+
     def worker_pids(self):
         """Port -> process id of each live worker, which shows whether one was restarted."""
         pids = {}
@@ -183,7 +187,7 @@ class LiveStorm:
             self._java("ui", "harness.StandInUi", {}, [artifacts.HARNESS_JAR])
 
     def _start(self):
-        for folder in ("conf", "logs", "log4j2", "public", "acks", "extlib"):
+        for folder in ("conf", "logs", "log4j2", "public", "acks", "prepared", "extlib"):
             (self.home / folder).mkdir(parents=True)
         for jar in self.extlib:
             shutil.copy(jar, self.home / "extlib")

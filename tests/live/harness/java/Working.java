@@ -84,6 +84,11 @@ final class Working {
                 Utils.sleep(200);
             }
             held = new byte[holdMb * 16][CHUNK];
+            try {
+                Files.writeString(Path.of(System.getProperty("storm.home"), "prepared", "" + ProcessHandle.current().pid()), "");
+            } catch (IOException error) {
+                throw new UncheckedIOException(error);
+            }
         }
 
         @Override
