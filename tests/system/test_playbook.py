@@ -25,7 +25,8 @@ PATCH = """
   ansible.builtin.assert:
     that: inventory_hostname != broken
 - name: Note it
-  ansible.builtin.shell: echo {{ storm_host }} {{ supervisor.json.status }} {{ supervisor.json.slots.used }} >> {{ log }}
+  ansible.builtin.shell:
+    cmd: echo {{ storm_host }} {{ supervisor.json.status }} {{ supervisor.json.slots.used }} >> {{ log }}
 """
 
 
