@@ -44,23 +44,20 @@
     - name: Note its address
       ansible.builtin.set_fact:
         fairweather_job: "{{ maintenance_url if maintenance_url is defined else started.json.url }}"
-        fairweather_done: false
 
     - name: Say how to go on after a failure
       run_once: true
       ansible.builtin.debug:
         msg: "-e maintenance_url={{ fairweather_job }}"
 
-    # Ansible has no open-ended loop. There are at most as many waves as hosts, and spare turns are skipped.
+    # Ansible has no open-ended loop. There are at most as many waves as hosts, and the last ends the play.
     - name: Patch wave after wave
       ansible.builtin.include_tasks: wave.yml
       loop: "{{ range(ansible_play_hosts_all | length + 1) | list }}"
       loop_control:
         loop_var: fairweather_wave
 
-    - name: Check that every host is patched
+    - name: Fail if the maintenance is still not done
       run_once: true
-      ansible.builtin.assert:
-        that: fairweather_done
-        fail_msg: The maintenance has hosts that this play lacks.
-        quiet: true
+      ansible.builtin.fail:
+        msg: The maintenance has hosts that this play lacks.

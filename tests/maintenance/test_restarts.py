@@ -13,6 +13,7 @@ from apps.engine.changes import CloseHost, SetSettings
 from apps.engine.validation import parse_snapshot
 from apps.reports.selectors.conditions import conditions
 from apps.scheduling.maintenance import progress
+from apps.scheduling.models import Event
 from apps.storm.managed import exchange, policy_cache
 from apps.storm.managed.restarts.watching import check_all
 from apps.storm.managed.switching import switch_mode
@@ -191,6 +192,8 @@ def test_a_patched_host_that_storm_suspects_is_released_and_takes_the_next_worke
     facts["suspect"] = ["n1.example"]
     [moved] = storm.rounds(2)
     assert (moved["supervisor"], storm.reply["plan"]["released"]) == ("n1", ["n1.example"])
+    events = Event.objects.filter(kind="moved")
+    assert [f"maintenance {job['id']}" in event.cause for event in events] == [True] * 3
 
 
 def test_an_overdue_worker_pauses_the_job_until_an_operator_resumes_it(storm):
@@ -207,6 +210,13 @@ def test_an_overdue_worker_pauses_the_job_until_an_operator_resumes_it(storm):
     assert (storm.rounds(2), set(storm.alerts())) == ([], {"maintenance_stopped"})
     job.post("resume")
     assert storm.empty_a_host(job) == ["n1.example"]
+
+
+def test_workers_that_a_lost_supervisor_left_running_keep_its_host_from_being_ready(storm):
+    job, facts = Job(storm.client, hosts=["n1.example"]), storm.nimbus.facts
+    facts["supervisors"][0]["host"], facts["blacklist"] = "n1", ["n1"]
+    storm.rounds(4)
+    assert (job["ready"], job["hosts"][0]["workers"]) == ([], 2)
 
 
 def test_handing_back_cancels_it(storm):
