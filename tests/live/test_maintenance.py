@@ -44,7 +44,7 @@ def test_a_real_cluster_is_patched_within_each_topologys_share(tmp_path):
             reporting=reporting,
         ) as storm:
             operator = Operator(storm, product.api)
-            operator.call("PUT", "storm/", interval=3)
+            operator.call("PUT", "storm/", ui_url=storm.url, interval=3)
             operator.switch("shadow")
             operator.switch("managed")
             operator.call("PATCH", "settings/", restart_timeout=900)  # a busy machine must not pause it

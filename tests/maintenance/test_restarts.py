@@ -192,6 +192,7 @@ def test_a_patched_host_that_storm_suspects_is_released_and_takes_the_next_worke
     facts["suspect"] = ["n1.example"]
     [moved] = storm.rounds(2)
     assert (moved["supervisor"], storm.reply["plan"]["released"]) == ("n1", ["n1.example"])
+    storm.rounds()
     events = Event.objects.filter(kind="moved")
     assert [f"maintenance {job['id']}" in event.cause for event in events] == [True] * 3
 

@@ -49,7 +49,7 @@ class RestartSerializer(serializers.ModelSerializer[Restart]):
         fields = ("id", "topology", "topology_name", "host", "supervisor", "port", "since", "overdue", "sign")
 
 
-class MaintenanceSerializer(serializers.ModelSerializer[Maintenance]):
+class MaintenanceSummarySerializer(serializers.ModelSerializer[Maintenance]):
     url = UrlField("api:maintenance", pk="pk")
 
     class Meta:
@@ -68,7 +68,7 @@ class HostProgressSerializer(serializers.Serializer[Any]):
     obstacle = OptionalText(help_text="Why its drain was given up, if it was.")
 
 
-class MaintenanceProgressSerializer(MaintenanceSerializer):
+class MaintenanceProgressSerializer(MaintenanceSummarySerializer):
     ready = serializers.ListField(
         source="progress.ready", child=serializers.CharField(), help_text="Empty, and safe to take out now."
     )
@@ -81,14 +81,14 @@ class MaintenanceProgressSerializer(MaintenanceSerializer):
     class Meta:
         model = Maintenance
         fields = (
-            *MaintenanceSerializer.Meta.fields,
+            *MaintenanceSummarySerializer.Meta.fields,
             *("ready", "cause", "counts", "hosts", "restarting", "shortage"),
         )
 
 
 class MaintenanceView(ClusterView):
     write_role = Role.OPERATOR
-    serializer_class: type[MaintenanceSerializer] = MaintenanceProgressSerializer
+    serializer_class: type[MaintenanceSummarySerializer] = MaintenanceProgressSerializer
 
     def get_queryset(self) -> QuerySet[Maintenance]:
         return self.cluster.maintenances.all()
@@ -105,7 +105,7 @@ class MaintenanceView(ClusterView):
 
 
 class Maintenances(MaintenanceView, generics.ListAPIView[Any]):
-    serializer_class = MaintenanceSerializer
+    serializer_class = MaintenanceSummarySerializer
     filterset_fields = ["state"]
     orderings = {"created_at": "created_at"}
 

@@ -88,7 +88,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('host', models.CharField(max_length=255)),
                 ('rack', models.CharField(max_length=255)),
-                ('supervisors', models.PositiveIntegerField()),
+                ('supervisors', models.JSONField()),
                 ('state', models.CharField(choices=[('waiting', 'Waiting'), ('draining', 'Draining'), ('ready', 'Ready'), ('returning', 'Returning'), ('patched', 'Patched')], default='waiting', max_length=16)),
                 ('closed_in', models.BigIntegerField(default=0)),
                 ('was_ready', models.BooleanField(default=False)),

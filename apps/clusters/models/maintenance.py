@@ -47,7 +47,7 @@ class MaintenanceHost(Guarded):
     maintenance = models.ForeignKey(Maintenance, models.CASCADE, related_name="hosts")
     host = models.CharField(max_length=255)
     rack = models.CharField(max_length=255)
-    supervisors = models.PositiveIntegerField()  # that must be present for it to reopen
+    supervisors = models.JSONField()  # their ids at the start; it reopens once it has as many
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
     closed_in = models.BigIntegerField(default=0)  # the cluster's revision that closed it
     was_ready = models.BooleanField(default=False)

@@ -94,7 +94,7 @@ def end(job: Maintenance, state: str, now: datetime) -> None:
 def _returned(job: Maintenance) -> list[MaintenanceHost]:
     returning = list(job.hosts.filter(state=Turn.RETURNING))
     present = present_supervisors(job.cluster) if returning else Counter()
-    return [turn for turn in returning if present[turn.host] >= turn.supervisors]
+    return [turn for turn in returning if present[turn.host] >= len(turn.supervisors)]
 
 
 def _follow_hosts(job: Maintenance) -> None:

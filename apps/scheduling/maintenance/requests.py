@@ -30,7 +30,7 @@ class MaintenanceRequest(Struct, forbid_unknown_fields=True):
 class Host(NamedTuple):
     name: str
     rack: str
-    supervisors: int
+    supervisors: list[str]
 
 
 def hosts_for(cluster: Cluster, request: MaintenanceRequest) -> list[Host]:
@@ -42,9 +42,12 @@ def hosts_for(cluster: Cluster, request: MaintenanceRequest) -> list[Host]:
         )
     if (request.hosts is None) == (request.rack is None):
         raise InputError("hosts", "give either hosts or a rack")
-    by_host = grouped(cluster.supervisors.values_list("host", "rack"), lambda row: row[0])
-    known = {name: Host(name, min(rack for _, rack in rows), len(rows)) for name, rows in by_host.items()}
-    in_rack = (name for name, rows in by_host.items() if (name, request.rack) in rows)
+    by_host = grouped(cluster.supervisors.values_list("host", "rack", "key"), lambda row: row[0])
+    known = {
+        name: Host(name, min(row[1] for row in rows), [row[2] for row in rows])
+        for name, rows in by_host.items()
+    }
+    in_rack = (name for name, rows in by_host.items() if any(row[1] == request.rack for row in rows))
     names = set(request.hosts or in_rack)
     if not names:
         raise InputError("rack", f"{cluster.name} has no rack named {request.rack}")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
-from django.db.models import Sum
 
 from apps.clusters.models import Cluster, Maintenance, MaintenanceHost, Restart
 from apps.clusters.selectors.snapshots import read_policy
@@ -40,7 +39,7 @@ class Progress:
 
     @cached_property
     def hosts(self) -> list[HostProgress]:
-        workers = _workers_by_host(self.job.cluster)
+        workers = _workers_on(self.job.cluster, self._turns)
         return [
             HostProgress(t.host, t.rack, self._state_of(t), workers.get(t.host, 0), t.obstacle)
             for t in self._turns
@@ -103,7 +102,7 @@ def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[st
     """Of these closed hosts. Until a round has seen a closure, an earlier plan may still bring work."""
     if not turns or why_blind(cluster):
         return set()
-    workers = _workers_by_host(cluster)
+    workers = _workers_on(cluster, turns)
     awaited = {host for left in cluster.restarts.values_list("left", flat=True) for host in left}
     return {
         turn.host
@@ -120,5 +119,12 @@ def present_supervisors(cluster: Cluster) -> Counter[str]:
     return Counter(host for host in cluster.supervisors.values_list("host", flat=True) if host not in lost)
 
 
-def _workers_by_host(cluster: Cluster) -> dict[str, int]:
-    return dict(cluster.supervisors.order_by().values_list("host").annotate(Sum("used_slots")))
+def _workers_on(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> Counter[str]:
+    """Nimbus may list the workers of a lost supervisor under its id, in place of their host."""
+    real_hosts = {key: turn.host for turn in turns for key in turn.supervisors}
+    workers: Counter[str] = Counter()
+    for key, host, used in cluster.supervisors.filter(used_slots__gt=0).values_list(
+        "key", "host", "used_slots"
+    ):
+        workers[real_hosts.get(key, host) if key == host else host] += used
+    return workers
