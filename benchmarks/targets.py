@@ -22,7 +22,7 @@ TARGETS = {
     "steady": Target(40, speedup=0.5),
     "arrival": Target(41, speedup=30),
     "host-loss": Target(40, speedup=30),
-    "reclaim": Target(44, speedup=200, evicted=7, moved=22),
+    "reclaim": Target(44, speedup=200, evicted=8, moved=22),
     "rack-loss": Target(40, speedup=200, moved=500),
     "rack-drain": Target(40, seconds=1, moved=inf),
     "multitenant": Target(45, speedup=0.5),
@@ -31,6 +31,7 @@ TARGETS = {
 }
 TENFOLD_SLOWDOWN = 15  # against production-2
 TENFOLD_MEGABYTES = 1024
+TREE_SLOWDOWN = 2  # of 5,000 tenants in a tree, against the same tenants flat
 
 
 def quality_misses(name: str, figures: dict[str, Any]) -> list[str]:

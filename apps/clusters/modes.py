@@ -34,6 +34,11 @@ class Traits:
         """Nimbus checks our plans, and drops them."""
         return self.fed_by_plugin and self.storm_schedules
 
+    @property
+    def estimates_storm(self) -> bool:
+        """Our plans say what Storm will do, so they keep Storm's order."""
+        return self.storm_schedules and not self.fed_by_plugin
+
 
 TRAITS: dict[str, Traits] = {
     Mode.SANDBOX: Traits("A model: no real cluster is changed", live=False),

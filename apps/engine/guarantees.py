@@ -3,11 +3,11 @@
 A caller counts something against the guarantees, and then asks:
 
     Who asks     What it counts               Question
-    The order    Requests, in the order       `excess`: how far beyond would the next topology go?
+    The order    Running requests, by queue   `covers`: is the next topology inside?
+    Scores       Requests, in the order       `excess`: how far beyond would the next topology go?
     Accounting   What ordinary workers hold   `split`: how much of each topology's use is guaranteed?
     Evictions    What ordinary workers hold   `is_under`: had the tenant some guarantee left?
     History      Requests that could run      `within`: how much is the tenant due?
-    Resilience   Running requests, by queue   `covered_topologies`: which does a guarantee cover whole?
     Overview     Use, and the next topology   `covers`: does it wait although it would fit?
 
 Every answer follows from `count` and `excess`, and only `excess` compares anything with a guarantee.
@@ -17,9 +17,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from apps.engine.charges import full_request
-from apps.engine.pools import isolated_topologies
-from apps.engine.snapshot import Snapshot, Tenant, milli
+from apps.engine.snapshot import Tenant, milli
 
 CPU_AND_MEMORY = ("cpu", "memory")
 
@@ -55,9 +53,11 @@ class Guarantees:
         """Whether it has both CPU and memory left."""
         return all(self.excess(tenant, resource) < 0 for resource in CPU_AND_MEMORY)
 
-    def covers(self, tenant: str) -> bool:
-        """Whether all the CPU and memory that was counted is within the guarantee."""
-        return all(self.excess(tenant, resource) <= 0 for resource in CPU_AND_MEMORY)
+    def covers(self, tenant: str, request: Mapping[str, int] | None = None, *, generic: bool = False) -> bool:
+        """Whether all that was counted, and this request, is within the guarantee: CPU and memory, or all."""
+        request = request or {}
+        resources = {*self._counted[tenant], *request} if generic else CPU_AND_MEMORY
+        return all(self.excess(tenant, resource, request.get(resource, 0)) <= 0 for resource in resources)
 
     def split(self, tenant: str, resource: str, counted: Sequence[int]) -> list[int]:
         """The guaranteed part of each of the amounts that were counted, in proportion to its size."""
@@ -66,17 +66,3 @@ class Guarantees:
             return list(counted)
         # Rounding the running sum makes the parts add up exactly.
         return [b - a for a, b in pairwise(upto * within // total for upto in accumulate(counted, initial=0))]
-
-
-def covered_topologies(snapshot: Snapshot, running: set[str]) -> set[str]:
-    """The running topologies that their tenant's guarantee covers, taken in the order of its queue."""
-    if snapshot.scheduler == "multitenant":
-        return isolated_topologies(snapshot) & running
-    guarantees = Guarantees(snapshot.tenants)
-    covered = set()
-    for topology in sorted(snapshot.topologies, key=lambda topology: topology.queue_key):
-        if topology.id in running and guarantees.resources(topology.owner) and not topology.best_effort:
-            guarantees.count(topology.owner, full_request(topology))
-            if guarantees.covers(topology.owner):
-                covered.add(topology.id)
-    return covered

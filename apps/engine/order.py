@@ -1,24 +1,64 @@
-"""Which topology is most entitled. The order depends on requests, never on what runs."""
+"""Which topology is most entitled. docs/scheduling.md has the rules.
 
-from collections import Counter, deque
-from collections.abc import Iterator
+Only running topologies use a guarantee, so the order depends on which are *expected* to run. `settling`
+finds the order whose plan runs just those.
 
-import numpy as np
+A tenant's queue is built from the bottom of the tree up. Its children's queues are merged by score, one
+tier after another. Its own guarantee then covers a part of the result, and that part moves to the front.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from enum import IntEnum
+from operator import attrgetter
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from apps.engine.charges import full_request, invalid_cause, no_new_workers, total_of
-from apps.engine.guarantees import CPU_AND_MEMORY, Guarantees
+from apps.engine.collecting import grouped
+from apps.engine.guarantees import Guarantees
+from apps.engine.limits import Caps, caps_of, passes_alone
 from apps.engine.plans import Outcome
-from apps.engine.snapshot import Snapshot, Topology, milli
+from apps.engine.pools import isolated_topologies
+from apps.engine.scores import Handout, StormsHandout, newest_first
+from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
+from apps.engine.tree import Tree
+
+EARLY, LATE = -1, 1
 
 
-class Ranked(Struct, gc=False):
+class Tier(IntEnum):
+    """How far a topology is covered, as seen from one tenant above it."""
+
+    INSIDE = 0  # by every guarantee from its owner's up to that tenant's
+    COVERED = 1  # by that tenant's, though it borrows further down
+    OUTSIDE = 2
+    BEST_EFFORT = 3
+
+
+class Ranked(Struct, eq=False):
     """A topology at its place in the order. Amounts are in thousandths."""
 
     topology: Topology
     request: dict[str, int]
     invalid: tuple[str, str] | None  # the code and the reason
     score: float | None = None  # None for those that come last and count against nobody
+    caps: Caps = ()
+    tier: Tier = Tier.OUTSIDE
+    by_age: bool = False  # whether its owner's newer work stays ahead of it even if it runs
+    lean: int = 0  # EARLY or LATE in its tier, whatever its score
+    passed_at: tuple[tuple[list["Ranked"], int], ...] = ()  # a tenant's covered work, and where it began
+
+    @property
+    def passed_by(self) -> list["Ranked"]:
+        """Those that are ahead of it only because it is not expected to run."""
+        passers = dict.fromkeys(entry for covered, start in self.passed_at for entry in covered[start:])
+        if not self.by_age:
+            return list(passers)
+        owner = self.topology.owner
+        return [e for e in passers if e.topology.owner != owner or newest_first(e) > newest_first(self)]
 
     def running(self) -> Outcome:
         """Its outcome when no executor is missing, which says so if it can get no new worker."""
@@ -26,119 +66,174 @@ class Ranked(Struct, gc=False):
         return Outcome("running", code, reason, self.score)
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """Topology ids. `early` and `late` end the cycles that `settling` describes."""
+
+    running: Set[str]
+    early: Set[str] = frozenset()
+    late: Set[str] = frozenset()
+
+
 def rank(snapshot: Snapshot) -> list[Ranked]:
-    """Ordinary topologies, then best-effort ones, then those that this cluster can never run."""
+    """The order that a round starts from."""
+    if snapshot.scheduler == "multitenant":
+        return rank_as_storm(snapshot)
+    ranking = Ranking(snapshot)
+    return ranking.order(ranking.first_expectation())
+
+
+def rank_as_storm(snapshot: Snapshot) -> list[Ranked]:
+    """Storm counts every request, running or not, and knows no tree and no limit."""
+    entries, last = _candidates(snapshot, Tree([]), set(), set())
+    strategy, capacity = snapshot.settings.priority_strategy, total_of(snapshot.supervisors)
+    handout = StormsHandout(strategy, capacity, snapshot.tenants, _by_owner(entries))
+    ordinary = _by_owner(entry for entry in entries if not entry.topology.best_effort)
+    best_effort = _by_owner(entry for entry in entries if entry.topology.best_effort)
+    return [*handout.merge(ordinary), *handout.merge(best_effort), *last]
+
+
+def covered_topologies(snapshot: Snapshot, running: Set[str]) -> set[str]:
+    """Of these running topologies, those that are inside every guarantee from their owner's up."""
+    if snapshot.scheduler == "multitenant":
+        return isolated_topologies(snapshot) & running
+    ranking = Ranking(snapshot, running)
+    inside = (entry.topology for entry in ranking.order(Expectation(running)) if entry.tier == Tier.INSIDE)
+    return {topology.id for topology in inside if topology.owner in ranking.tree.tenants} & running
+
+
+class Ranking:
+    def __init__(self, snapshot: Snapshot, running: Set[str] | None = None) -> None:
+        self.snapshot, self.tree = snapshot, Tree.of(snapshot)
+        self.strategy, self.capacity = snapshot.settings.priority_strategy, total_of(snapshot.supervisors)
+        self.placed: Counter[str] = Counter()
+        for worker in snapshot.workers:
+            self.placed[worker.topology] += sum(worker.executors.values())
+        if running is None:
+            running = {t.id for t in snapshot.topologies if self.placed[t.id] == t.executors}
+        self.entries, self.last = _candidates(snapshot, self.tree, running, _too_large(snapshot, self.placed))
+        self.own = _by_owner(self.entries)
+        busy = sorted({name for owner in self.own for name in self.tree.path(owner)})
+        self.below = grouped(busy, self.tree.parent)  # the tops are below None
+
+    def first_expectation(self) -> Expectation:
+        """What has workers goes on, and an empty cluster starts everything."""
+        return Expectation(set(self.placed) or {entry.topology.id for entry in self.entries})
+
+    def order(self, expected: Expectation) -> list[Ranked]:
+        queues = {top: self._queue(top, expected) for top in self.below.get(None, ())}
+        return self._merged(queues, [self._tenant(top) for top in queues], expected) + self.last
+
+    def _tenant(self, name: str) -> Tenant:
+        return self.tree.tenants.get(name) or Tenant(name)
+
+    def _queue(self, name: str, expected: Expectation) -> list[Ranked]:
+        """All the work of a tenant's subtree."""
+        if not self.tree.children(name):
+            return self._own_queue(self._tenant(name), expected)
+        queues = {child: self._queue(child, expected) for child in self.below.get(name, ())}
+        tenants = [self._tenant(child) for child in queues]
+        if name in self.own:
+            tenants.append(self.tree.undivided(name))
+            queues[name] = self._own_queue(tenants[-1], expected)
+        merged = self._merged(queues, tenants, expected) if len(queues) > 1 else next(iter(queues.values()))
+        return self._covered_first(self._tenant(name), merged, expected)
+
+    def _own_queue(self, tenant: Tenant, expected: Expectation) -> list[Ranked]:
+        queue = [
+            replace(entry, tier=Tier.BEST_EFFORT if entry.topology.best_effort else Tier.INSIDE)
+            for entry in self.own[tenant.name]
+        ]
+        queue = self._covered_first(tenant, queue, expected)
+        if self.strategy == "fifo":
+            for entry in queue:
+                entry.by_age = entry.tier != Tier.INSIDE
+            queue.sort(key=lambda entry: (entry.tier, newest_first(entry) if entry.by_age else ()))
+        return queue
+
+    def _covered_first(self, tenant: Tenant, queue: list[Ranked], expected: Expectation) -> list[Ranked]:
+        guarantees, covered = Guarantees([tenant]), list[Ranked]()
+        for entry in (entry for entry in queue if entry.tier != Tier.BEST_EFFORT):
+            runs = entry.topology.id in expected.running
+            if guarantees.covers(tenant.name, entry.request, generic=self.strategy == "generic"):
+                entry.tier = min(entry.tier, Tier.COVERED)
+                covered.append(entry)
+            else:
+                entry.tier = Tier.OUTSIDE
+                entry.passed_at += () if runs else ((covered, len(covered)),)
+            if runs:
+                guarantees.count(tenant.name, entry.request)
+        return sorted(queue, key=attrgetter("tier"))
+
+    def _merged(
+        self, queues: dict[str, list[Ranked]], tenants: list[Tenant], expected: Expectation
+    ) -> list[Ranked]:
+        """Tier by tier. What does not run counts in the scores of its own tier only."""
+        handout = Handout(self.strategy, self.capacity, tenants, queues)
+        parts: dict[tuple[Tier, int], dict[str, list[Ranked]]] = {}
+        for name, queue in queues.items():
+            if expected.early or expected.late:
+                _set_leans(queue, expected)
+            for entry in queue:
+                parts.setdefault((entry.tier, entry.lean), {}).setdefault(name, []).append(entry)
+        merged: list[Ranked] = []
+        for (tier, _), part in sorted(parts.items()):
+            merged += handout.merge(part, by_age=handout.fifo and tier >= Tier.OUTSIDE)
+            for name, queue in part.items():
+                for entry in (entry for entry in queue if entry.topology.id not in expected.running):
+                    handout.give_back(name, entry)
+        return merged
+
+
+def _set_leans(queue: list[Ranked], expected: Expectation) -> None:
+    """A queue keeps its sequence: all ahead of an early entry are early, and all behind a late one late."""
+    for tier in grouped(queue, attrgetter("tier")).values():
+        keys = [entry.topology.id for entry in tier]
+        early = max((i for i, key in enumerate(keys) if key in expected.early), default=-1)
+        late = min((i for i, key in enumerate(keys) if key in expected.late), default=len(keys))
+        for index, entry in enumerate(tier):
+            entry.lean = LATE if index >= late else EARLY if index <= early else 0
+
+
+def _by_owner(entries: Iterable[Ranked]) -> dict[str, list[Ranked]]:
+    return grouped(entries, lambda entry: entry.topology.owner)
+
+
+def _too_large(snapshot: Snapshot, placed: Counter[str]) -> set[str]:
+    """Those with no workers, and an executor that has more CPU or memory than any supervisor."""
+    cpu = max((milli(s.cpu + s.revocable.get("cpu", 0)) for s in snapshot.supervisors), default=0)
+    memory = max((milli(s.memory + s.revocable.get("memory", 0)) for s in snapshot.supervisors), default=0)
+    return {
+        t.id
+        for t in snapshot.topologies
+        if not placed[t.id]
+        and any(milli(c.cpu) > cpu or milli(c.on_heap + c.off_heap) > memory for c in t.components)
+    }
+
+
+def _candidates(
+    snapshot: Snapshot, tree: Tree, running: Set[str], too_large: Set[str]
+) -> tuple[list[Ranked], list[Ranked]]:
+    """In the order of their queues: those that run or might, and those that this cluster can never run."""
     capacity = total_of(snapshot.supervisors)
     with_revocable = capacity.copy()
     for supervisor in snapshot.supervisors:
         for name, amount in supervisor.revocable.items():
             with_revocable[name] += milli(amount)
-    ordinary: list[Ranked] = []
-    best_effort: list[Ranked] = []
+    caps = {owner: caps_of(tree, owner) for owner in {topology.owner for topology in snapshot.topologies}}
+    entries: list[Ranked] = []
     last: list[Ranked] = []
     for topology in sorted(snapshot.topologies, key=lambda t: t.queue_key):
-        entry = Ranked(topology, full_request(topology), invalid_cause(topology))
+        entry = Ranked(topology, full_request(topology), invalid_cause(topology), caps=caps[topology.owner])
         most = with_revocable if topology.best_effort else capacity
         oversize = any(amount > most[name] for name, amount in entry.request.items())
         # One that only keeps its workers keeps its place, since the last is the first to be evicted.
         invalid = entry.invalid and not no_new_workers(topology)
-        if invalid or (oversize and snapshot.scheduler == "resource-aware"):
+        hopeless = (
+            invalid or topology.id in too_large or (oversize and snapshot.scheduler == "resource-aware")
+        )
+        if (hopeless and topology.id not in running) or not passes_alone(entry.caps, entry.request):
             last.append(entry)
         else:
-            (best_effort if topology.best_effort else ordinary).append(entry)
-    simulation = _Simulation(snapshot, capacity, ordinary + best_effort)
-    last.sort(key=lambda entry: entry.topology.best_effort)
-    return [*simulation.run(ordinary), *simulation.run(best_effort), *last]
-
-
-class _Simulation:
-    """Gives out the cluster's capacity one topology at a time, as Storm's priority strategies do.
-
-    Each tenant offers the first topology of its queue. That topology scores, in the tenant's worst
-    resource, its excess over the guarantee ÷ what is left of the cluster. The lowest score goes next: its
-    request counts against its tenant's guarantee and leaves the cluster, and the tenant offers another.
-    Under `fifo`, a tenant that reaches its guarantee offers its newest topology, which scores its uptime.
-
-    What is left changes at each step, and with it every score, so all tenants are scored at once from the
-    array `excess`. A tenant has a cell in it only for each resource that it is guaranteed or asks for, so
-    the cost of a step does not grow with tenants × resources.
-    """
-
-    def __init__(self, snapshot: Snapshot, capacity: Counter[str], entries: list[Ranked]) -> None:
-        self.fifo = snapshot.settings.priority_strategy == "fifo"
-        generic = snapshot.settings.priority_strategy == "generic"
-        names = [*CPU_AND_MEMORY, *sorted((+capacity).keys() - CPU_AND_MEMORY if generic else ())]
-        self.resources = {name: index for index, name in enumerate(names)}
-        self.total = np.array([max(capacity[name], 1) for name in names], dtype=float)
-        self.available = self.total.copy()
-        self.used_up = False
-        self.tenants = {name: i for i, name in enumerate(sorted({e.topology.owner for e in entries}))}
-        self.guarantees = Guarantees(snapshot.tenants)
-        count = len(self.tenants)
-        # CPU for every tenant, then memory for every tenant, then the generic resources.
-        self.cells = [{"cpu": tenant, "memory": count + tenant} for tenant in range(count)]
-        extra = self._generic_cells(entries) if generic else []
-        for cell, (tenant, name) in enumerate(extra, 2 * count):
-            self.cells[tenant][name] = cell
-        self.extra_tenant = np.array([tenant for tenant, _ in extra], dtype=int)
-        self.extra_resource = np.array([self.resources[name] for _, name in extra], dtype=int)
-        self.excess = np.zeros(2 * count + len(extra))
-        # A resource that a tenant neither has nor wants scores 0.
-        self.least_score = [0.0 if len(cells) < len(names) else -np.inf for cells in self.cells]
-        self.floor = np.full(count, np.inf)  # no tenant scores below its floor
-
-    def _generic_cells(self, entries: list[Ranked]) -> list[tuple[int, str]]:
-        cells = {(t, name) for owner, t in self.tenants.items() for name in self.guarantees.resources(owner)}
-        cells |= {(self.tenants[entry.topology.owner], name) for entry in entries for name in entry.request}
-        return [(tenant, name) for tenant, name in cells if self.resources.get(name, 0) > 1]
-
-    def run(self, entries: list[Ranked]) -> Iterator[Ranked]:
-        queues: list[deque[Ranked]] = [deque() for _ in self.tenants]
-        for entry in entries:
-            queues[self.tenants[entry.topology.owner]].append(entry)
-        by_age: set[int] = set()
-        for tenant in range(len(queues)):
-            self._offer_next(tenant, queues, by_age)
-        for _ in entries:
-            tenant, score = self._lowest()
-            entry = queues[tenant].popleft()
-            entry.score = score + 0.0
-            self._take(entry)
-            self._offer_next(tenant, queues, by_age)
-            yield entry
-
-    def _lowest(self) -> tuple[int, float]:
-        count, divisor = len(self.tenants), self.total if self.used_up else self.available
-        scores = np.maximum(self.excess[:count] / divisor[0], self.excess[count : 2 * count] / divisor[1])
-        if self.extra_tenant.size:
-            np.maximum.at(scores, self.extra_tenant, self.excess[2 * count :] / divisor[self.extra_resource])
-        tenant = int(np.maximum(scores, self.floor, out=scores).argmin())
-        return tenant, float(scores[tenant])
-
-    def _take(self, entry: Ranked) -> None:
-        self.guarantees.count(entry.topology.owner, entry.request)
-        for name, amount in entry.request.items():
-            if amount and name in self.resources:
-                self.available[self.resources[name]] -= amount
-                self.used_up |= bool(self.available[self.resources[name]] <= 0)
-
-    def _offer_next(self, tenant: int, queues: list[deque[Ranked]], by_age: set[int]) -> None:
-        if not queues[tenant]:
-            self.floor[tenant] = np.inf
-            return
-        excess = self._excess_with(tenant, queues[tenant][0])
-        if self.fifo and tenant not in by_age and max(excess.values()) >= 0:
-            by_age.add(tenant)
-            queues[tenant] = deque(sorted(queues[tenant], key=lambda e: (e.topology.uptime, e.topology.id)))
-            excess = self._excess_with(tenant, queues[tenant][0])
-        borrows_by_age = self.fifo and max(excess.values()) >= 0
-        self.floor[tenant] = queues[tenant][0].topology.uptime if borrows_by_age else self.least_score[tenant]
-        for cell, amount in excess.items():
-            self.excess[cell] = 0 if borrows_by_age else amount
-
-    def _excess_with(self, tenant: int, entry: Ranked) -> dict[int, int]:
-        """For each of the tenant's cells, how far beyond its guarantee it would be with this topology."""
-        return {
-            cell: self.guarantees.excess(entry.topology.owner, name, entry.request.get(name, 0))
-            for name, cell in self.cells[tenant].items()
-        }
+            entries.append(entry)
+    return entries, sorted(last, key=lambda entry: entry.topology.best_effort)

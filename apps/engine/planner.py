@@ -5,18 +5,29 @@ from time import perf_counter
 from msgspec.structs import replace
 
 from apps.engine.multitenant.round import plan_slots
-from apps.engine.order import rank
+from apps.engine.order import rank_as_storm
 from apps.engine.plans import Plan
 from apps.engine.resource_aware.round import plan_resources
+from apps.engine.resource_aware.settling import plan_by_rules
 from apps.engine.snapshot import Snapshot
 
 
 def plan(snapshot: Snapshot) -> Plan:
     """Never changes the snapshot, and keeps no state between calls."""
+    if snapshot.scheduler == "multitenant":  # only slots count, so guarantees and limits have no part
+        return plan_as_storm(snapshot)
     started = perf_counter()
-    order = rank(snapshot)
+    return _finished(plan_by_rules(snapshot), started)
+
+
+def plan_as_storm(snapshot: Snapshot) -> Plan:
+    """In Storm's order, with no tree and no limit: for an estimate of what Storm will do."""
+    started = perf_counter()
     scheduler = plan_slots if snapshot.scheduler == "multitenant" else plan_resources
-    result = scheduler(snapshot, order)
+    return _finished(scheduler(snapshot, rank_as_storm(snapshot)), started)
+
+
+def _finished(result: Plan, started: float) -> Plan:
     # Whether a worker is restarting is a fact, which only the next snapshot can state.
     workers = [replace(w, restarting=False) if w.restarting else w for w in result.workers]
     return replace(result, workers=workers, seconds=perf_counter() - started)

@@ -11,6 +11,8 @@ NEVER_FITS = "never_fits"
 # That of one whose room a repack is making, and of a draining worker that has room and waits for its turn.
 REPACKING = "repacking"
 NEXT_BATCH = "next_batch"
+# The code of a topology that waits, or is evicted, because of a tenant's limit.
+OVER_LIMIT = "over_limit"
 
 
 class Cause(Struct, frozen=True, gc=False):
@@ -20,6 +22,16 @@ class Cause(Struct, frozen=True, gc=False):
     supervisors: int
     needed: float | None = None
     most_free: float | None = None
+
+
+class Breach(Struct, frozen=True, gc=False):
+    """A limit that a topology would pass."""
+
+    tenant: str  # its owner, or a tenant above that
+    resource: str
+    limit: float
+    used: float  # by the work that goes before it
+    requested: float
 
 
 class Obstacle(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -36,6 +48,7 @@ class Obstacle(Struct, frozen=True, omit_defaults=True, gc=False):
     alone: bool = True  # false if the figures are for the room left once its other executors are placed
     round_robin: bool = False  # if so, the figures are for the supervisors that hold no other topology
     isolated_nodes: int | None = None  # and for at most this many of them
+    limit: Breach | None = None
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -88,3 +101,7 @@ class Plan(Struct, frozen=True, kw_only=True, gc=False):
         return any(stuck.code == NEXT_BATCH for stuck in self.stuck) or any(
             outcome.code == REPACKING for outcome in self.topologies.values()
         )
+
+    @property
+    def running(self) -> set[str]:
+        return {key for key, outcome in self.topologies.items() if outcome.state == "running"}

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from apps.engine import planner
 from apps.engine.charges import total_of
 from apps.engine.collecting import grouped
-from apps.engine.order import Ranked, rank
+from apps.engine.order import Ranked, rank_as_storm
 from apps.engine.snapshot import Snapshot, Worker
 
 ATTEMPTS = 5  # Storm's default for resource.aware.scheduler.max.topology.scheduling.attempts
@@ -23,7 +23,7 @@ Layout = dict[str, list[Worker]]  # by topology
 
 def storms_workers(snapshot: Snapshot) -> tuple[list[Worker], set[str]]:
     """The workers after the round, and the topologies that it stopped, though they may have started again."""
-    order, capacity = rank(snapshot), total_of(snapshot.supervisors)
+    order, capacity = rank_as_storm(snapshot), total_of(snapshot.supervisors)
     layout = grouped(snapshot.workers, lambda worker: worker.topology)
     stopped: set[str] = set()
     for index, entry in enumerate(order):
@@ -62,7 +62,7 @@ def _in_free_room(snapshot: Snapshot, layout: Layout, entry: Ranked) -> list[Wor
         topologies=[t for t in snapshot.topologies if t.id in layout or t.id == key],
         workers=[worker for workers in layout.values() for worker in workers],
     )
-    plan = planner.plan(held)
+    plan = planner.plan_as_storm(held)
     return [w for w in plan.workers if w.topology == key] if plan.topologies[key].state == "running" else []
 
 

@@ -101,6 +101,14 @@ class Tree:
                 sums[resource] = sums.get(resource, 0) + milli(amount)
         return {resource: amount / 1000 for resource, amount in sums.items()}
 
+    def undivided(self, name: str) -> Tenant:
+        """What its children's guarantees leave of its own, for its own topologies."""
+        promised = self.promised_to_children(name)
+        left = {
+            resource: max(0, n - promised.get(resource, 0)) for resource, n in self.guarantee(name).items()
+        }
+        return Tenant(name, left.pop("cpu"), left.pop("memory"), left)
+
     def overdivided(self) -> dict[str, dict[str, float]]:
         """By parent and resource: the sum of its children's guarantees, where that is above its own."""
         found = {}

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from math import ceil, floor
 
-from apps.engine.plans import Cause, Obstacle
+from apps.engine.plans import Breach, Cause, Obstacle
 from apps.engine.snapshot import Topology
+from apps.engine.units import exact_amount
 
 ON_HOLD = "The cluster is on hold, and this needs room that a round would have to make."
 STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
@@ -58,6 +59,22 @@ def fragmented(obstacle: Obstacle) -> str:
 def held(obstacle: Obstacle) -> str:
     lacks = f" The free room is {_amounts(obstacle.shortfall)} short." if obstacle.shortfall else ""
     return _explained(ON_HOLD + lacks, obstacle)
+
+
+def over_limit(breach: Breach) -> str:
+    def figure(amount: float) -> str:
+        return exact_amount(breach.resource, amount)
+
+    limit = f"{breach.tenant}'s limit of {figure(breach.limit)}{' of memory' * (breach.resource == 'memory')}"
+    if breach.requested > breach.limit:
+        return f"It asks for {figure(breach.requested)}, which is more than {limit}"
+    used = f"the work ahead of it uses {figure(breach.used)} of {limit}"
+    return f"It asks for {figure(breach.requested)}, and {used}"
+
+
+def capped(breach: Breach, taker: Topology | None, workers: int) -> str:
+    opening = f"{taker.name} of {taker.owner} needed its share of a limit. " if taker else ""
+    return f"{opening}{over_limit(breach)}, so its {counted(workers, 'worker')} stopped"
 
 
 def displaced(taker: Topology, taker_rank: int, rank: int, host: str, workers: int) -> str:

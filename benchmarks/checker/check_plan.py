@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.checker.doubts import doubts
+from benchmarks.checker.guarantees import guarantee_faults
 from benchmarks.checker.layout import ACKER, Json, Layout, demand, gets_no_new_worker, is_invalid
 
 
@@ -88,21 +89,14 @@ def round_robin_faults(order: list[str], changed: list[Json], before: Layout, af
 
 
 def order_faults(plan: Json, before: Layout, after: Layout) -> Iterator[str]:
-    """A tenant's queue keeps its order, and a topology stops only for an earlier one."""
+    """A topology stops only for an earlier one, or for a limit."""
     rank = {name: index for index, name in enumerate(plan["order"])}
     running = after.running()
     started = {w["topology"] for w in after.workers if not before.has(w)}
-    for name in sorted(before.running() - running):
+    capped = {eviction["topology"] for eviction in plan["evictions"] if eviction["code"] == "over_limit"}
+    for name in sorted(before.running() - running - capped):
         if not after.topologies[name].get("best_effort") and all(rank[name] < rank[s] for s in started):
             yield f"{name} was evicted for no topology that comes before it"
-    queues = defaultdict(list)
-    for name in sorted(running | before.running(), key=rank.__getitem__):
-        t = after.topologies[name]
-        queues[t["owner"]].append(
-            (after.best_effort({"topology": name}), t.get("priority", 29), -t.get("uptime", 0), name)
-        )
-    if after.snapshot.get("settings", {}).get("priority_strategy") != "fifo":
-        yield from (f"order breaks {owner}'s queue" for owner, q in queues.items() if q != sorted(q))
 
 
 def pool_faults(before: Layout, after: Layout) -> Iterator[str]:
@@ -187,6 +181,7 @@ def check(snapshot: Json, plan: Json, peer: Json | None = None) -> tuple[list[st
     if snapshot.get("scheduler") == "multitenant":
         return [*faults, *pool_faults(before, after)], result | {"doubts": []}
     faults += [*resource_faults(changed, after), *order_faults(plan, before, after)]
+    faults += guarantee_faults(plan, before, after)
     faults += round_robin_faults(plan["order"], changed, before, after)
     return faults, result | {"doubts": list(doubts(plan["order"], before, after))}
 

@@ -1,7 +1,8 @@
 import pytest
 
 from apps.engine.accounting import account
-from apps.engine.guarantees import Guarantees, covered_topologies
+from apps.engine.guarantees import Guarantees
+from apps.engine.order import covered_topologies
 from apps.engine.snapshot import Tenant
 from tests.support.builders import contended, snapshot, tenant, topology, worker
 

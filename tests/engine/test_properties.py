@@ -25,22 +25,21 @@ schedulers = pytest.mark.parametrize("scheduler", ["resource-aware", "multitenan
 @seeds
 def test_no_hard_rule_is_broken(scheduler, seed):
     document = cluster(Random(seed), scheduler)
-    result = planned(document)
-    faults, _ = check(document, result)
-    # The order puts last what is invalid or outgrew the cluster even while it runs. The checker does not.
-    last = [t for t in document["topologies"] if "score" not in result["topologies"][t["id"]]]
-    assert set(faults) <= {f"order breaks {t['owner']}'s queue" for t in last}
+    assert check(document, planned(document))[0] == []
 
 
 @schedulers
 @seeded
 @seeds
-def test_each_tenants_queue_keeps_its_order(scheduler, seed):
+def test_each_tenants_running_topologies_keep_the_order_of_its_queue(scheduler, seed):
     document = cluster(Random(seed), scheduler)
     document["settings"]["priority_strategy"] = "default"
     topologies = {t["id"]: t for t in document["topologies"]}
     result = planned(document)
-    scored = [topologies[name] for name in result["order"] if "score" in result["topologies"][name]]
+    outcomes = result["topologies"]
+    scored = [
+        topologies[n] for n in result["order"] if "score" in outcomes[n] and outcomes[n]["state"] == "running"
+    ]
     for owner in {t["owner"] for t in scored}:
         queue = [
             ("best_effort" in t, t["priority"], -t["uptime"], t["id"]) for t in scored if t["owner"] == owner

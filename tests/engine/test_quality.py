@@ -4,6 +4,8 @@ from random import Random
 
 import pytest
 
+from apps.engine.order import rank_as_storm
+from apps.engine.validation import parse_snapshot
 from benchmarks.checker.check_plan import check
 from benchmarks.scenarios import copies, recorded_plan, renamed, scenario
 from benchmarks.targets import TARGETS, quality_misses
@@ -28,7 +30,13 @@ def test_it_does_as_well_under_other_names(name):
 
 
 @pytest.mark.parametrize("name", ["production-1", "production-2", "production-3", "reclaim"])
-def test_the_order_is_storms(name):
+def test_an_estimate_has_storms_order(name):
+    order = rank_as_storm(parse_snapshot(scenario(name)))
+    assert [entry.topology.id for entry in order] == recorded_plan(name)["order"]
+
+
+@pytest.mark.parametrize("name", ["production-1", "production-2", "production-3"])
+def test_our_order_is_storms_where_everything_runs(name):
     assert planned(scenario(name))["order"] == recorded_plan(name)["order"]
 
 

@@ -4,7 +4,8 @@ At its turn a topology may use all that the earlier ones leave. A later topology
 longer fits its supervisor is *displaced*. At its own turn it goes back if it fits after all. Otherwise it
 needs another place, or its topology is evicted. Revocation is the same step: best-effort workers are
 displaced from supervisors that shrank. Once a pass has shown who is evicted, it runs again with their
-room free from the start, and the result that runs the most and moves the least is kept.
+room free from the start, and the result that runs the most and moves the least is kept. Those that a limit
+evicts go first, so that a tenant at its limit takes its own room before anybody else's.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,6 +16,7 @@ from operator import attrgetter
 import numpy as np
 
 from apps.engine.collecting import grouped
+from apps.engine.resource_aware.limiting import LimitTurns, exceeds_a_limit
 from apps.engine.resource_aware.placement import Placement, load_of
 from apps.engine.resource_aware.repair import restart_some
 from apps.engine.resource_aware.search import LaterTopologies, RoomSearch
@@ -25,10 +27,14 @@ REPLANS = 2
 
 
 def admit(cluster: Placement) -> Placement:
-    if not cluster.waiting() and not cluster.overcommitted:
+    if not cluster.waiting() and not cluster.overcommitted and not exceeds_a_limit(cluster):
         return cluster
     best = result = _Pass(cluster).run(())
     known: list[set[PlannedTopology]] = []
+    capped = {t for t in result.capped if cluster.workers[t] and not result.workers[t]}
+    if capped and not cluster.settings.hold:
+        known.append(capped)
+        best = result = _Pass(cluster).run(capped)
     for _ in range(REPLANS):
         victims = {t for t in result.incomplete if cluster.workers[t] and not result.workers[t]}
         if not victims or victims in known or cluster.settings.hold:
@@ -62,6 +68,7 @@ class _Pass:
         self.displaced: dict[PlannedTopology, Workers] = {}
         self.all_displaced: set[PlacedWorker] = set()  # those workers, as one set
         self.revoked: set[PlacedWorker] = set()  # the workers that had to go before anybody needed their room
+        self.takers: dict[int, list[PlannedTopology]] = {}  # by supervisor: who put new work on it
         self.entered: set[int] = set()  # supervisors with a new worker, which an isolated topology must leave
         self.cleared: set[int] = set()  # those that a round-robin topology took, which all others must leave
 
@@ -72,10 +79,17 @@ class _Pass:
             self._displace(topology, [w for w in cluster.workers[topology] if not overdrawn[w.supervisor]])
         if cluster.overcommitted:
             self.revoked = set(self._displace_excess(range(self.table.size)))
+        limits = LimitTurns(cluster)
         for topology in cluster.order:
             self.later.discard(topology)
+            limits.begin(topology)
             lost = self._put_back(topology) if topology in self.displaced else []
-            new = self._complete(topology, lost) if topology in cluster.incomplete else []
+            new: Workers = []
+            if not limits.allows(topology):
+                limits.enforce(topology, lost_workers=bool(lost))
+            elif topology in cluster.incomplete:
+                new = self._complete(topology, lost)
+            limits.end(topology)
             if cluster.workers[topology]:
                 np.subtract.at(self.left_by_earlier, *cluster.loads[topology])
                 self.failed.clear()
@@ -88,6 +102,8 @@ class _Pass:
 
     def _note_entry(self, topology: PlannedTopology, new: Workers) -> None:
         supervisors = {worker.supervisor for worker in new}
+        for supervisor in supervisors:
+            self.takers.setdefault(supervisor, []).append(topology)
         if self.table.isolates or topology.round_robin:
             self.entered |= supervisors
         if topology.round_robin:
@@ -116,9 +132,21 @@ class _Pass:
             cluster.assign(topology, found, complete=False)  # it lost only this round's repair
             return
         revoked = [worker for worker in lost if worker in self.revoked]
-        supervisor = min(worker.supervisor for worker in revoked or lost)
-        cluster.evicted[topology] = supervisor, None if revoked else cluster.claimed.get(supervisor)
+        cluster.capped.pop(topology, None)
+        cluster.evicted[topology] = (
+            (min(w.supervisor for w in revoked), None) if revoked else self._cause(topology, lost)
+        )
         cluster.assign(topology, [], complete=False)
+
+    def _cause(self, topology: PlannedTopology, lost: Workers) -> tuple[int, PlannedTopology | None]:
+        """Where it lost its room, and to whom. Work that passes it only once it has stopped is no cause."""
+        passers = set(topology.entry.passed_by)
+        supervisors = sorted({worker.supervisor for worker in lost})
+        if (taker := self.cluster.claimed.get(supervisors[0])) and taker.entry in passers:
+            for supervisor in supervisors:
+                if causes := [t for t in self.takers.get(supervisor, ()) if t.entry not in passers]:
+                    return supervisor, causes[-1]
+        return supervisors[0], taker
 
     def _put_back(self, topology: PlannedTopology) -> Workers:
         """Returns the displaced workers to their supervisors, and gives those that still do not fit."""

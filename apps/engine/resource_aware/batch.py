@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from apps.engine.resource_aware.grouping import LARGE
+from apps.engine.resource_aware.limiting import within_limits
 from apps.engine.resource_aware.packing import place, place_some
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.supervisors import CPU, MEMORY, ORDINARY, SLOTS, Ints, SupervisorTable
@@ -35,7 +36,7 @@ class _Unbalanced(NamedTuple):
 
 
 def pack_together(cluster: Placement) -> Placement:
-    waiting = cluster.waiting()
+    waiting = within_limits(cluster, cluster.waiting())
     if len(waiting) < 2 or not cluster.table.size:
         return cluster
     batch = _Batch(cluster, waiting)

@@ -10,6 +10,7 @@ import numpy as np
 
 from apps.engine.collecting import grouped
 from apps.engine.order import Ranked
+from apps.engine.plans import Breach
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisors import (
     CPU,
@@ -96,6 +97,14 @@ class Placement:
         self.close_suspects()
         self.claimed: dict[int, PlannedTopology] = {}  # who last put new work on each supervisor
         self.evicted: dict[PlannedTopology, tuple[int, PlannedTopology | None]] = {}  # where, and for whom
+        self.capped: dict[PlannedTopology, tuple[Breach, PlannedTopology | None]] = {}  # evicted by a limit
+
+    def reorder(self, order: list[Ranked]) -> None:
+        """Copies share their topologies, so none made before this may be used again."""
+        by_id = {topology.spec.id: topology for topology in self.order}
+        self.order = [by_id[entry.topology.id] for entry in order]
+        for rank, (topology, entry) in enumerate(zip(self.order, order, strict=True)):
+            topology.rank, topology.entry = rank, entry
 
     def close_suspects(self) -> None:
         self.closed: Mask = self.table.always_closed | self.table.suspect
@@ -109,7 +118,7 @@ class Placement:
         other = copy(self)
         other.free, other.workers, other.loads = self.free.copy(), self.workers.copy(), self.loads.copy()
         other.incomplete, other.claimed = self.incomplete.copy(), self.claimed.copy()
-        other.evicted = self.evicted.copy()
+        other.evicted, other.capped = self.evicted.copy(), self.capped.copy()
         return other
 
     def differs_from(self, other: Self) -> bool:

@@ -4,33 +4,54 @@ import numpy as np
 from msgspec.structs import replace
 
 from apps.engine import wording
-from apps.engine.plans import NEVER_FITS, Eviction, Obstacle, Outcome
+from apps.engine.plans import NEVER_FITS, OVER_LIMIT, Eviction, Obstacle, Outcome
+from apps.engine.resource_aware.limiting import Tally
 from apps.engine.resource_aware.packing import first_fit, place
 from apps.engine.resource_aware.placement import Placement, room_after
 from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.topology import Counts, PlannedTopology, Workers
 from apps.engine.resource_aware.turn import Turn
+from apps.engine.snapshot import rounded
 
 
 def outcomes(cluster: Placement) -> dict[str, Outcome]:
     left_by_earlier = cluster.table.capacity.copy()
     results = {}
     alike: dict[bytes, Outcome] = {}  # by signature, since a topology last took room
+    never: dict[bytes, Outcome | None] = {}  # by signature
+    earlier = Tally(cluster)
     for topology in cluster.order:
         if topology not in cluster.incomplete:
             outcome = topology.entry.running()
         elif topology.entry.invalid:
             outcome = Outcome("invalid", *topology.entry.invalid)
+        elif hopeless := _never_once(cluster, topology, never):
+            outcome = hopeless
+        elif breach := earlier.breach(topology):
+            shortfall = {breach.resource: rounded(breach.used + breach.requested - breach.limit)}
+            obstacle = Obstacle(shortfall=shortfall, limit=breach)
+            outcome = Outcome("pending", OVER_LIMIT, wording.over_limit(breach), obstacle=obstacle)
         elif not cluster.workers[topology] and topology.signature in alike:
             outcome = alike[topology.signature]
         else:
             turn = Turn(cluster, topology, left_by_earlier)
-            outcome = alike[topology.signature] = _never(cluster, topology) or _not_now(turn)
+            outcome = alike[topology.signature] = _not_now(turn)
         results[topology.spec.id] = replace(outcome, score=topology.entry.score)
         if cluster.incomplete and cluster.workers[topology]:
             np.subtract.at(left_by_earlier, *cluster.loads[topology])
+            earlier.count(topology)
             alike.clear()
     return results
+
+
+def _never_once(
+    cluster: Placement, topology: PlannedTopology, known: dict[bytes, Outcome | None]
+) -> Outcome | None:
+    if cluster.found[topology]:
+        return _never(cluster, topology)
+    if topology.signature not in known:
+        known[topology.signature] = _never(cluster, topology)
+    return known[topology.signature]
 
 
 def _never(cluster: Placement, topology: PlannedTopology) -> Outcome | None:
@@ -93,7 +114,13 @@ def _obstacle(room: Room, missing: Counts) -> Obstacle:
 def evictions(cluster: Placement) -> list[Eviction]:
     results = []
     for topology in cluster.order:
-        if topology in cluster.evicted and cluster.found[topology] and not cluster.workers[topology]:
+        if not cluster.found[topology] or cluster.workers[topology]:
+            continue
+        if topology in cluster.capped:
+            breach, taker = cluster.capped[topology]
+            reason = wording.capped(breach, taker and taker.spec, len(cluster.found[topology]))
+            results.append(Eviction(topology.spec.id, taker and taker.spec.id, OVER_LIMIT, reason))
+        elif topology in cluster.evicted:
             supervisor, taker = cluster.evicted[topology]
             host, workers = cluster.table.specs[supervisor].host, len(cluster.found[topology])
             if taker is None:

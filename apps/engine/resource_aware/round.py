@@ -1,5 +1,7 @@
 """A resource-aware round."""
 
+from collections.abc import Sequence
+
 from msgspec import UNSET
 
 from apps.engine.order import Ranked
@@ -20,11 +22,14 @@ from apps.engine.snapshot import Snapshot
 MAX_SWEEPS = 12
 
 
-def plan_resources(snapshot: Snapshot, order: list[Ranked]) -> Plan:
-    """Binding ackers to workers takes more room, so it gives way if that lets more topologies run."""
-    cluster, batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=True))
+def plan_resources(snapshot: Snapshot, order: list[Ranked], *then: list[Ranked]) -> Plan:
+    """Settles the cluster in one order, and then from there in each further one.
+
+    Binding ackers to workers takes more room, so it gives way if that lets more topologies run.
+    """
+    cluster, batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=True), then)
     if cluster.waiting() and _placed_ackers(cluster):
-        unbound, its_batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=False))
+        unbound, its_batch_used = _settle(snapshot, Placement(snapshot, order, binds_ackers=False), then)
         if len(unbound.incomplete) < len(cluster.incomplete):
             cluster, batch_used = unbound, its_batch_used
     return _to_plan(_with_traffic(snapshot, cluster), Pace(snapshot), batch_used=batch_used)
@@ -44,10 +49,19 @@ def _placed_ackers(cluster: Placement) -> bool:
     return any(contents.topology.acker in contents.counts for contents in new)
 
 
-def _settle(snapshot: Snapshot, cluster: Placement) -> tuple[Placement, bool]:
+def _settle(
+    snapshot: Snapshot, cluster: Placement, then: Sequence[list[Ranked]] = ()
+) -> tuple[Placement, bool]:
     """The cluster after the round, and whether the round used its whole batch of drains."""
     pace = Pace(snapshot)
-    drains_left = snapshot.settings.drain_batch or len(snapshot.workers)
+    cluster, drains_left = _sweep(cluster, pace, snapshot.settings.drain_batch or len(snapshot.workers))
+    for order in then:
+        cluster.reorder(order)
+        cluster, drains_left = _sweep(cluster, pace, drains_left)
+    return cluster, not drains_left
+
+
+def _sweep(cluster: Placement, pace: Pace, drains_left: int) -> tuple[Placement, int]:
     # A sweep can make room for a topology that it passed over, so repeat until nothing changes.
     for _ in range(MAX_SWEEPS):
         before = cluster
@@ -58,7 +72,7 @@ def _settle(snapshot: Snapshot, cluster: Placement) -> tuple[Placement, bool]:
         drains_left -= drained
         if not drained and not (cluster.waiting() and cluster.differs_from(before)):
             break
-    return cluster, not drains_left
+    return cluster, drains_left
 
 
 def _to_plan(cluster: Placement, pace: Pace, *, batch_used: bool) -> Plan:

@@ -1,6 +1,7 @@
 """The rule of the brake. Rounds, previews, remedies and a take-over all plan through `plan_with_brake`."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -42,13 +43,14 @@ class Trip(Struct, frozen=True):
 def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Trip | None]:
     """The plan to apply. If the brake trips, that is the starts that fit its share, then a plan on hold."""
     snapshot, share = state.planner_input, allowance.share
-    plan = planner.plan(snapshot)
+    planned = _planner_of(state)
+    plan = planned(snapshot)
     if share is None or snapshot.settings.hold:
         return plan, None
     restarts = restarts_of(snapshot, plan)
     if not _too_many(restarts, allowance.approved, share, snapshot):
         return plan, None
-    held = planner.plan(_with_hold(snapshot, True))
+    held = planned(_with_hold(snapshot, True))
     # A hold does not stop revocation, so what that restarts is no ground for one.
     unavoidable = restarts_of(snapshot, held)
     excused = {key: max(allowance.approved.get(key, 0), unavoidable.get(key, 0)) for key in restarts}
@@ -63,14 +65,18 @@ def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Tr
     trip = Trip(
         plan, remaining, len(snapshot.workers), share, sum(restarts.values()) - sum(remaining.values())
     )
-    return _part_of(plan, chosen, snapshot) if chosen else held, trip
+    return _part_of(plan, chosen, snapshot, planned) if chosen else held, trip
 
 
-def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
+def _planner_of(state: ClusterState) -> Callable[[Snapshot], Plan]:
+    return planner.plan_as_storm if state.policy.traits.estimates_storm else planner.plan
+
+
+def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot, planned: Callable[[Snapshot], Plan]) -> Plan:
     """These topologies as the plan has them, and the rest of the cluster on hold."""
     workers = [w for w in plan.workers if w.topology in chosen]
     workers += [w for w in snapshot.workers if w.topology not in chosen]
-    held = planner.plan(replace(_with_hold(snapshot, True), workers=workers))
+    held = planned(replace(_with_hold(snapshot, True), workers=workers))
     stopped = {key for key in chosen if held.topologies[key].state != "running"}
     evictions = [e for e in plan.evictions if e.topology in stopped] + held.evictions
     # To the plan on hold the chosen workers are not new, so it releases no suspect host for them.
@@ -83,7 +89,7 @@ def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot) -> Plan:
 
 def plan_without_hold(state: ClusterState) -> Plan:
     """What an operator's approval would let through."""
-    return planner.plan(_with_hold(state.planner_input, False))
+    return _planner_of(state)(_with_hold(state.planner_input, False))
 
 
 def restarts_of(snapshot: Snapshot, plan: Plan) -> dict[str, int]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from apps.clusters.state import ClusterState
 from apps.engine.accounting import Amounts
 from apps.engine.changes import RemoveSupervisor, SetSettings
-from apps.engine.guarantees import covered_topologies
+from apps.engine.order import covered_topologies
 from apps.engine.snapshot import Snapshot, Supervisor
 from apps.scheduling.analysis.braking import Allowance, plan_without_hold
 from apps.scheduling.analysis.effects import Effect, effects_of

@@ -4,8 +4,8 @@ from apps.engine.accounting import Ledger
 from apps.engine.plans import Eviction
 
 
-def entitlement(eviction: Eviction, before: Ledger) -> str:
-    """The clause that follows "Evicted for X". It is empty for a revocation."""
+def entitlement(eviction: Eviction, before: Ledger, inside: set[str]) -> str:
+    """The clause that follows "Evicted for X", if there is an X. `inside` is as after the round."""
     if not eviction.for_:
         return ""
     victim, taker = (before.topologies[key].topology for key in (eviction.topology, eviction.for_))
@@ -15,6 +15,8 @@ def entitlement(eviction: Eviction, before: Ledger) -> str:
         return "as best-effort work gives way"
     if victim.owner == taker.owner:
         return "which is ahead of it in their tenant's queue"
-    if not taker.best_effort and before.tenants[taker.owner].under_guarantee:
+    if taker.id in inside and before.tenants[taker.owner].under_guarantee:
         return "whose tenant was under its guarantee"
+    if taker.id in inside:
+        return "which is inside its tenant's guarantee"
     return "which is ahead of it in the order"

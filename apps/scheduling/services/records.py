@@ -12,6 +12,7 @@ from apps.clusters.models import Cluster, Outcome
 from apps.engine.accounting import account
 from apps.engine.collecting import grouped
 from apps.engine.difference import Difference, by_topology, squeezed
+from apps.engine.order import covered_topologies
 from apps.engine.pace import described
 from apps.engine.plans import Move, Plan
 from apps.engine.snapshot import Snapshot, Topology
@@ -92,6 +93,7 @@ def _events(
     topologies = {topology.id: topology for topology in snapshot.topologies}
     evictions = {eviction.topology: eviction for eviction in plan.evictions} if plan else {}
     ledger = account(snapshot) if evictions else None
+    inside = covered_topologies(snapshot, plan.running) if plan and evictions else set()
     stops_of: dict[str, list[Stop]] = {}
     for stop in (stop for stop in stops if stop.code != "killed"):
         stops_of.setdefault(stop.topology, []).append(stop)
@@ -109,8 +111,9 @@ def _events(
         reasons = [stop.reason for stop in own]
         event.code = own[0].code if own else ""
         if ledger and (eviction := evictions.get(key)) and kind == Event.Kind.EVICTED:
-            event.kind = Event.Kind.EVICTED if eviction.for_ else Event.Kind.REVOKED
-            event.for_topology, event.entitlement = eviction.for_ or "", entitlement(eviction, ledger)
+            event.kind = Event.Kind.REVOKED if eviction.code == "revoked" else Event.Kind.EVICTED
+            event.for_topology = eviction.for_ or ""
+            event.entitlement = entitlement(eviction, ledger, inside)
             event.code = eviction.code
             reasons.append(eviction.reason)
         elif kind == Event.Kind.EVICTED and own and cluster.traits.live:
