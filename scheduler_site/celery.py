@@ -50,6 +50,7 @@ app.conf.beat_schedule = {
     **every(5, "reports.watch"),
     **every(5, "measurements.roll_up"),
     **every(3600, "measurements.expire"),
+    **every(60, "scheduling.refresh_traffic"),
     **every(3600, "reports.tidy"),
     **every(3600, "scheduling.prune_rounds"),
     **every(3600, "accounts.prune_sessions"),

@@ -2,7 +2,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from apps.scheduling.maintenance import progress
-from apps.scheduling.services import analyses, records, rounds, ticks
+from apps.scheduling.services import analyses, records, rounds, ticks, traffic
 
 
 @shared_task(name="scheduling.run_round")
@@ -28,3 +28,8 @@ def prune_rounds() -> None:
 @shared_task(name="scheduling.analyse")
 def analyse(cluster_id: int, kind: str, subject: str) -> None:
     analyses.run_analysis(cluster_id, kind, subject)
+
+
+@shared_task(name="scheduling.refresh_traffic")
+def refresh_traffic() -> None:
+    traffic.refresh_due(timezone.now())

@@ -21,6 +21,7 @@ from apps.engine.difference import compare
 from apps.scheduling.selectors.causes import Triggers
 from apps.scheduling.services.brake import plan_round
 from apps.scheduling.services.records import record_round
+from apps.scheduling.services.traffic import refresh_submitted
 
 DRAIN_PAUSE = timedelta(seconds=5)
 NEXT_BATCH = "next batch of a drain"
@@ -62,6 +63,7 @@ def _claim(cluster_id: int) -> QuerySet[Cluster] | None:
 
 
 def _plan_and_apply(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) -> bool:
+    refresh_submitted(cluster, now)
     if _attempt(cluster, mine, now):
         return True
     if not mine.exists():

@@ -60,6 +60,11 @@ def advise_heap(topology: Topology, usage: Usage, peaks: list[Peak]) -> Finding:
         if heaps == before:
             break
     found.advised = {name: heaps[name] for name in found.measured.keys() & adjustable}
+    if any(heaps[c.id] > c.on_heap for c in topology.components):
+        found.notes.append(
+            "Heap after a collection can include old garbage. If it rises again to fill the larger heap, "
+            "look for a leak or read the collector's log before giving it more."
+        )
     return found
 
 

@@ -24,6 +24,7 @@ from apps.clusters.store.locking import locked
 from apps.clusters.store.stamps import unshown
 from apps.engine.difference import compare
 from apps.scheduling.services.records import record_quiet_rounds
+from apps.scheduling.services.traffic import refresh_submitted
 from apps.storm.managed import contradictions
 from apps.storm.managed.exchange import IDLE_TRIGGER
 from apps.storm.managed.policy_cache import OLD
@@ -176,6 +177,7 @@ def _record_news(cluster: Cluster, report: Report, before: Report | None, now: d
             key: outcome for key, outcome in plan.topologies.items() if key not in intended.stopped_workers
         }
         record_rounds_between(cluster, before, report, latest=replace(plan, topologies=settled), now=now)
+    refresh_submitted(cluster, now)
     store_advice(cluster=cluster, plan=plan, difference=intended, now=now)
     _catch_up(cluster, report, now)
     record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
