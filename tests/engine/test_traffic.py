@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from msgspec.structs import replace
 
@@ -7,7 +9,10 @@ from apps.engine.planner import plan
 from apps.engine.resource_aware.traffic import stream_rates
 from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology
 from apps.engine.validation import InputError
+from benchmarks.checker.check_plan import check
 from benchmarks.traffic import generated_cluster, tuples_crossing, unweighted
+from tests.engine.clusters import cluster
+from tests.engine.judge import planned
 
 CHAIN = [Component("a", 1), Component("b", 1, inputs=["a"]), Component("c", 1, inputs=["b"])]
 
@@ -75,3 +80,20 @@ def test_weights_change_nothing_but_the_grouping_of_new_topologies():
         evictions += len(plain.evictions)
     assert evictions > 10
     assert gains > 10
+
+
+def test_regrouping_breaks_no_rule_of_any_feature():
+    regrouped = 0
+    for random in map(Random, range(150)):
+        document = cluster(random)
+        plain = planned(document)
+        for topology in document["topologies"]:
+            for component in topology["components"]:
+                for source in component.get("inputs", ()):
+                    targets = topology.setdefault("traffic", {}).setdefault(source, {})
+                    targets[component["id"]] = random.choice([0, 1, 1000])
+        weighted = planned(document)
+        assert set(check(document, weighted)[0]) <= set(check(document, plain)[0])
+        assert weighted["evictions"] == plain["evictions"]
+        regrouped += weighted["workers"] != plain["workers"]
+    assert regrouped

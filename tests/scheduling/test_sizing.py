@@ -138,6 +138,15 @@ def test_an_executor_that_may_hold_its_workers_heap_could_still_hold_it_alone(ru
     follow(cluster)
 
 
+def test_history_from_another_cluster_raises_heap_once_and_lowers_none_of_a_part(running, advice, follow):
+    cluster = running(pipeline(executors=3, on_heap=384))
+    measure(cluster, "clicks", "elsewhere", heap=100)
+    assert (cluster.workers.count(), advice()["changes"]) == (2, [])
+    measure(cluster, "clicks", "elsewhere", ago=26, heap=1600)
+    assert figures(advice(), "on_heap") == {"read": 600, "count": 600}
+    follow(cluster)
+
+
 def test_a_raise_that_would_evict_is_withheld_and_the_rest_is_given(running, advice):
     cluster = running(pipeline(cpu=50, priority=0), builders.topology("other", executors=3))
     measure(cluster, "clicks", cpu=180, heap=100, components=cpus(read=90, count=90))

@@ -88,8 +88,8 @@ def advise(
     parallelism = _only_if("parallelism" in pieces, advise_parallelism(topology, usage, is_crowded))
     executors = {c.id: int(parallelism.advised.get(c.id, c.executors)) for c in topology.components}
     cpu = _only_if("cpu" in pieces, advise_cpu(topology, usage, executors))
-    peaks = peaks_of(topology, usage, workers)
-    heap = _only_if("memory" in pieces, advise_heap(topology, usage, peaks))
+    peaks = peaks_of(topology, usage)
+    heap = _only_if("memory" in pieces, advise_heap(topology, usage, peaks, workers))
     components = [_resized(c, executors[c.id], cpu, heap) for c in topology.components]
     edited, findings = replace(topology, components=components), (cpu, heap, parallelism)
     advice = Advice(

@@ -24,13 +24,13 @@ class Peak(NamedTuple):
     heap: float
 
 
-def peaks_of(topology: Topology, usage: Usage, workers: int) -> list[Peak]:
+def peaks_of(topology: Topology, usage: Usage) -> list[Peak]:
     """Empty with too little data. A worker whose executors are unknown counts as an even slice of all."""
     first_day = _first_comparable_day(topology, usage)
     if _hours(usage, first_day) < HOURS_NEEDED:
         return []
     now = {c.id: c.executors for c in topology.components}
-    slices = max(workers, round(float(np.nanmax(usage.workers))), 1)
+    slices = _workers_reporting(usage)
     highest: dict[tuple[tuple[str, float], ...], float] = {}
     for heap in (heap for heap in usage.heaps if heap.day >= first_day):
         held = heap.executors or {name: count / slices for name, count in now.items()}
@@ -39,8 +39,8 @@ def peaks_of(topology: Topology, usage: Usage, workers: int) -> list[Peak]:
     return [Peak(dict(key), heap) for key, heap in highest.items()]
 
 
-def advise_heap(topology: Topology, usage: Usage, peaks: list[Peak]) -> Finding:
-    """For each executor, with the executors that the topology has now."""
+def advise_heap(topology: Topology, usage: Usage, peaks: list[Peak], workers: int) -> Finding:
+    """For each executor, with the executors and `workers` that the topology has now."""
     found = Finding()
     if not peaks:
         has = _hours(usage, _first_comparable_day(topology, usage))
@@ -53,9 +53,13 @@ def advise_heap(topology: Topology, usage: Usage, peaks: list[Peak]) -> Finding:
     if lacking := sorted(adjustable - found.measured.keys()):
         found.waiting_for.append(f"Heap of the workers that hold {some(lacking)}.")
     heaps = {c.id: c.on_heap for c in topology.components}
+    floors: dict[str, float] = {}
+    if _workers_reporting(usage) < workers and not all(heap.executors for heap in usage.heaps):
+        floors = heaps  # the samples may be of only a part of it
+        found.waiting_for.append("Heap of the workers that it has now, before any is lowered.")
     # Each new split changes the next, so go on to the end: advice that was followed must stand.
     for _ in range(MOST_PASSES):
-        needs = _needs(topology, peaks, heaps)
+        needs = {c: max(need, floors.get(c, 0)) for c, need in _needs(topology, peaks, heaps).items()}
         before, heaps = heaps, heaps | {c: settled(heaps[c], needs[c]) for c in needs.keys() & adjustable}
         if heaps == before:
             break
@@ -123,6 +127,10 @@ def _first_comparable_day(topology: Topology, usage: Usage) -> int:
         if (had_more := part.busy_executors > part.busy * (component.executors + 0.5)).any():
             first = max(first, int(usage.at[had_more][-1]) // DAY + 1)
     return first
+
+
+def _workers_reporting(usage: Usage) -> int:
+    return max(1, round(float(np.nanmax(usage.workers))))
 
 
 def _hours(usage: Usage, first_day: int) -> int:
