@@ -6,8 +6,10 @@ import pytest
 
 from apps.scheduling.services.rounds import run_round
 from apps.scheduling.sizing.cpu import cpu_level
+from benchmarks.sizing import judge
 from tests.support import builders
 from tests.support.histories import cpus, measure
+from tests.support.needs import shared
 
 EAST = "/api/v1/clusters/east/"
 
@@ -217,3 +219,9 @@ def test_cpu_covers_what_recurs_or_is_new_but_not_a_spike(is_high, expected):
     steps = np.arange(288 * 7)
     used = np.where(is_high(steps), 100.0, 10.0)
     assert cpu_level(steps * 300, used, used) == pytest.approx(expected, rel=0.1)
+
+
+def test_on_real_traces_it_is_short_less_often_than_vpa_for_at_most_twice_the_request(db):
+    vpa, ours = judge(shared("traces"))["all"]
+    assert ours.short < vpa.short
+    assert ours.request <= 2 * vpa.request
