@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
@@ -52,14 +53,26 @@ def test_a_reservation_comes_and_goes(page, site):
     page.get_by_role("button", name="Cancel reservation").click()
     expect(page.locator("#past")).to_contain_text("Never started")
 
-    # Over the API, so that a slow browser cannot miss its few seconds.
-    now = datetime.now(UTC)
-    times = {name: (now + timedelta(seconds=n)).isoformat() for name, n in (("starts", 3), ("ends", 12))}
-    terms = {"tenant": "bo", "cpu": 400, "memory": 1024} | times
-    site.api.post("clusters/reserving/reservations/", json=terms).raise_for_status()
-    expect(page.locator("#open .badge.good")).to_have_text("Active")
+    # One is seen to start and another to end, so that a slow browser has no short time to miss.
+    def reserve(**seconds):
+        now = datetime.now(UTC)
+        times = {name: (now + timedelta(seconds=count)).isoformat() for name, count in seconds.items()}
+        terms = {"tenant": "bo", "cpu": 400, "memory": 1024} | times
+        return site.api.post("clusters/reserving/reservations/", json=terms).raise_for_status().json()["id"]
+
+    expect(page.locator(f"#reservation-{reserve(starts=3, ends=3600)} .badge")).to_have_text("Active")
     expect(page.locator("#calendar-cpu")).to_contain_text("Reserved for bo")
-    expect(page.locator("#past .badge").first).to_have_text("Ended")
-    expect(page.locator("#open")).to_contain_text("Nothing is reserved")
+    expect(page.locator(f"#reservation-{reserve(ends=5)} .badge")).to_have_text("Ended")
+    assert faults(page) == []
     page.goto("/clusters/reserving/rounds/")
-    expect(page.locator("main")).to_contain_text("the reservation for bo started")
+    expect(page.locator("main")).to_contain_text("The reservation for bo started")
+
+
+def test_of_approvers_at_once_only_one_reserves(site):
+    site.create_cluster(contended(name="racing"))
+    terms = {"tenant": "bo", "kind": "reservation", "cpu": 100, "ends": "2099-01-01", "reason": "A race"}
+    url = site.api.post("clusters/racing/requests/", json=terms).json()["url"]
+    with ThreadPoolExecutor(4) as pool:
+        codes = pool.map(lambda _: site.api.post(url + "approve/", json={}).status_code, range(4))
+    assert sorted(codes) == [200, 409, 409, 409]
+    assert site.api.get("clusters/racing/reservations/").json()["count"] == 1

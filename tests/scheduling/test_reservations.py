@@ -12,9 +12,12 @@ from apps.clusters.state import ClusterState
 from apps.engine import reservations
 from apps.engine.changes import CloseHost, SetGuarantee
 from apps.engine.snapshot import Tenant
+from apps.reports.selectors.reports import CHARGEBACK, DELIVERY
+from apps.reports.selectors.timeline import Timeline
 from apps.scheduling.analysis.remedies.search import find_remedies
 from apps.scheduling.models import Event
 from apps.scheduling.selectors.previews import forecaster_for
+from apps.scheduling.selectors.rollbacks import rollback
 from apps.scheduling.services.ticks import tick
 from tests.support.builders import contended, tenant, topology, worker
 from tests.support.reservations import C, guaranteed, hours, reserve, settle
@@ -40,13 +43,19 @@ def test_a_reservation_comes_and_goes_by_itself(cluster, api):
 
 
 def test_one_that_passed_while_the_server_was_down_is_billed_and_evicts_nothing(cluster, api):
-    made = reserve(api(), starts=1, ends=3).json()
-    assert settle(cluster, hours(10)) == {"first", "second"}
+    reserve(api(), starts=1, ends=3)
+    later = hours(10)
+    assert settle(cluster, later) == {"first", "second"}
     row = cluster.reservations.get()
     assert (row.state, row.started_at, row.ended_at) == ("ended", row.starts, row.ends)
-    steps = cluster.series.get(kind="tenant", tenant="bo").steps.order_by("-at")[:2]
-    assert [step.at / 1000 for step in steps] == [row.ends.timestamp(), row.starts.timestamp()]
-    assert made["started_at"] is None
+    cluster.refresh_from_db()
+    asked = {"tenant": "bo", "from": row.starts.isoformat(), "interval": "total"}
+    bill, delivery = (
+        next(report.rows(Timeline(cluster, later), report.query(asked, later)))
+        for report in (CHARGEBACK, DELIVERY)
+    )
+    assert bill.guarantee_core_hours == 8
+    assert delivery.delivered < 1
 
 
 def test_a_late_start_does_not_rewrite_what_was_recorded_without_it(cluster, api):
@@ -127,7 +136,7 @@ def test_it_warns_of_the_moment_when_two_overlap(cluster, api):
     assert reserve(api(), starts=1, ends=4, cpu=150).json()["warnings"] == []
     assert reserve(api(), starts=5, ends=6, cpu=150).json()["warnings"] == []
     [warning] = reserve(api(), starts=3, ends=4.5, cpu=150).json()["warnings"]
-    assert "oversold: guarantees and reservations add up to 9 cores, which is 1 core more" in warning
+    assert "guarantees and reservations add up to 9 cores, which is 1 core more" in warning
     raised = {"changes": [{"op": "set_guarantee", "tenant": "ana", "cpu": 700}]}
     assert "2 cores more" in api().post(C + "previews/", raised).json()["warnings"][0]
 
@@ -138,12 +147,13 @@ def test_editing_and_rolling_back_a_guarantee_leave_it_out(cluster, api):
     assert client.get(C + "tenants/bo/guarantee/").json()["cpu"] == 0
     edit(cluster=cluster, changes=[SetGuarantee("bo", cpu=50)], actor="test")
     assert guaranteed(cluster)["bo"] == 450
+    back = rollback(cluster=cluster, tenant="bo", version=1, together=False)
+    edit(cluster=cluster, changes=back.changes, actor="test")
+    assert guaranteed(cluster)["bo"] == 400
     client.delete(made["url"])
-    assert guaranteed(cluster)["bo"] == 50
-    assert list(cluster.guarantee_versions.filter(tenant="bo").values_list("cpu", "memory")) == [
-        (0, 0),
-        (50, 0),
-    ]
+    assert guaranteed(cluster)["bo"] == 0
+    versions = cluster.guarantee_versions.filter(tenant="bo").order_by("version")
+    assert [(one.cpu, one.memory) for one in versions] == [(0, 0), (50, 0), (0, 0)]
 
 
 def test_a_remedy_asks_only_for_what_the_reservation_lacks(cluster, api):
@@ -237,7 +247,7 @@ def test_nimbus_gets_it_in_the_plan_and_the_policy(nimbus, api):
     reserve(api())
     reply = nimbus.round()
     assert {t["name"]: t["cpu"] for t in reply["policy"]["tenants"]}["bo"] == 400
-    assert reply["plan"]["topologies"]["owed"]["state"] == "running" or Cluster.objects.get().hold
+    assert reply["plan"]["topologies"]["owed"]["state"] == "running"
 
 
 def test_while_storm_schedules_it_says_that_publishing_is_off(shadow, api):

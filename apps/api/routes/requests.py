@@ -75,7 +75,6 @@ class ApprovalSerializer(AnswerSerializer):
 class RequestView(ClusterView):
     serializer_class = RequestSerializer
     lookup_url_kwarg = "id"
-    filter_backends: Any = []
 
     def get_queryset(self) -> QuerySet[TenantRequest]:
         return selectors.requests(cluster=self.cluster)
@@ -87,7 +86,6 @@ class RequestView(ClusterView):
 class Requests(RequestView, generics.ListAPIView[Any]):
     """The newest first."""
 
-    filter_backends = ClusterView.filter_backends
     filterset_class = RequestFilter
     orderings = {name: name for name in ("created_at", "tenant")}
     write_role = Role.OPERATOR

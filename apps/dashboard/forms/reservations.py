@@ -20,8 +20,8 @@ class TermsForm(forms.Form):
     """With `timed`, it is for a reservation."""
 
     tenant = forms.CharField(max_length=255, widget=forms.TextInput({"list": "tenant-names"}))
-    cpu = CpuField(label="CPU", required=False, help_text="Such as 8 cores.")
-    memory = MemoryField(required=False, help_text="Such as 16 GiB.")
+    cpu = CpuField(label="CPU", required=False, widget=forms.TextInput({"placeholder": "8 cores"}))
+    memory = MemoryField(required=False, widget=forms.TextInput({"placeholder": "16 GiB"}))
     starts = forms.CharField(required=False, widget=forms.TextInput(TIME), help_text="At once, if empty.")
     ends = forms.CharField(widget=forms.TextInput(TIME), help_text="A date alone is the start of that day.")
     tz = forms.CharField()

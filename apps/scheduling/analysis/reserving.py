@@ -74,9 +74,11 @@ def oversold_later(
         reserved, start, end = max(spans, key=lambda span: span[0], default=(0, since, since))
         excess = standing[name] + reserved - capacity[name]
         if reserved and excess > 0 and start != now:
+            first = next(at for level, at, _ in spans if level and standing[name] + level > capacity[name])
             found.append(
-                f"From {in_utc(start)} to {in_utc(end)} the cluster is oversold: guarantees and reservations "
-                f"add up to {amount(name, (standing[name] + reserved) / 1000)}, which is "
+                f"The cluster is oversold from {in_utc(first)}. At worst, "
+                f"{'' if first == start else f'from {in_utc(start)} '}until {in_utc(end)}, guarantees and "
+                f"reservations add up to {amount(name, (standing[name] + reserved) / 1000)}, which is "
                 f"{amount(name, excess / 1000)} more than it has."
             )
     return found

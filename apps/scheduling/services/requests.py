@@ -24,7 +24,8 @@ from apps.scheduling.selectors.guarantees import newest
 from apps.scheduling.selectors.previews import preview
 from apps.scheduling.services.changes import StaleGuarantee, check_versions, commit
 
-Kind, State = TenantRequest.Kind, TenantRequest.State
+Kind = TenantRequest.Kind
+State = TenantRequest.State
 MAX_PENDING = 20  # of one tenant
 TERMS = ("kind", "cpu", "memory", "resources", "starts", "ends")
 ACTIONS = {
