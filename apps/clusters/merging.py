@@ -10,6 +10,7 @@ from apps.clusters.modes import TRAITS, Traits
 from apps.engine.reservations import Booking, with_reservations
 from apps.engine.snapshot import (
     Maintenance,
+    Repack,
     Settings,
     Snapshot,
     Supervisor,
@@ -45,6 +46,7 @@ class Policy:
     maintenances: list[Maintenance] = field(default_factory=list)  # those under way
     trusted: list[str] = field(default_factory=list)  # hosts that Storm may suspect only for our reboot
     restarting: frozenset[tuple[str, str, int]] = frozenset()  # topology, supervisor, port
+    repacks: list[Repack] = field(default_factory=list)  # those that operators have asked for
 
     @property
     def in_effect(self) -> list[Tenant]:
@@ -115,6 +117,7 @@ def merge(facts: Snapshot, policy: Policy) -> Snapshot:
         draining=[host for host, kind in closed if kind == "drain"],
         suspect=[host for host in facts.suspect if host not in trusted],
         maintenances=policy.maintenances,
+        repacks=policy.repacks,
         workers=_with_marks(facts.workers, policy.restarting),
     )
 

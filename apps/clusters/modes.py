@@ -69,7 +69,7 @@ def refusal(cluster: "Cluster", change: ops.Change) -> str | None:
         return None  # like a guarantee, it is kept for a take-over
     if cluster.storm_schedules:
         return f"Storm schedules {cluster.name}, so make this change in Storm, or try it on a sandbox copy."
-    if isinstance(change, ops.CloseHost | ops.FreeSlot):
+    if isinstance(change, ops.CloseHost | ops.FreeSlot | ops.Repack):
         return None
     if allowed := MANAGED_FIELDS.get(change.op):
         if refused := sorted(change.given().keys() - allowed):

@@ -95,8 +95,8 @@ class ClusterState:
         if policy.traits.storm_schedules:
             return ClusterState(replace(edited, tenants=self._storms_guarantees(policy, named)), policy)
         closed = dict.fromkeys(edited.blacklist, "blacklist") | dict.fromkeys(edited.draining, "drain")
-        facts = replace(edited, tenants=facts.tenants, blacklist=facts.blacklist, draining=[])
-        return ClusterState(facts, replace_policy(policy, closed=closed))
+        facts = replace(edited, tenants=facts.tenants, blacklist=facts.blacklist, draining=[], repacks=[])
+        return ClusterState(facts, replace_policy(policy, closed=closed, repacks=edited.repacks or []))
 
     def _first_guarantees(self, named: set[str]) -> list[Tenant]:
         """What a first guarantee here leaves out stays as Storm has it, or publishing would zero it."""

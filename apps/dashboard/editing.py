@@ -76,7 +76,7 @@ def carry_out(request: PageRequest, cluster: Cluster, edit: Edit) -> HttpRespons
     _check_current(cluster, edit)
     found = preview(cluster=cluster, changes=edit.changes)
     once_approved = found.after_hold.started if found.brake and found.after_hold else []
-    if edit.starts and edit.starts not in found.started + once_approved:
+    if edit.starts and edit.starts not in found.started + once_approved + found.repacking:
         raise Conflict(
             "The cluster has changed, and this no longer starts the topology. Nothing was changed."
         )

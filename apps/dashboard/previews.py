@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 
@@ -46,6 +47,10 @@ class PreviewPanel:
         return reopened_by(self.cluster, self.changes)
 
     @cached_property
+    def moves(self) -> list["ShownMove"]:
+        return moves_in(self.cluster, self.changes)
+
+    @cached_property
     def storm_steps(self) -> list[Step]:
         return steps_in_storm(cluster=self.cluster, proposals=[self.changes])[0]
 
@@ -58,6 +63,35 @@ def reopened_by(cluster: Cluster, changes: Sequence[ops.Change]) -> list[ClosedH
     """The entries that the changes remove. Each says why its host was closed."""
     hosts = {change.host for change in changes if isinstance(change, ops.OpenHost)}
     return [entry for entry in cluster.closed_hosts.order_by("host") if entry.host in hosts] if hosts else []
+
+
+class ShownMove(NamedTuple):
+    topology: str
+    name: str
+    host: str
+    port: int
+    to: str  # a host
+
+
+def moves_in(cluster: Cluster, changes: Sequence[ops.Change]) -> list[ShownMove]:
+    """The workers that the changes repack, by the names that people know."""
+    moves = [move for change in changes if isinstance(change, ops.Repack) for move in change.moves]
+    if not moves:
+        return []
+    names, hosts = (
+        dict(cluster.topologies.values_list("key", "name")),
+        dict(cluster.supervisors.values_list("key", "host")),
+    )
+    return sorted(
+        ShownMove(
+            m.topology,
+            names.get(m.topology, m.topology),
+            hosts.get(m.supervisor, m.supervisor),
+            m.port,
+            hosts.get(m.to, m.to),
+        )
+        for m in moves
+    )
 
 
 def as_json(changes: Sequence[ops.Change]) -> str:
@@ -87,6 +121,13 @@ def describe(change: ops.Change) -> str:
             return f"{change.kind.capitalize()} {change.host}"
         case ops.OpenHost():
             return f"Reopen {change.host}"
+        case ops.Repack():
+            moves = text.count(len(change.moves), "worker")
+            return (
+                f"Move {moves} to start {change.topology}"
+                if change.moves
+                else f"Stop repacking for {change.topology}"
+            )
         case ops.SetSettings():
             return f"Change the settings: {_values(change)}"
 

@@ -118,6 +118,13 @@ class OpenHost(BaseChange, tag="open_host"):
     host: Name
 
 
+class Repack(BaseChange, tag="repack"):
+    """Rounds make these moves as the pace allows, and keep the room for the topology. None calls it off."""
+
+    topology: Name
+    moves: formats.RepackMoves
+
+
 class SetSettings(BaseChange, tag="set_settings"):
     scheduler: formats.Scheduler | UnsetType = UNSET
     min_worker_cpu: Amount | UnsetType = UNSET
@@ -143,6 +150,7 @@ Change = (
     | RemoveSupervisor
     | CloseHost
     | OpenHost
+    | Repack
     | SetSettings
 )
 ReservationChange = AddReservation | CancelReservation

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from apps.engine import changes as ops
 from apps.engine import validation
 from apps.engine.charges import charge_workers
-from apps.engine.snapshot import Component, Snapshot, Tenant, Topology, Worker, milli
+from apps.engine.snapshot import Component, Repack, Snapshot, Tenant, Topology, Worker, milli
 from apps.engine.validation import InputError
 from apps.engine.wording import some
 
@@ -179,6 +179,30 @@ class _Editor:
     def open_host(self, change: ops.OpenHost) -> None:
         validation.check_name(change.host, "host")
         self.closed.pop(change.host, None)
+
+    def repack(self, change: ops.Repack) -> None:
+        others = [one for one in self.base.repacks or () if one.topology != change.topology]
+        if change.moves:
+            if self.base.scheduler == "multitenant":
+                raise InputError("op", "only the resource-aware scheduler repacks")
+            _existing(self.topologies, change.topology, "topology", "topology")
+            self._check_moves(change)
+            others.append(Repack(change.topology, change.moves))
+        self.base = replace(self.base, repacks=others)
+
+    def _check_moves(self, change: ops.Repack) -> None:
+        seen = set()
+        for index, move in enumerate(change.moves):
+            path, slot = f"moves[{index}]", (move.supervisor, move.port)
+            if slot not in self.workers or not move.is_of(self.workers[slot]):
+                raise InputError(path, f"there is no such worker in slot {move.supervisor}:{move.port}")
+            if slot in seen:
+                raise InputError(path, f"the worker in slot {move.supervisor}:{move.port} is moved twice")
+            if _existing(self.supervisors, move.to, "supervisor", f"{path}.to").id == move.supervisor:
+                raise InputError(f"{path}.to", f"the worker is on {move.to} already")
+            if move.topology == change.topology:
+                raise InputError(f"{path}.topology", "a repack moves the workers of other topologies")
+            seen.add(slot)
 
     def set_settings(self, change: ops.SetSettings) -> None:
         settings = replace(self.base.settings, **change.given(without="scheduler"))

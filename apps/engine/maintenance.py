@@ -1,10 +1,14 @@
 """Which hosts a rolling maintenance takes out next, and what the whole job will come to.
 
-Both rehearse the planner's own moves. Empty hosts go first, then the rest rack by rack. A host is taken out
-once its workers fit on hosts that are not still to come, so that each of them moves once. Only when there is
-no such host, and none to wait for, do workers go where they will have to move again.
+Both rehearse the planner's own moves. Empty hosts go first. Then all racks advance together, so that most
+workers move to a host of their own rack that has just been patched. A rack's first hosts have no such place,
+so it begins with those whose workers lose least by leaving it.
+
+A host is taken out once its workers fit on hosts that are not still to come, so that each of them moves once.
+Only when there is no such host, and none to wait for, do workers go where they will have to move again.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -18,7 +22,7 @@ from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.relocation import Relocation
 from apps.engine.resource_aware.stuck import obstacle
 from apps.engine.resource_aware.topology import PlacedWorker, WorkerContents, Workers
-from apps.engine.snapshot import Component, Settings, Snapshot, Worker
+from apps.engine.snapshot import Component, Maintenance, Settings, Snapshot, Worker
 
 
 class Wave(Struct, frozen=True):
@@ -75,12 +79,27 @@ class _Rehearsal:
         )
         self.moved: set[PlacedWorker] = set()  # in this wave
         self.without_room: set[WorkerContents] = set()  # on hosts that are done, in this wave
-        self.queue = sorted(job.to_come, key=self._turn)
-        self.stuck = sorted(job.draining, key=self._turn)  # out, and not empty
+        self.queue = self._in_turn(job)
+        self.stuck = sorted(job.draining)  # out, and not empty
         self.out = self.empty_the_stuck()
 
-    def _turn(self, host: str) -> tuple[bool, list[int], str]:
-        return bool(self._workers(host)), self.supervisors.get(host, []), host
+    def _in_turn(self, job: Maintenance) -> list[str]:
+        """The hosts to come. The others count in their rack's progress, so the order holds throughout."""
+        table, to_come = self.layout.table, set(job.to_come)
+        present = {*job.patched, *job.draining, *to_come} & self.supervisors.keys()
+        turns = {}
+        for hosts in grouped(sorted(present), lambda host: table.rack[self.supervisors[host][0]]).values():
+            hosts.sort(key=lambda host: self._attachment(host) if host in to_come else -1)
+            turns |= {host: (place + 0.5) / len(hosts) for place, host in enumerate(hosts)}
+        return sorted(to_come, key=lambda host: (turns[host] if self._workers(host) else -1, host))
+
+    def _attachment(self, host: str) -> float:
+        """How many pairs of workers it would part if its own left the rack, as shares of their topologies."""
+        layout, workers = self.layout, self._workers(host)
+        rack = layout.table.rack == layout.table.rack[self.supervisors[host][0]]
+        here = Counter(worker.contents.topology for worker in workers)
+        pairs = (n * (layout.counts(t)[rack].sum() - n) / len(layout.workers[t]) ** 2 for t, n in here.items())
+        return float(sum(pairs)) if workers else -1
 
     def _workers(self, host: str) -> Workers:
         return [

@@ -64,11 +64,10 @@ class Gate:
         self.pace, self.restarting = pace, restarting
 
     def allows(self, worker: Worker) -> bool:
-        """To move a worker that is restarting already takes no more of them down."""
         if self.pace.halt(worker):
             return False
         most = self.pace.most_restarting(worker)
-        return most is None or worker.restarting or self.restarting < most
+        return most is None or self.restarting + (not worker.restarting) <= most
 
     def take(self, worker: Worker) -> bool:
         """Counts its move, if that is allowed."""
@@ -83,6 +82,14 @@ class Gate:
             f"It waits for a later round: its topology has {counted(self.restarting, 'worker')} restarting, "
             f"and max_restarting allows {most:,}"
         )
+
+
+def repacking(moves_left: int, halt: tuple[str, str] | None) -> str:
+    """The reason of a topology whose room is kept while a repack goes on."""
+    why = halt[1] if halt else "They move as max_restarting allows"
+    return (
+        f"Its room is kept, and it starts once a repack has moved {counted(moves_left, 'more worker')}. {why}"
+    )
 
 
 def described(moves: Iterable[Move], names: Mapping[str, str]) -> list[str]:

@@ -98,9 +98,12 @@ class Plan(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def has_more_moves(self) -> bool:
         """Whether it leaves moves of our own choice to a later round."""
-        return any(stuck.code == NEXT_BATCH for stuck in self.stuck) or any(
-            outcome.code == REPACKING for outcome in self.topologies.values()
-        )
+        return any(stuck.code == NEXT_BATCH for stuck in self.stuck) or bool(self.repacking)
+
+    @property
+    def repacking(self) -> list[str]:
+        """The topologies that start once later rounds have finished making room for them."""
+        return [key for key, outcome in self.topologies.items() if outcome.code == REPACKING]
 
     @property
     def running(self) -> set[str]:

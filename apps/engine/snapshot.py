@@ -262,6 +262,30 @@ class Reserved(Record, frozen=True, omit_defaults=True):
         self._round("cpu", "memory")
 
 
+class RepackMove(Record, frozen=True):
+    """A worker, and the supervisor that it is to go to."""
+
+    topology: Name
+    supervisor: Name
+    port: Port
+    executors: Annotated[dict[Name, Count], Meta(min_length=1)]
+    to: Name
+
+    def is_of(self, worker: Worker) -> bool:
+        """Whether the worker now in its slot is still that one."""
+        return (worker.topology, worker.executors) == (self.topology, self.executors)
+
+
+RepackMoves = Annotated[list[RepackMove], Meta(max_length=MAX_MOVES)]
+
+
+class Repack(Record, frozen=True):
+    """Moves that an operator has agreed to, so that a waiting topology starts."""
+
+    topology: Name
+    moves: RepackMoves
+
+
 class Snapshot(Record, frozen=True, kw_only=True):
     format: Literal[1]
     name: str
@@ -275,11 +299,14 @@ class Snapshot(Record, frozen=True, kw_only=True):
     suspect: list[Name] = []
     draining: list[Name] = []
     maintenances: list[Maintenance] | UnsetType = UNSET
+    repacks: list[Repack] | UnsetType = UNSET
     reserved: list[Reserved] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if not self.maintenances:
             force_setattr(self, "maintenances", UNSET)
+        if not self.repacks:
+            force_setattr(self, "repacks", UNSET)
 
     @property
     def hosts_to_come(self) -> list[str]:

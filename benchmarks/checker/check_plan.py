@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.checker.doubts import doubts
 from benchmarks.checker.guarantees import guarantee_faults
 from benchmarks.checker.layout import ACKER, Json, Layout, demand, gets_no_new_worker, is_invalid
+from benchmarks.checker.moves import move_faults
 
 
 def shape_faults(plan: Json, after: Layout) -> Iterator[str]:
@@ -177,13 +178,14 @@ def check(snapshot: Json, plan: Json, peer: Json | None = None) -> tuple[list[st
         return faults, {}
     changed = [worker for worker in after.workers if not before.has(worker)]
     faults += [*state_faults(plan, before, after), *host_faults(plan, changed, after)]
+    faults += move_faults(plan, before, after)
     result = figures(plan, before, after) | (comparison(plan, after, peer) if peer else {})
     if snapshot.get("scheduler") == "multitenant":
         return [*faults, *pool_faults(before, after)], result | {"doubts": []}
     faults += [*resource_faults(changed, after), *order_faults(plan, before, after)]
     faults += guarantee_faults(plan, before, after)
     faults += round_robin_faults(plan["order"], changed, before, after)
-    return faults, result | {"doubts": list(doubts(plan["order"], before, after))}
+    return faults, result | {"doubts": list(doubts(plan, before, after))}
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks.checker.doubts import first_fit, open_supervisors
 from benchmarks.checker.layout import Json, Layout, is_invalid
+from benchmarks.checker.moves import kept_room_for
 from benchmarks.checker.tenants import Standing, Tenants, queue_key
 
 
@@ -19,7 +20,7 @@ def guarantee_faults(plan: Json, before: Layout, after: Layout) -> Iterator[str]
             yield f"{victim} is inside, but was evicted for {taker}, which is outside"
     if rules.tenants.settings.get("hold"):
         return
-    for name in rules.waiting:
+    for name in (name for name in rules.waiting if name not in kept_room_for(plan)):
         if rules.fits_without(name, rules.outside_work(name, rules.standing)):
             yield f"{name} waits, but evicting outside work would make room for it"
         elif rules.should_take_own_room(name):

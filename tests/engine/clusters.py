@@ -3,6 +3,8 @@
 from copy import deepcopy
 
 from tests.engine.judge import planned
+from tests.support import builders
+from tests.support.builders import topology, worker
 
 
 def cluster(random, scheduler="resource-aware"):
@@ -126,3 +128,28 @@ def _disturb(random, document, rare):
     for state in ("blacklist", "suspect", "draining"):
         document[state] = sorted({s["host"] for s in nodes if random.random() < rare / 2})
     document["settings"] |= _some(random, rare / 3, hold=True, drain_batch=random.randint(1, 2))
+
+
+def halves(**fields):
+    """Four supervisors, each half full of `spread`. `wide` needs two of them whole, which takes two moves."""
+    topologies = [topology("spread", executors=8, priority=0), topology("wide", executors=2, cpu=400)]
+    workers = [worker("spread", f"n{n}", s=2) for n in (1, 2, 3, 4)]
+    return builders.document(nodes=4, topologies=topologies, workers=workers) | fields
+
+
+def fragmented(random):
+    """A cluster that work has come to and gone from, in which rounds may repack."""
+    document = cluster(random)
+    rare = random.choice([0, 0, 0.1, 0.3])
+    hosts = random.randint(3, 8)
+    document["supervisors"] += [_supervisor(random, 10 + n, hosts, rare) for n in range(hosts)]
+    for turn in range(3):
+        gone = {t["id"] for t in document["topologies"] if random.random() < 0.4}
+        document["workers"] = [w for w in planned(document)["workers"] if w["topology"] not in gone]
+        document["topologies"] = [t for t in document["topologies"] if t["id"] not in gone]
+        document["topologies"] += [_topology(random, f"t{turn}{n}", rare) for n in range(random.randint(2, 5))]
+    document["settings"] |= {
+        "repack_moves": random.choice([2, 10, 60]),
+        "max_restarting": random.choice([None, 0.1, 0.5]),
+    }
+    return document

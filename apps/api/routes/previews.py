@@ -54,6 +54,7 @@ class Proposal(Struct, forbid_unknown_fields=True):
         | ops.RemoveSupervisor
         | ops.CloseHost
         | ops.OpenHost
+        | ops.Repack
         | ops.SetSettings
     ]
 

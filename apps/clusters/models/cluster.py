@@ -11,7 +11,7 @@ from apps.clusters.modes import MOVE_SETTINGS, TRAITS, Mode, Traits
 from apps.engine.accounting import Totals
 
 FACT_COLUMNS = {"name", "scheduler", "min_worker_cpu", "source_guarantees", "suspect", "lost_hosts"}
-POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "default_limit", *MOVE_SETTINGS}
+POLICY_COLUMNS = {"mode", "priority_strategy", "hold", "default_limit", "repacks", *MOVE_SETTINGS}
 GUARDED_COLUMNS = FACT_COLUMNS | POLICY_COLUMNS | {"stored_totals"}
 DEFAULT_RESTART_TIMEOUT = 300  # seconds: a start, and three of a worker's heartbeats
 
@@ -46,6 +46,7 @@ class Cluster(Leased):
     repack_moves = models.PositiveIntegerField(null=True)
     restart_timeout = models.PositiveIntegerField(null=True)
     default_limit = models.JSONField(null=True)  # as in a snapshot
+    repacks = models.JSONField(default=list)  # shaped as a snapshot's
 
     # Derived by every write
     stored_totals = models.JSONField(default=dict)

@@ -14,7 +14,7 @@ from apps.clusters.store.locking import locked
 from apps.clusters.store.reading import is_current, read_rows
 from apps.clusters.store.rows import Rows
 from apps.engine.reservations import marked
-from apps.engine.snapshot import Settings, Snapshot, Tenant
+from apps.engine.snapshot import Repack, Settings, Snapshot, Tenant
 
 READS_BEFORE_LOCKING = 2
 
@@ -77,6 +77,7 @@ def read_policy(cluster: Cluster) -> Policy:
         },
         freed=frozenset(cluster.freed_slots.values_list("topology", "supervisor", "port")),
         published=published,
+        repacks=msgspec.convert(cluster.repacks, list[Repack]),
         reservations=[row.as_booking() for row in reservations],
         once_reserved=frozenset(begun if published else ()),
         traffic=TrafficWeights.objects.filter(cluster=cluster).values_list("weights", flat=True).first()

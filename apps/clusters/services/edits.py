@@ -100,6 +100,8 @@ def _target(change: ops.Change) -> Target:
             return "slot", f"{change.supervisor}:{change.port}"
         case ops.CloseHost() | ops.OpenHost():
             return "host", change.host
+        case ops.Repack():
+            return "repack", change.topology
         case ops.SetSettings():
             return "settings", ""
 
@@ -129,6 +131,9 @@ def _values(cluster: Cluster, state: ClusterState, targets: dict[Target, str]) -
             "priority": topology.priority,
             "best_effort": topology.best_effort,
         }
+    for repack in snapshot.repacks or ():
+        moves = [f"{m.topology} from {m.supervisor}:{m.port} to {m.to}" for m in repack.moves]
+        found["repack", repack.topology] = {"moves": moves}
     if "supervisor" in kinds:
         found |= {("supervisor", supervisor.id): supervisor for supervisor in snapshot.supervisors}
     if "slot" in kinds:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db.models import Max
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
 from apps.clusters.database import batches
 from apps.clusters.models import ClosedHost, Cluster, Guarantee, GuaranteeVersion
@@ -14,7 +14,7 @@ from apps.clusters.modes import MOVE_SETTINGS
 from apps.clusters.state import ClusterState
 from apps.engine import changes as ops
 from apps.engine.difference import missing
-from apps.engine.snapshot import Settings, Snapshot, Tenant
+from apps.engine.snapshot import Repack, Settings, Snapshot, Tenant
 from apps.engine.validation import InputError
 
 SETTINGS = ("priority_strategy", "hold", *MOVE_SETTINGS)
@@ -35,6 +35,8 @@ def store_policy(
     store_guarantees(cluster, old.guarantees, new.guarantees, actor=actor, note=note, now=now)
     store_closed_hosts(cluster, changes, before.facts, actor=actor, now=now)
     store_settings(cluster, new.settings)
+    if new.repacks != old.repacks:
+        store_repacks(cluster, new.repacks)
     for name, fields in new.overrides.items():
         if fields != old.overrides.get(name):
             cluster.overrides.update_or_create(topology_name=name, defaults=fields)
@@ -46,6 +48,11 @@ def store_policy(
                 port=worker.port,
                 defaults={"created_at": now},
             )
+
+
+def store_repacks(cluster: Cluster, repacks: list[Repack]) -> None:
+    cluster.repacks = to_builtins(repacks)
+    cluster.save(update_fields=["repacks"])
 
 
 def store_settings(cluster: Cluster, settings: Settings) -> None:

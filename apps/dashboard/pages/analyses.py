@@ -14,7 +14,8 @@ from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page
 from apps.dashboard.editing import Edit
 from apps.dashboard.markup import url_of
-from apps.dashboard.previews import as_json, reopened_by
+from apps.dashboard.previews import ShownMove, as_json, moves_in, reopened_by
+from apps.engine.plans import REPACKING
 from apps.scheduling.analysis.effects import Effect
 from apps.scheduling.analysis.losses import MOST_RACKS
 from apps.scheduling.analysis.remedies.search import Remedy
@@ -31,6 +32,7 @@ class Offer:
     json: str
     storm_steps: list[Step]
     reopened: list[ClosedHost]
+    moves: list[ShownMove]
     edit: str | None = None  # signed, if this account may apply it here
     denial: str | None = None
 
@@ -65,13 +67,21 @@ def remedies(request: PageRequest, cluster: Cluster, key: str) -> HttpResponse:
         _offer(request, cluster, topology, *pair) for pair in zip(context["results"], steps, strict=True)
     ]
     has_room = cluster.topologies.filter(key=key, outcome__state=Topology.State.RUNNING).exists()
-    return render(request, "previews/remedies.html", context | {"offers": offers, "has_room": has_room})
+    is_repacking = cluster.topologies.filter(key=key, outcome__code=REPACKING).exists()
+    context |= {"offers": offers, "has_room": has_room, "is_repacking": is_repacking}
+    return render(request, "previews/remedies.html", context)
 
 
 def _offer(
     request: PageRequest, cluster: Cluster, topology: Topology, remedy: Remedy, steps: list[Step]
 ) -> Offer:
-    offer = Offer(remedy, as_json(remedy.changes), steps, reopened_by(cluster, remedy.changes))
+    offer = Offer(
+        remedy,
+        as_json(remedy.changes),
+        steps,
+        reopened_by(cluster, remedy.changes),
+        moves_in(cluster, remedy.changes),
+    )
     if any(refusal(cluster, change) for change in remedy.changes):
         return offer
     if cause := denial(request.user, cluster, remedy.changes):

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from apps.engine.order import Ranked
-from apps.engine.plans import NEVER_FITS, Plan
+from apps.engine.plans import NEVER_FITS, REPACKING, Plan
 from apps.engine.resource_aware.limiting import Tally
 from apps.engine.resource_aware.packing import place
 from apps.engine.resource_aware.placement import Placement
@@ -24,7 +24,7 @@ def challengers(
         entry
         for entry in order
         if plan.topologies[entry.topology.id].state == "pending"
-        and plan.topologies[entry.topology.id].code != NEVER_FITS
+        and plan.topologies[entry.topology.id].code not in (NEVER_FITS, REPACKING)
         and entry.topology.id not in withdrawn
         and any(start < len(covered) for covered, start in entry.passed_at)
     }

@@ -12,6 +12,8 @@ from apps.engine.resource_aware.room import Room
 from apps.engine.resource_aware.supervisors import Ints, Mask, ints
 from apps.engine.resource_aware.topology import PlacedWorker, PlannedTopology, Workers, stable_order
 
+Steps = list[tuple[PlacedWorker, int]]  # each worker, and the supervisor that it goes to
+
 
 class MovedWorker(PlacedWorker, kw_only=True):
     """A worker that this round has moved by its own choice."""
@@ -77,6 +79,16 @@ class Layout:
     def move(self, worker: PlacedWorker, supervisor: int) -> None:
         self.lift(worker)
         self.put(worker, supervisor)
+
+    def move_together(self, steps: Steps) -> bool:
+        """All or none. Each may take the room that any of them leaves."""
+        places = [(worker, self.lift(worker)) for worker, _ in steps]
+        for worker, target in steps:
+            if not self.takers(worker)[target]:
+                self.restore(places)
+                return False
+            self.put(worker, target)
+        return True
 
     def restore(self, places: Iterable[tuple[PlacedWorker, int]]) -> None:
         """Puts workers where they were, from wherever they are, if anywhere."""

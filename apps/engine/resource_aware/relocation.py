@@ -1,7 +1,8 @@
 """Where a maintenance sends workers, so that each moves once and stays near its topology.
 
-A topology's workers on one supervisor go together if they can. They go to a host that no maintenance has
-still to take out, in the rack with most of their topology, and there to the supervisor that they fill best.
+They go to a host that no maintenance has still to take out. They leave alone the room in other racks that are
+under way, which those need for their own workers, and of the rest take the rack with most of their topology.
+There a topology's workers from one supervisor stay together if they can, on the one that they fill best.
 """
 
 from collections.abc import Iterator
@@ -64,9 +65,17 @@ class Relocation:
         if topology.round_robin:
             yield own
         cpu, memory = sum(w.contents.cpu for w in group), sum(w.contents.memory for w in group)
-        if len(group) > 1:
-            yield (room.cpu < cpu) | (room.memory < memory) | (room.slots < len(group))
-        yield -np.add.reduceat(own * ~self.to_come + own, table.rack_starts)[table.rack]
+        is_too_small = (room.cpu < cpu) | (room.memory < memory) | (room.slots < len(group))
+        home, others = table.rack[self.layout.where[group[0]]], np.add.reduceat(own, table.rack_starts)
+        others[home] -= len(group)
+        is_under_way = np.logical_or.reduceat(self.to_come, table.rack_starts)
+        if others[home]:
+            is_under_way[home] = False
+        else:  # nothing ties them to their rack
+            yield is_too_small
+        yield is_under_way[table.rack]
+        yield -others[table.rack]
+        yield is_too_small
         yield own == 0
         yield ~self.patched
         yield room.cpu

@@ -61,7 +61,7 @@ class _Search:
     def run(self) -> Plan:
         for _ in range(MAX_ATTEMPTS):
             plan = plan_resources(self.snapshot, *self.settled, self.order)
-            running = plan.running
+            running = plan.running.union(plan.repacking)  # whose room is kept holds its place too
             if running != self.expected.running:
                 matters = _order_mattered(self.snapshot, plan)
                 if self._expect(running, at_once=not matters) and matters:

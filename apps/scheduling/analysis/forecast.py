@@ -51,6 +51,7 @@ class Preview(Effects, kw_only=True):
     utilization: UtilizationShift
     warnings: list[str]
     reservation_starts: list[ReservationStart] = []
+    repacking: list[str] = []  # topologies that start in a later round, once more workers have moved
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Forecaster:
         trial = self.trial(changes, now)
         effects = self.effects(trial, trial.plan)
         before, after = self.baseline.ledger, trial.ledger
+        repacking = self._repacking(trial)
         return Preview(
             **structs.asdict(effects),
             estimate=self.state.policy.traits.storm_schedules,
@@ -108,9 +110,20 @@ class Forecaster:
                 *self._other_guarantees(trial, changes),
                 *self._refused_submissions(trial, changes),
                 *(f"{e.name}: {e.reason}." for e in effects.details if e.topology in effects.squeezed),
+                *repacking.values(),
             ],
             reservation_starts=self._reservation_starts(trial.state),
+            repacking=list(repacking),
         )
+
+    def _repacking(self, trial: Trial) -> dict[str, str]:
+        """A warning for each topology whose repack the changes begin, and one round does not finish."""
+        plan, names = trial.approved_plan, {t.id: t.name for t in trial.state.snapshot.topologies}
+        return {
+            key: f"{names[key]} starts in a later round. {plan.topologies[key].reason}."
+            for key in plan.repacking
+            if key not in self.baseline.plan.repacking
+        }
 
     def _reservation_starts(self, edited: ClusterState) -> list[ReservationStart]:
         """For the first few moments at which new ones start, each with the others that are active then."""

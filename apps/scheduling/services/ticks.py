@@ -10,6 +10,7 @@ from apps.clusters.store.locking import locked
 from apps.engine.changes import OpenHost
 from apps.scheduling.maintenance import progress
 from apps.scheduling.models import Heartbeat
+from apps.scheduling.services.repacks import end_repacks
 from apps.scheduling.services.requests import expire_requests
 from apps.scheduling.services.rounds import NEXT_BATCH, claimable
 
@@ -19,6 +20,7 @@ HEARTBEAT_INTERVAL = timedelta(seconds=5)
 def tick(now: datetime) -> None:
     advance_reservations(now)  # first, as nothing can be recorded at a time before the last round's
     expire_requests(now)
+    end_repacks(now)
     for cluster_id in claimable(now).values_list("pk", flat=True):
         enqueue("scheduling.run_round", cluster_id)
     for cluster in Cluster.objects.filter(closed_hosts__expires__lte=now).distinct():

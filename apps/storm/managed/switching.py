@@ -53,8 +53,8 @@ def switch_mode(
         Brake.objects.filter(cluster=cluster).update(tripped_at=None, approved_revision=0)
         # The mode decides whose guarantees and closed hosts count, so every derived figure follows it.
         with writing(cluster, trigger=f"switch to {mode.value} by {actor}"):
-            cluster.mode = mode
-            cluster.save(update_fields=["mode"])
+            cluster.mode, cluster.repacks = mode, []
+            cluster.save(update_fields=["mode", "repacks"])
             cluster.freed_slots.all().delete()
             cluster.restarts.all().delete()
         set_fallback(cluster=cluster, cause="")

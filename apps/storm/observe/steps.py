@@ -195,6 +195,8 @@ def _cluster_step(change: ops.Change, mapped: Container[str]) -> Step:
             return Step(f"Stop supervisor {name}, then end its workers on that host.", "storm kill_workers")
         case ops.SetSettings() if keys := [SETTING_KEYS[n] for n in change.given() if n in SETTING_KEYS]:
             return Step(f"Set {' and '.join(keys)} in Nimbus's storm.yaml, and restart Nimbus.")
+        case ops.Repack():
+            return Step("Storm cannot move single workers. Only a managed cluster can be repacked.")
         case ops.FreeSlot():
             return Step("Storm cannot free one slot. Rebalance the worker's topology to place it afresh.")
     return Step("Storm has no such setting. It changes only Fairweather's advice.")

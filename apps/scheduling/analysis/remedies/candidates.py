@@ -16,6 +16,7 @@ from apps.scheduling.sizing.advice import Resizing
 Kind = Literal[
     "lift_hold",
     "open_hosts",
+    "repack",
     "priority",
     "guarantee",
     "max_heap",

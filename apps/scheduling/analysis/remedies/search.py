@@ -16,14 +16,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 
 from msgspec import structs
 
-from apps.engine.changes import Change
+from apps.engine.changes import Change, SetSettings
 from apps.engine.order import rank
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.effects import Effects
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.progress import Step
-from apps.scheduling.analysis.remedies import demand, entitlement, supply
+from apps.scheduling.analysis.remedies import demand, entitlement, repack, supply
 from apps.scheduling.analysis.remedies.candidates import Candidate, Kind, WaitingTopology
 from apps.scheduling.sizing.advice import Resizing
 
@@ -32,6 +32,7 @@ REMEDIES: tuple[Callable[[WaitingTopology], Iterator[Candidate]], ...] = (
     entitlement.lift_hold,
     demand.raise_max_heap,
     supply.open_hosts,
+    repack.repack,
     demand.right_size_own_topologies,
     entitlement.change_priority,
     entitlement.raise_guarantee,
@@ -59,7 +60,11 @@ def find_remedies(
     """Yields after every plan. It finds nothing for a topology that the next round runs anyway."""
     snapshot, baseline = forecaster.state.planner_input, forecaster.baseline.plan
     topology = next((t for t in snapshot.topologies if t.id == topology_id), None)
-    if not topology or baseline.topologies[topology_id].state == "running":
+    if (
+        not topology
+        or baseline.topologies[topology_id].state == "running"
+        or topology_id in baseline.repacking
+    ):
         return
     search = _Search(
         forecaster,
@@ -130,6 +135,8 @@ class _Search:
         except InputError:  # past one of a snapshot's limits
             return False
         plan = trial.approved_plan
+        if self.waiting.topology.id in plan.repacking:  # its effects are those of all the rounds together
+            plan = self.forecaster.trial([*changes, SetSettings(max_restarting=1)]).approved_plan
         if plan.topologies[self.waiting.topology.id].state != "running":
             return False
         effects = structs.asdict(self.forecaster.effects(trial, plan))
