@@ -98,7 +98,9 @@ class _Rehearsal:
         layout, workers = self.layout, self._workers(host)
         rack = layout.table.rack == layout.table.rack[self.supervisors[host][0]]
         here = Counter(worker.contents.topology for worker in workers)
-        pairs = (n * (layout.counts(t)[rack].sum() - n) / len(layout.workers[t]) ** 2 for t, n in here.items())
+        pairs = (
+            n * (layout.counts(t)[rack].sum() - n) / len(layout.workers[t]) ** 2 for t, n in here.items()
+        )
         return float(sum(pairs)) if workers else -1
 
     def _workers(self, host: str) -> Workers:

@@ -21,8 +21,9 @@ def plan(snapshot: Snapshot) -> Plan:
 
 
 def plan_as_storm(snapshot: Snapshot) -> Plan:
-    """In Storm's order, with no tree and no limit: for an estimate of what Storm will do."""
+    """In Storm's order, with no tree, limit or repack: for an estimate of what Storm will do."""
     started = perf_counter()
+    snapshot = replace(snapshot, settings=replace(snapshot.settings, repack_moves=None), repacks=[])
     scheduler = plan_slots if snapshot.scheduler == "multitenant" else plan_resources
     return _finished(scheduler(snapshot, rank_as_storm(snapshot)), started)
 

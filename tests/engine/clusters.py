@@ -4,7 +4,6 @@ from copy import deepcopy
 
 from tests.engine.judge import planned
 from tests.support import builders
-from tests.support.builders import topology, worker
 
 
 def cluster(random, scheduler="resource-aware"):
@@ -132,8 +131,11 @@ def _disturb(random, document, rare):
 
 def halves(**fields):
     """Four supervisors, each half full of `spread`. `wide` needs two of them whole, which takes two moves."""
-    topologies = [topology("spread", executors=8, priority=0), topology("wide", executors=2, cpu=400)]
-    workers = [worker("spread", f"n{n}", s=2) for n in (1, 2, 3, 4)]
+    topologies = [
+        builders.topology("spread", executors=8, priority=0),
+        builders.topology("wide", executors=2, cpu=400),
+    ]
+    workers = [builders.worker("spread", f"n{n}", s=2) for n in (1, 2, 3, 4)]
     return builders.document(nodes=4, topologies=topologies, workers=workers) | fields
 
 
@@ -147,7 +149,9 @@ def fragmented(random):
         gone = {t["id"] for t in document["topologies"] if random.random() < 0.4}
         document["workers"] = [w for w in planned(document)["workers"] if w["topology"] not in gone]
         document["topologies"] = [t for t in document["topologies"] if t["id"] not in gone]
-        document["topologies"] += [_topology(random, f"t{turn}{n}", rare) for n in range(random.randint(2, 5))]
+        document["topologies"] += [
+            _topology(random, f"t{turn}{n}", rare) for n in range(random.randint(2, 5))
+        ]
     document["settings"] |= {
         "repack_moves": random.choice([2, 10, 60]),
         "max_restarting": random.choice([None, 0.1, 0.5]),

@@ -59,7 +59,9 @@ def test_with_no_empty_host_the_first_workers_move_twice():
 def test_a_host_that_cannot_be_emptied_is_passed_over_with_the_room_that_it_lacks():
     nodes = [node("n1", cpu=800), node("n2"), node("n3")]
     topologies = [topology("big", executors=8), topology("b")]
-    start = cluster(supervisors=nodes, topologies=topologies, workers=[worker("big", "n1", s=8), worker("b", "n2")])
+    start = cluster(
+        supervisors=nodes, topologies=topologies, workers=[worker("big", "n1", s=8), worker("b", "n2")]
+    )
     start = replace(start, topologies=[replace(t, max_heap=2048) for t in start.topologies])
     expected = forecast(start, "job", 1)
     assert [wave.hosts for wave in expected.waves] == [hosts(3), hosts(2)]

@@ -62,7 +62,9 @@ def test_drain_batch_still_applies(scheduler):
     assert draining(scheduler, settings={"max_restarting": 0.5, "drain_batch": 2}).restarted == 2
 
 
-@pytest.mark.parametrize(("job", "moved"), [({}, 1), ({"max_restarting": 0.5}, 5), ({"max_restarting": 1}, 10)])
+@pytest.mark.parametrize(
+    ("job", "moved"), [({}, 1), ({"max_restarting": 0.5}, 5), ({"max_restarting": 1}, 10)]
+)
 def test_a_maintenance_has_its_own_share_and_owns_its_moves(scheduler, job, moved):
     result = draining(scheduler, maintenances=[JOB | job], settings={"max_restarting": 0.3})
     assert [(move["cause"], move["for"]) for move in result.plan["moves"]] == [("maintenance", "7")] * moved

@@ -119,7 +119,9 @@ def test_agreed_moves_are_made_as_they_were_shown():
     assert (last.supervisors("spread"), last.pending) == (["n1", "n1", "n2", "n2"], [])
 
 
-@pytest.mark.parametrize("pairs", [[("n4", "n1")], [("n4", "n1"), ("n3", "n1")], [("n4", "n1"), ("n3", "n9")]])
+@pytest.mark.parametrize(
+    "pairs", [[("n4", "n1")], [("n4", "n1"), ("n3", "n1")], [("n4", "n1"), ("n3", "n9")]]
+)
 def test_agreed_moves_that_no_longer_start_it_are_not_made(pairs):
     assert repacked({}, repacks=agreed(*pairs)).restarted == 0
 
@@ -137,7 +139,9 @@ def check_repacks(document):
     for _ in range(100):
         result = planned(document)
         assert check(document, result)[0] == []
-        layout = Counter((w["topology"], w["supervisor"], *sorted(w["executors"].items())) for w in result["workers"])
+        layout = Counter(
+            (w["topology"], w["supervisor"], *sorted(w["executors"].items())) for w in result["workers"]
+        )
         if result["workers"] == document["workers"]:
             assert "repacking" not in {outcome.get("code") for outcome in result["topologies"].values()}
             return moves

@@ -8,9 +8,7 @@ from django.utils import timezone
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
 from apps.engine.changes import CloseHost, SetSettings
-from apps.engine.snapshot import Maintenance
 from apps.engine.validation import parse_snapshot
-from apps.scheduling.analysis.braking import restarts_of
 from apps.scheduling.models import Event
 from apps.scheduling.services import ticks
 from apps.scheduling.services.brake import set_share
@@ -61,7 +59,7 @@ def test_the_remedy_makes_the_moves_that_it_showed(sandbox, api, share, moves):
     assert {w.supervisor for w in read_snapshot(cluster).workers if w.topology == "spread"} == targets
     event = Event.objects.filter(kind="moved").last()
     assert (event.code, event.reason.endswith("to make room for wide")) == ("repack", True)
-    assert event.cause.startswith("repack wide by")
+    assert event.cause.startswith("next moves of a repack" if share else "repack wide by")
     again = client.post(C + "changes/", {"changes": found["changes"]})
     assert (again.status_code, "there is no such worker" in again.content.decode()) == (400, True)
 
@@ -72,7 +70,11 @@ def test_a_repack_that_can_no_longer_work_ends_and_the_audit_says_so(sandbox, ap
     client.post(C + "changes/", {"changes": changes})
     run_round(cluster.pk)
     assert remedy(client) is None
-    edit(cluster=cluster, changes=[CloseHost(changes[0]["moves"][1]["to"] + ".example", "blacklist")], actor="eve")
+    edit(
+        cluster=cluster,
+        changes=[CloseHost(changes[0]["moves"][1]["to"] + ".example", "blacklist")],
+        actor="eve",
+    )
 
     assert (settle(cluster), state(cluster), cluster.repacks) == ([1], "pending", [])
     assert "no longer start" in cluster.audit.first().note
@@ -80,7 +82,9 @@ def test_a_repack_that_can_no_longer_work_ends_and_the_audit_says_so(sandbox, ap
 
 def test_a_repack_outlasts_a_hold(sandbox, api):
     cluster, client = sandbox(parse_snapshot(halves())), api("operator")
-    client.post(C + "changes/", {"changes": [*remedy(client)["changes"], {"op": "set_settings", "hold": True}]})
+    client.post(
+        C + "changes/", {"changes": [*remedy(client)["changes"], {"op": "set_settings", "hold": True}]}
+    )
     assert (settle(cluster), remedy(client)) == ([], None)
     edit(cluster=cluster, changes=[SetSettings(hold=False)], actor="ada")
     assert (settle(cluster), state(cluster)) == ([2], "running")
@@ -113,7 +117,13 @@ def test_nimbus_moves_the_next_worker_only_once_the_last_works(api, time_machine
 
     [moved] = plans[0]["moves"]
     ports = [w["port"] for w in nimbus.facts["workers"] if w["supervisor"] == moved["to"]]
-    sample = {"topology": "spread", "supervisor": moved["to"], "port": max(ports), "ready": True, "seconds": 1}
+    sample = {
+        "topology": "spread",
+        "supervisor": moved["to"],
+        "port": max(ports),
+        "ready": True,
+        "seconds": 1,
+    }
     time_machine.move_to(timezone.now() + timedelta(seconds=10))
     sample |= {"at": timezone.now(), "started_at": timezone.now() - timedelta(seconds=2)}
     assert api().post(C + "measurements/", {"samples": [sample]}).json()["accepted"] == 1
@@ -121,4 +131,5 @@ def test_nimbus_moves_the_next_worker_only_once_the_last_works(api, time_machine
     assert nimbus.round()["plan"]["topologies"]["wide"]["state"] == "running"
     nimbus.round()
     ticks.tick(timezone.now())
+    nimbus.cluster.refresh_from_db()
     assert (state(nimbus.cluster), nimbus.cluster.repacks) == ("running", [])

@@ -25,6 +25,7 @@ from apps.scheduling.services.traffic import refresh_submitted
 
 DRAIN_PAUSE = timedelta(seconds=5)
 NEXT_BATCH = "next batch of a drain"
+NEXT_MOVES = "next moves of a repack"
 PAUSE_AFTER_FAILURE = timedelta(seconds=3)
 
 
@@ -110,7 +111,8 @@ def _attempt(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) ->
             )
             forget_triggers(cluster, cluster.revision)
         if more_to_drain:  # so that an edit before the next batch is not blamed for it
-            cluster.triggers.create(revision=cluster.revision, text=NEXT_BATCH, hold=cluster.hold)
+            text = NEXT_MOVES if plan.repacking else NEXT_BATCH
+            cluster.triggers.create(revision=cluster.revision, text=text, hold=cluster.hold)
         store_advice(cluster=cluster, plan=plan, difference=planned, now=now)
         record_timing(cluster=cluster, kind="round", seconds=plan.seconds)
     return True
