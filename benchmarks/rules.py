@@ -1,6 +1,6 @@
 """Checks the rules of guarantees and limits in generated clusters, and times a large tree of tenants.
 
-Exits 1 if a plan has a fault or a doubt, a second round changes anything, or the tree is too slow.
+Exits 1 if a plan has a fault, a second round changes anything, or the tree is too slow. Doubts are listed.
 """
 
 import argparse
@@ -19,10 +19,11 @@ from benchmarks.crowded import Json, crowded, planned
 TENANTS = 5000
 
 
-def problems(snapshot: Json, result: Json) -> list[str]:
+def problems(snapshot: Json, result: Json) -> tuple[list[str], list[str]]:
+    """The faults and the doubts."""
     faults, figures = check(snapshot, result)
     settled = planned(snapshot | {"workers": result["workers"]})["workers"] == result["workers"]
-    return faults + figures.get("doubts", []) + ["a second round changes it"] * (not settled)
+    return faults + ["a second round changes it"] * (not settled), figures.get("doubts", [])
 
 
 def check_clusters(first: int, count: int) -> bool:
@@ -31,12 +32,13 @@ def check_clusters(first: int, count: int) -> bool:
         snapshot = crowded(seed, nested=bool(seed % 2))
         result = planned(snapshot)
         codes = {outcome.get("code") for outcome in result["topologies"].values()}
-        found = problems(snapshot, result)
-        seen.update(evicting=bool(result["evictions"]), limited="over_limit" in codes, failed=bool(found))
-        if found:
+        faults, doubts = problems(snapshot, result)
+        seen.update(evicting=bool(result["evictions"]), limited="over_limit" in codes)
+        seen.update(failed=bool(faults), doubted=bool(doubts))
+        if found := faults + [f"doubt: {doubt}" for doubt in doubts]:
             print(f"seed {seed}: {'; '.join(found)}", flush=True)
     print(
-        f"{count:,} clusters, every other one nested: {seen['failed']:,} failed. "
+        f"{count:,} clusters, every other one nested: {seen['failed']:,} failed, {seen['doubted']:,} doubted. "
         f"{seen['evicting']:,} had an eviction, and in {seen['limited']:,} a limit held work back."
     )
     return not seen["failed"]

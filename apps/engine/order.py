@@ -8,7 +8,7 @@ tier after another. Its own guarantee then covers a part of the result, and that
 """
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import attrgetter
@@ -26,7 +26,6 @@ from apps.engine.scores import Handout, StormsHandout, newest_first
 from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
 from apps.engine.tree import Tree
 
-EARLY, LATE = -1, 1
 
 
 class Tier(IntEnum):
@@ -36,6 +35,10 @@ class Tier(IntEnum):
     COVERED = 1  # by that tenant's, though it borrows further down
     OUTSIDE = 2
     BEST_EFFORT = 3
+
+
+Part = tuple[Tier, int]  # of a tier, which is merged by itself
+EARLY, USUAL, LATE = range(3)
 
 
 class Ranked(Struct, eq=False):
@@ -48,7 +51,6 @@ class Ranked(Struct, eq=False):
     caps: Caps = ()
     tier: Tier = Tier.OUTSIDE
     by_age: bool = False  # whether its owner's newer work stays ahead of it even if it runs
-    lean: int = 0  # EARLY or LATE in its tier, whatever its score
     passed_at: tuple[tuple[list["Ranked"], int], ...] = ()  # a tenant's covered work, and where it began
 
     @property
@@ -170,12 +172,10 @@ class Ranking:
     ) -> list[Ranked]:
         """Tier by tier. What does not run counts in the scores of its own tier only."""
         handout = Handout(self.strategy, self.capacity, tenants, queues)
-        parts: dict[tuple[Tier, int], dict[str, list[Ranked]]] = {}
+        parts: dict[Part, dict[str, list[Ranked]]] = {}
         for name, queue in queues.items():
-            if expected.early or expected.late:
-                _set_leans(queue, expected)
-            for entry in queue:
-                parts.setdefault((entry.tier, entry.lean), {}).setdefault(name, []).append(entry)
+            for key, entry in _in_parts(queue, expected):
+                parts.setdefault(key, {}).setdefault(name, []).append(entry)
         merged: list[Ranked] = []
         for (tier, _), part in sorted(parts.items()):
             merged += handout.merge(part, by_age=handout.fifo and tier >= Tier.OUTSIDE)
@@ -185,14 +185,17 @@ class Ranking:
         return merged
 
 
-def _set_leans(queue: list[Ranked], expected: Expectation) -> None:
+def _in_parts(queue: list[Ranked], expected: Expectation) -> Iterator[tuple[Part, Ranked]]:
     """A queue keeps its sequence: all ahead of an early entry are early, and all behind a late one late."""
-    for tier in grouped(queue, attrgetter("tier")).values():
-        keys = [entry.topology.id for entry in tier]
-        early = max((i for i, key in enumerate(keys) if key in expected.early), default=-1)
-        late = min((i for i, key in enumerate(keys) if key in expected.late), default=len(keys))
-        for index, entry in enumerate(tier):
-            entry.lean = LATE if index >= late else EARLY if index <= early else 0
+    early = max((i for i, entry in enumerate(queue) if entry.topology.id in expected.early), default=-1)
+    late: set[Tier] = set()
+    for index, entry in enumerate(queue):
+        if entry.topology.id in expected.late:
+            late.add(entry.tier)
+        if entry.tier != Tier.INSIDE and index <= early:
+            yield (Tier.COVERED, EARLY), entry
+        else:
+            yield (entry.tier, LATE if entry.tier in late else USUAL), entry
 
 
 def _by_owner(entries: Iterable[Ranked]) -> dict[str, list[Ranked]]:

@@ -67,7 +67,14 @@ class _Rules:
                 yield f"{name} is said to be over a limit, but is not"
 
     def outside_work(self, name: str, standing: Standing) -> set[str]:
-        return {o for o in self.holders if self.differ_in_owner(name, o) and standing.outranks(name, o)}
+        found = {o for o in self.holders if self.differ_in_owner(name, o) and standing.outranks(name, o)}
+        return found if standing.is_inside(name) else {o for o in found if not self.keeps_work_outside(o)}
+
+    def keeps_work_outside(self, name: str) -> bool:
+        """A borrower that evicted this topology could be evicted in turn, by work that was behind it."""
+        behind = [other for other in self.after.topologies if self.standing.is_behind(other, name)]
+        then = Standing(self.tenants, self.running - {name}) if behind else self.standing
+        return any(then.is_inside(other) and not self.standing.is_inside(other) for other in behind)
 
     def less_important(self, name: str) -> set[str]:
         own = {o for o in self.holders if o != name and not self.differ_in_owner(name, o)}

@@ -122,6 +122,8 @@ def evictions(cluster: Placement) -> list[Eviction]:
             results.append(Eviction(topology.spec.id, taker and taker.spec.id, OVER_LIMIT, reason))
         elif topology in cluster.evicted:
             supervisor, taker = cluster.evicted[topology]
+            if taker and not cluster.workers[taker]:  # it lost that room in turn
+                taker = cluster.claimed[supervisor]
             host, workers = cluster.table.specs[supervisor].host, len(cluster.found[topology])
             if taker is None:
                 results.append(Eviction(topology.spec.id, None, "revoked", wording.revoked(host, workers)))

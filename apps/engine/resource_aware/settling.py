@@ -8,9 +8,9 @@ covered as long as it waits. If it would fit in their room, it is a *challenger*
 it to run. They are then outside, and that can set off a cycle, which a challenger's setbacks end:
 
 1. A borrower with a better score takes their room from it, and would be evicted as soon as they were inside
-   again. So it goes early among the borrowers.
-2. It still fails, so covered work needs that room. It no longer challenges.
-3. It starts in free room, and again covered work takes that room and theirs. So they give way to that work
+   again. So it goes early: ahead of all borrowers.
+2. It still fails, so inside work needs that room. It no longer challenges.
+3. It starts in free room, and again inside work takes that room and theirs. So they give way to that work
    in any case, and go late in their tier.
 """
 
