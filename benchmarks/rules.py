@@ -38,7 +38,8 @@ def check_clusters(first: int, count: int) -> bool:
         if found := faults + [f"doubt: {doubt}" for doubt in doubts]:
             print(f"seed {seed}: {'; '.join(found)}", flush=True)
     print(
-        f"{count:,} clusters, every other one nested: {seen['failed']:,} failed, {seen['doubted']:,} doubted. "
+        f"{count:,} clusters, every other one nested: {seen['failed']:,} failed, "
+        f"and {seen['doubted']:,} had a doubt. "
         f"{seen['evicting']:,} had an eviction, and in {seen['limited']:,} a limit held work back."
     )
     return not seen["failed"]

@@ -57,7 +57,7 @@ class Guarantees:
         """Whether all that was counted, and this request, is within the guarantee: CPU and memory, or all."""
         request = request or {}
         resources = {*self._counted[tenant], *request} if generic else CPU_AND_MEMORY
-        return all(self.excess(tenant, resource, request.get(resource, 0)) <= 0 for resource in resources)
+        return max([self.excess(tenant, name, request.get(name, 0)) for name in resources], default=0) <= 0
 
     def split(self, tenant: str, resource: str, counted: Sequence[int]) -> list[int]:
         """The guaranteed part of each of the amounts that were counted, in proportion to its size."""

@@ -27,7 +27,6 @@ from apps.engine.snapshot import Snapshot, Tenant, Topology, milli
 from apps.engine.tree import Tree
 
 
-
 class Tier(IntEnum):
     """How far a topology is covered, as seen from one tenant above it."""
 

@@ -17,6 +17,7 @@ class Entry(Protocol):
 
 
 E = TypeVar("E", bound=Entry)
+FEW_TENANTS = 16  # are scored faster without numpy, and a tree has a handout for every parent
 
 
 def newest_first(entry: Entry) -> tuple[float, str]:
@@ -46,7 +47,7 @@ class Handout:
         self.fifo, generic = strategy == "fifo", strategy == "generic"
         names = [*CPU_AND_MEMORY, *sorted((+capacity).keys() - CPU_AND_MEMORY if generic else ())]
         self.resources = {name: index for index, name in enumerate(names)}
-        self.total = np.array([max(capacity[name], 1) for name in names], dtype=float)
+        self.total = [float(max(capacity[name], 1)) for name in names]
         self.available = self.total.copy()
         self.used_up = False
         self.tenants = sorted(entries)
@@ -87,13 +88,19 @@ class Handout:
     def give_back(self, tenant: str, entry: Entry) -> None:
         """From here on the entry counts against nobody."""
         self._take(tenant, {name: -amount for name, amount in entry.request.items()})
-        self.used_up = bool((self.available <= 0).any())
+        self.used_up = min(self.available) <= 0
 
     def _lowest(self) -> tuple[int, float]:
         count, divisor = len(self.tenants), self.total if self.used_up else self.available
+        if count <= FEW_TENANTS and not self.extra_tenant.size:
+            excess, cpu, memory = self.excess.tolist(), divisor[0], divisor[1]
+            floors = enumerate(self.floor.tolist())
+            few = [max(excess[i] / cpu, excess[count + i] / memory, floor) for i, floor in floors]
+            return few.index(lowest := min(few)), lowest
         scores = np.maximum(self.excess[:count] / divisor[0], self.excess[count : 2 * count] / divisor[1])
         if self.extra_tenant.size:
-            np.maximum.at(scores, self.extra_tenant, self.excess[2 * count :] / divisor[self.extra_resource])
+            extra = self.excess[2 * count :] / np.take(divisor, self.extra_resource)
+            np.maximum.at(scores, self.extra_tenant, extra)
         tenant = int(np.maximum(scores, self.floor, out=scores).argmin())
         return tenant, float(scores[tenant])
 
@@ -102,7 +109,7 @@ class Handout:
         for name, amount in request.items():
             if amount and name in self.resources:
                 self.available[self.resources[name]] -= amount
-                self.used_up |= bool(self.available[self.resources[name]] <= 0)
+                self.used_up |= self.available[self.resources[name]] <= 0
 
     def _offer(self, tenant: int, queue: deque[E], by_age: bool) -> None:
         if not queue:
