@@ -27,27 +27,27 @@ class Guarantees:
 
     def __init__(self, tenants: Iterable[Tenant]) -> None:
         self._guaranteed: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._counted: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._left: defaultdict[str, dict[str, int]] = defaultdict(dict)  # below 0 once it is passed
         for tenant in tenants:
-            amounts = {"cpu": tenant.cpu, "memory": tenant.memory, **tenant.resources}
-            self._guaranteed[tenant.name] = {name: milli(amount) for name, amount in amounts.items()}
+            self._guaranteed[tenant.name] = {name: milli(amount) for name, amount in tenant.amounts.items()}
+            self._left[tenant.name] = self._guaranteed[tenant.name].copy()
 
     def resources(self, tenant: str) -> Collection[str]:
         """Those that its guarantee names."""
         return self._guaranteed[tenant].keys()
 
     def count(self, tenant: str, amounts: Mapping[str, int]) -> None:
-        counted = self._counted[tenant]
+        left = self._left[tenant]
         for resource, amount in amounts.items():
-            counted[resource] = counted.get(resource, 0) + amount
+            left[resource] = left.get(resource, 0) - amount
 
     def excess(self, tenant: str, resource: str, request: int = 0) -> int:
         """How far beyond its guarantee the tenant would be with this request. Below 0, some is left."""
-        return self._counted[tenant].get(resource, 0) + request - self._guaranteed[tenant].get(resource, 0)
+        return request - self._left[tenant].get(resource, 0)
 
     def within(self, tenant: str, resource: str) -> int:
         """The part of what was counted that the guarantee covers."""
-        return self._counted[tenant].get(resource, 0) - max(0, self.excess(tenant, resource))
+        return self._guaranteed[tenant].get(resource, 0) + min(0, self.excess(tenant, resource))
 
     def is_under(self, tenant: str) -> bool:
         """Whether it has both CPU and memory left."""
@@ -56,8 +56,10 @@ class Guarantees:
     def covers(self, tenant: str, request: Mapping[str, int] | None = None, *, generic: bool = False) -> bool:
         """Whether all that was counted, and this request, is within the guarantee: CPU and memory, or all."""
         request = request or {}
-        resources = {*self._counted[tenant], *request} if generic else CPU_AND_MEMORY
-        return max([self.excess(tenant, name, request.get(name, 0)) for name in resources], default=0) <= 0
+        for resource in {*self._left[tenant], *request} if generic else CPU_AND_MEMORY:
+            if self.excess(tenant, resource, request.get(resource, 0)) > 0:
+                return False
+        return True
 
     def split(self, tenant: str, resource: str, counted: Sequence[int]) -> list[int]:
         """The guaranteed part of each of the amounts that were counted, in proportion to its size."""

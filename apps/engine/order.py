@@ -50,7 +50,7 @@ class Ranked(Struct, eq=False):
     caps: Caps = ()
     tier: Tier = Tier.OUTSIDE
     by_age: bool = False  # whether its owner's newer work stays ahead of it even if it runs
-    passed_at: tuple[tuple[list["Ranked"], int], ...] = ()  # a tenant's covered work, and where it began
+    passed_at: tuple[tuple[list["Ranked"], int], ...] = ()  # lists of work, and from where in each it passed
 
     @property
     def passed_by(self) -> list["Ranked"]:
@@ -114,6 +114,7 @@ class Ranking:
             running = {t.id for t in snapshot.topologies if self.placed[t.id] == t.executors}
         self.entries, self.last = _candidates(snapshot, self.tree, running, _too_large(snapshot, self.placed))
         self.own = _by_owner(self.entries)
+        self.undivided = {name: self.tree.undivided(name) for name in self.own if self.tree.children(name)}
         busy = sorted({name for owner in self.own for name in self.tree.path(owner)})
         self.below = grouped(busy, self.tree.parent)  # the tops are below None
 
@@ -135,7 +136,7 @@ class Ranking:
         queues = {child: self._queue(child, expected) for child in self.below.get(name, ())}
         tenants = [self._tenant(child) for child in queues]
         if name in self.own:
-            tenants.append(self.tree.undivided(name))
+            tenants.append(self.undivided[name])
             queues[name] = self._own_queue(tenants[-1], expected)
         merged = self._merged(queues, tenants, expected) if len(queues) > 1 else next(iter(queues.values()))
         return self._covered_first(self._tenant(name), merged, expected)
@@ -154,9 +155,10 @@ class Ranking:
 
     def _covered_first(self, tenant: Tenant, queue: list[Ranked], expected: Expectation) -> list[Ranked]:
         guarantees, covered = Guarantees([tenant]), list[Ranked]()
-        for entry in (entry for entry in queue if entry.tier != Tier.BEST_EFFORT):
+        generic = self.strategy == "generic"
+        for entry in [entry for entry in queue if not entry.topology.best_effort]:
             runs = entry.topology.id in expected.running
-            if guarantees.covers(tenant.name, entry.request, generic=self.strategy == "generic"):
+            if guarantees.covers(tenant.name, entry.request, generic=generic):
                 entry.tier = min(entry.tier, Tier.COVERED)
                 covered.append(entry)
             else:
@@ -185,16 +187,24 @@ class Ranking:
 
 
 def _in_parts(queue: list[Ranked], expected: Expectation) -> Iterator[tuple[Part, Ranked]]:
-    """A queue keeps its sequence: all ahead of an early entry are early, and all behind a late one late."""
+    """What runs keeps its sequence: all ahead of an early entry is early, and all behind a late one late."""
+    if not expected.early and not expected.late:
+        yield from (((entry.tier, USUAL), entry) for entry in queue)
+        return
     early = max((i for i, entry in enumerate(queue) if entry.topology.id in expected.early), default=-1)
     late: set[Tier] = set()
+    passers: list[Ranked] = []
     for index, entry in enumerate(queue):
         if entry.topology.id in expected.late:
             late.add(entry.tier)
+        part = entry.tier, LATE if entry.tier in late else USUAL
         if entry.tier != Tier.INSIDE and index <= early:
-            yield (Tier.COVERED, EARLY), entry
-        else:
-            yield (entry.tier, LATE if entry.tier in late else USUAL), entry
+            if entry.topology.id in expected.running:
+                part = Tier.COVERED, EARLY
+                passers.append(entry)
+            else:
+                entry.passed_at += ((passers, len(passers)),)
+        yield part, entry
 
 
 def _by_owner(entries: Iterable[Ranked]) -> dict[str, list[Ranked]]:

@@ -116,15 +116,9 @@ class Handout:
             self.floor[tenant] = np.inf
             return
         self.floor[tenant] = queue[0].topology.uptime if by_age else self.least_score[tenant]
-        for cell, amount in self._excess_with(tenant, queue[0]).items():
-            self.excess[cell] = 0 if by_age else amount
-
-    def _excess_with(self, tenant: int, entry: Entry) -> dict[int, int]:
-        """For each of the tenant's cells, how far beyond its guarantee it would be with this topology."""
-        return {
-            cell: self.guarantees.excess(self.tenants[tenant], name, entry.request.get(name, 0))
-            for name, cell in self.cells[tenant].items()
-        }
+        owner, request = self.tenants[tenant], queue[0].request
+        for name, cell in self.cells[tenant].items():
+            self.excess[cell] = 0 if by_age else self.guarantees.excess(owner, name, request.get(name, 0))
 
 
 class StormsHandout(Handout):
@@ -143,4 +137,7 @@ class StormsHandout(Handout):
         super()._offer(tenant, queue, by_age or self._reaches_guarantee(tenant, queue))
 
     def _reaches_guarantee(self, tenant: int, queue: deque[E]) -> bool:
-        return self.fifo and bool(queue) and max(self._excess_with(tenant, queue[0]).values()) >= 0
+        if not self.fifo or not queue:
+            return False
+        owner, request = self.tenants[tenant], queue[0].request
+        return any(self.guarantees.excess(owner, name, request[name]) >= 0 for name in CPU_AND_MEMORY)
