@@ -17,6 +17,7 @@ from apps.dashboard import markup, text
 from apps.engine import units
 from apps.engine.accounting import Amounts
 from apps.engine.guarantees import Guarantees
+from apps.engine.plans import OVER_LIMIT
 from apps.engine.snapshot import Tenant, milli
 from apps.engine.wording import some
 from apps.measurements.selectors.workers import overloaded_hosts, restarting_workers
@@ -93,6 +94,8 @@ def _problem(topology: Topology) -> str:
         return f"has {topology.worker_count:,} of {topology.wanted_workers:,} workers"
     if topology.state == "invalid":
         return "cannot run as it is written"
+    if getattr(topology, "code", None) == OVER_LIMIT:
+        return "is held back by a limit"
     return f"is waiting for {units.cores(topology.requested_cpu)} and {units.gib(topology.requested_memory)}"
 
 

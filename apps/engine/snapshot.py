@@ -90,6 +90,11 @@ class Limit(Record, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         self._round("cpu", "memory", "resources")
 
+    @classmethod
+    def of(cls, amounts: dict[str, float]) -> "Limit":
+        others = {name: most for name, most in amounts.items() if name not in ("cpu", "memory")}
+        return cls(amounts.get("cpu"), amounts.get("memory"), others)
+
     @property
     def amounts(self) -> dict[str, float]:
         """By resource, for those that it caps."""

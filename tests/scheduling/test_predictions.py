@@ -28,7 +28,7 @@ from apps.scheduling.services.changes import approve, commit
 from apps.scheduling.services.rounds import run_round
 from tests.engine import clusters
 from tests.support.builders import topology as topology_of
-from tests.support.worlds import WORLDS, Troubled
+from tests.support.worlds import WORLDS, Troubled, some_limit, some_parent
 
 ADMIN = Account(username="root", role="admin")
 SEEDS = st.integers(0, 2**32)
@@ -89,6 +89,17 @@ def random_change(random, cluster):
                 "memory": 50000,
             },
             {"op": "remove_guarantee", "tenant": "ana"},
+            {
+                "op": "set_guarantee",
+                "tenant": random.choice(["ana", "bo", "cy"]),
+                "parent": some_parent(random),
+            },
+            {
+                "op": "set_guarantee",
+                "tenant": random.choice(["ana", "cy", "eng"]),
+                "limit": some_limit(random),
+            },
+            {"op": "set_settings", "default_limit": some_limit(random)},
             {"op": "submit", "topology": topology | {"id": f"late{random.random()}", "uptime": 0}},
             {
                 "op": "edit_topology",
@@ -188,6 +199,8 @@ def test_previews_are_what_rounds_do_and_the_record_is_what_changed(mode, seed, 
     document = clusters.cluster(random, "multitenant" if pooled else "resource-aware")
     world = WORLDS[mode](parse_snapshot(document), ADMIN)
     world.settle()
+    if seed % 2:
+        world.nest(random)
     if not world.cluster.storm_schedules:
         set_share(cluster=world.cluster, share=random.choice([1, 1, 0, 0.2]), actor="test")
 

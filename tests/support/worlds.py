@@ -11,10 +11,10 @@ from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.lifecycle import create_cluster, create_sandbox
 from apps.clusters.services.wakeups import request_round
 from apps.clusters.store.locking import locked
-from apps.engine.changes import Kill, RemoveSupervisor, Submit
+from apps.engine.changes import Kill, RemoveSupervisor, SetGuarantee, SetSettings, Submit
 from apps.engine.editing import apply_changes
 from apps.engine.planner import plan
-from apps.engine.snapshot import Worker
+from apps.engine.snapshot import Limit, Worker
 from apps.scheduling.services.changes import commit
 from apps.scheduling.services.rounds import run_round
 from apps.storm.observe.mappings import set_mappings
@@ -43,6 +43,14 @@ class World:
 
     def edit(self, changes, **expected):
         commit(self.admin, cluster=self.cluster, changes=changes, **expected)
+
+    def nest(self, random):
+        """Puts the tenants in a tree under eng, with some limits."""
+        tree = [SetGuarantee("eng", random.choice([0, 800, 3000]), 16384)]
+        tree += [SetGuarantee("ana", parent="eng"), SetGuarantee("bo", parent=some_parent(random))]
+        tree += [SetGuarantee("cy", parent="eng", limit=Limit(cpu=random.choice([300, 800])))]
+        self.edit([*tree, SetSettings(default_limit=Limit(memory=random.choice([2048, 50000])))])
+        self.settle()
 
     def suffer(self, change):
         """What happens to a cluster without our doing: a kill, a submission or a lost supervisor."""
@@ -217,6 +225,14 @@ class Observed(ScheduledByStorm):
 
 
 WORLDS = {Mode.SANDBOX: Sandbox, Mode.OBSERVED: Observed, Mode.SHADOW: Shadow, Mode.MANAGED: Managed}
+
+
+def some_parent(random):
+    return random.choice([None, "eng", "ana"])
+
+
+def some_limit(random):
+    return random.choice([None, {}, {"cpu": 400}, {"cpu": 1600, "memory": 4096}, {"resources": {"gpu": 2}}])
 
 
 def _slot(worker):

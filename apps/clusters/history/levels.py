@@ -85,15 +85,20 @@ def tenant_levels(
     tree: Tree,
     owned: Mapping[str, list[TopologyRow]],
     never_fit: Collection[str],
+    limited: Collection[str],
 ) -> dict[str, Levels]:
-    """Of the tenants in `owned`. `never_fit` are the ids of topologies that the cluster could never hold."""
+    """Of those in `owned`. `never_fit` and `limited` are the ids of topologies that wait for those causes."""
     could_run = {
         name: [row for row in own if row.state == "running" or could_start(row, never_fit)]
         for name, own in owned.items()
     }
+    # A guarantee promises nothing to best-effort work, or to what a limit holds back.
+    owed = {
+        name: [row for row in own if not row.best_effort and row.key not in limited]
+        for name, own in could_run.items()
+    }
     claims = {}
-    for name, own in could_run.items():
-        ordinary = [row for row in own if not row.best_effort]  # a guarantee promises nothing to the rest
+    for name, ordinary in owed.items():
         claims[name] = (
             sum(milli(row.requested_cpu) for row in ordinary),
             sum(milli(row.requested_memory) for row in ordinary),
@@ -101,14 +106,18 @@ def tenant_levels(
     guarantees = Guarantees(own_shares(tree, claims))
     for name, (cpu, memory) in claims.items():
         guarantees.count(name, {"cpu": cpu, "memory": memory})
-    return {t.name: _delivery(t, could_run[t.name], guarantees) for t in tenants if t.name in owned}
+    return {
+        t.name: _delivery(t, could_run[t.name], owed[t.name], guarantees) for t in tenants if t.name in owned
+    }
 
 
-def _delivery(tenant: TenantRow, could_run: list[TopologyRow], guarantees: Guarantees) -> Levels:
+def _delivery(
+    tenant: TenantRow, could_run: list[TopologyRow], owed: list[TopologyRow], guarantees: Guarantees
+) -> Levels:
     levels = _demand(tenant)
     due_cpu, due_memory = guarantees.within(tenant.name, "cpu"), guarantees.within(tenant.name, "memory")
     waiting = [row for row in could_run if row.state == "pending"]
-    if all(row.best_effort for row in waiting):
+    if not any(row.state == "pending" for row in owed):
         short_of_cpu = short_of_memory = False
     elif tenant.isolated_nodes or tenant.empty_pool:
         short_of_cpu = short_of_memory = tenant.held_nodes < tenant.isolated_nodes

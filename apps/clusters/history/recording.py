@@ -25,7 +25,7 @@ from apps.clusters.store import deriving
 from apps.clusters.store.reading import read_rows
 from apps.clusters.store.rows import Layout, Rows, TopologyRow
 from apps.engine.accounting import Totals, account
-from apps.engine.plans import NEVER_FITS
+from apps.engine.plans import NEVER_FITS, OVER_LIMIT
 from apps.engine.snapshot import Tenant
 from apps.engine.tree import Tree
 
@@ -118,9 +118,10 @@ def _record(journal: Journal, rows: Rows, tenants: set[str], totals: Totals) -> 
         key: (state, code) for key, state, code in pending.values_list("topology__key", "state", "code")
     }
     never_fit = {key for key, (_, code) in outcomes.items() if code == NEVER_FITS}
+    limited = {key for key, (_, code) in outcomes.items() if code == OVER_LIMIT}
     tree = tree_of(rows.tenants.values())
     tenants = _affected(tree, tenants)
-    wanted = _levels(rows, tree, tenants, never_fit)
+    wanted = _levels(rows, tree, tenants, never_fit, limited)
     wanted[CLUSTER] = cluster_levels(rows.tenants.values(), totals)
     journal.set_levels({"", *tenants}, wanted)
     # Every topology is pending until its first round, which is no wait.
@@ -140,7 +141,9 @@ def _affected(tree: Tree, changed: set[str]) -> set[str]:
     return above.union(*map(tree.subtree, shared))
 
 
-def _levels(rows: Rows, tree: Tree, tenants: set[str], never_fit: set[str]) -> dict[Key, Levels]:
+def _levels(
+    rows: Rows, tree: Tree, tenants: set[str], never_fit: set[str], limited: set[str]
+) -> dict[Key, Levels]:
     """Of `tenants`, among whom are the ancestors of each."""
     members = (name for top in tenants if not tree.parent(top) for name in tree.subtree(top))
     owned: dict[str, list[TopologyRow]] = {name: [] for name in members}
@@ -150,7 +153,7 @@ def _levels(rows: Rows, tree: Tree, tenants: set[str], never_fit: set[str]) -> d
         if row.worker_count and row.owner in tenants:
             named.setdefault(Key(Series.Kind.TOPOLOGY, row.owner, row.name), []).append(row)
     levels = {key: topology_levels(group) for key, group in named.items()}
-    own = tenant_levels(rows.tenants.values(), tree, owned, never_fit)
+    own = tenant_levels(rows.tenants.values(), tree, owned, never_fit, limited)
     levels |= {Key(Series.Kind.TENANT, name): own[name] for name in tenants if name in own}
     return levels | subtree_levels(tree, own, tenants)
 

@@ -8,7 +8,7 @@ from django.db.models.functions import NullIf
 
 from apps.clusters.models import Cluster, Guarantee, Supervisor, Tenant, Topology
 from apps.clusters.selectors.snapshots import storms_own_guarantees
-from apps.engine.plans import NEVER_FITS
+from apps.engine.plans import NEVER_FITS, OVER_LIMIT
 
 
 class ByCodePoint(Func):
@@ -41,7 +41,9 @@ def _while_waiting(column: str) -> Case:
 def tenants(cluster: Cluster) -> QuerySet[Tenant, Any]:
     """With `next_to_start` and `first_to_evict`: topology ids, or None."""
     own = Topology.objects.filter(cluster=cluster, owner=OuterRef("name"))
-    waiting = own.filter(~Q(outcome__code=NEVER_FITS), state="pending").order_by(*QUEUE_ORDER)
+    # One with no score is larger than a limit on its own.
+    hopeless = Q(outcome__code=NEVER_FITS) | Q(outcome__code=OVER_LIMIT, outcome__score=None)
+    waiting = own.filter(~hopeless, state="pending").order_by(*QUEUE_ORDER)
     running = own.filter(state="running").order_by(F("outcome__rank").desc(nulls_first=True), "-key")
     return cluster.tenants.annotate(
         next_to_start=Subquery(waiting.values("key")[:1]),

@@ -10,7 +10,6 @@ from apps.clusters.models.limits import stored_limit
 from apps.clusters.store.rows import SupervisorRow, TenantRow, TopologyRow, WorkerRow, whole_milliseconds
 from apps.engine import snapshot as formats
 from apps.engine.accounting import USED_CLASSES, Amounts, Ledger, TenantUse
-from apps.engine.tree import Tree
 
 UNGUARANTEED_RANK = 1e18  # above any ratio of two amounts
 
@@ -134,7 +133,7 @@ def tenant_rows(ledger: Ledger) -> list[TenantRow]:
             parent=tree.parent(use.name) or "",
             lineage="".join(name + Tenant.AFTER_ANCESTOR for name in reversed(tree.ancestors(use.name))),
             children=len(tree.children(use.name)),
-            stored_limit=stored_limit(_limit_in_effect(tree, use.name)),
+            stored_limit=stored_limit(formats.Limit.of(caps)) if (caps := tree.limit(use.name)) else None,
             limit_is_default=tree.has_default_limit(use.name),
             divided_cpu=use.divided.cpu,
             divided_memory=use.divided.memory,
@@ -142,13 +141,6 @@ def tenant_rows(ledger: Ledger) -> list[TenantRow]:
         )
         for use in ledger.tenants.values()
     ]
-
-
-def _limit_in_effect(tree: Tree, name: str) -> formats.Limit | None:
-    if not (caps := tree.limit(name)):
-        return None
-    others = {resource: most for resource, most in caps.items() if resource not in ("cpu", "memory")}
-    return formats.Limit(caps.get("cpu"), caps.get("memory"), others)
 
 
 def _sums(uses: list[TenantUse]) -> dict[str, Any]:

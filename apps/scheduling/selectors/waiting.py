@@ -34,7 +34,7 @@ class Explanation(Struct, kw_only=True):
     score: float | None = None
     strategy: str
     guarantee: Amounts
-    queued: Amounts  # what its tenant asks for, up to and including this topology
+    queued: Amounts  # this topology's request, and those ahead of it that count against the guarantee
     obstacle: Obstacle | None = None
     neighbours: list[Place] = []
 
@@ -61,6 +61,8 @@ def explain(*, cluster: Cluster, topology: Topology) -> Explanation:
         explanation.code, explanation.reason = outcome.code or None, outcome.reason or None
         explanation.obstacle = msgspec.convert(outcome.obstacle, Obstacle) if outcome.obstacle else None
     earlier = outcomes.filter(Q(**{f"topology__{column}": owner}), rank__lt=outcome.rank, score__isnull=False)
+    if not cluster.traits.polled:  # only Storm counts what does not run
+        earlier = earlier.filter(state="running")
     requests = earlier.values_list("topology__requested_cpu", "topology__requested_memory")
     explanation.queued = Amounts.total([topology.requested, *(Amounts(*request) for request in requests)])
     near = outcomes.filter(rank__range=(outcome.rank - NEIGHBOURS, outcome.rank + NEIGHBOURS)).order_by(

@@ -19,6 +19,8 @@ Kind = Literal[
     "repack",
     "priority",
     "guarantee",
+    "divide",
+    "limit",
     "max_heap",
     "best_effort",
     "isolated_nodes",
@@ -86,6 +88,9 @@ class WaitingTopology:
             return "slots"
         causes = (c.cause for c in self.obstacle.causes if c.most_free is not None or c.cause == "slots")
         return next(iter(self.obstacle.shortfall), None) or next(causes, "cpu")
+
+    def runs(self, topology: Topology) -> bool:
+        return self.baseline.topologies[topology.id].state == "running"
 
     def edit(self, summary: str, **fields: object) -> Proposal:
         return summary, [replace(ops.EditTopology(self.topology.id), **fields)]

@@ -1,21 +1,14 @@
 """Candidates that give a topology a better claim to the room that there is."""
 
-import math
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from apps.engine import changes as ops
-from apps.engine.charges import total_of
-from apps.engine.snapshot import MAX_AMOUNT
-from apps.engine.units import amount
 from apps.engine.wording import counted
 from apps.scheduling.analysis.remedies.candidates import (
     Candidate,
     Proposal,
     WaitingTopology,
     one_size,
-    requests_of,
 )
 
 
@@ -36,46 +29,6 @@ def change_priority(waiting: WaitingTopology) -> Iterator[Candidate]:
         )
 
     yield Candidate("priority", len(values), propose, reorders=True)
-
-
-def raise_guarantee(waiting: WaitingTopology) -> Iterator[Candidate]:
-    """The order goes by the resource that a tenant is shortest of, as a share of the cluster.
-
-    So each size guarantees the queue up to this topology, plus or minus the same share of every resource.
-    """
-    if waiting.slots_only:
-        return
-    tenant = waiting.tenant
-    capacity = {name: total / 1000 for name, total in total_of(waiting.snapshot.supervisors).items()}
-    has = {"cpu": tenant.cpu, "memory": tenant.memory} | tenant.resources
-    reserved = {name: has.get(name, 0) - own for name, own in waiting.standing(tenant.name).amounts.items()}
-    wants = requests_of(
-        [t for t in waiting.ahead if not t.best_effort or waiting.topology.best_effort] + [waiting.topology]
-    )
-    generic = waiting.snapshot.settings.priority_strategy == "generic"
-    steps = {
-        "cpu": 100 if capacity["cpu"] > 2000 else 10,
-        "memory": 1024 if capacity["memory"] > 20480 else 128,
-    }
-    steps |= dict.fromkeys(sorted(capacity.keys() - steps.keys()) if generic else (), 1)
-    sizes = max(1, *(math.ceil(capacity[name] / step) for name, step in steps.items()))
-
-    def propose(size: int) -> Proposal:
-        raised = {}
-        for name, step in steps.items():
-            level = wants[name] + (size / sizes - 1) * capacity[name]
-            value = min(math.ceil(round(level / step, 6)) * step, capacity[name], MAX_AMOUNT)
-            if value > has.get(name, 0):
-                raised[name] = value - reserved.get(name, 0)
-        figures = " and ".join(amount(name, value) for name, value in raised.items())
-        change = replace(
-            ops.SetGuarantee(tenant.name), **{n: v for n, v in raised.items() if n in ("cpu", "memory")}
-        )
-        if others := {name: value for name, value in raised.items() if name not in ("cpu", "memory")}:
-            change.resources = tenant.resources | others
-        return f"Raise {tenant.name}'s guarantee to {figures}", [change]
-
-    yield Candidate("guarantee", 2 * sizes + 1, propose, reorders=True)
 
 
 def grow_pool(waiting: WaitingTopology) -> Iterator[Candidate]:

@@ -17,13 +17,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from msgspec import structs
 
 from apps.engine.changes import Change, SetSettings
-from apps.engine.order import rank
+from apps.engine.order import Tier, rank
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.effects import Effects
 from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.analysis.progress import Step
-from apps.scheduling.analysis.remedies import demand, entitlement, repack, supply
+from apps.scheduling.analysis.remedies import demand, entitlement, guarantees, limits, repack, supply
 from apps.scheduling.analysis.remedies.candidates import Candidate, Kind, WaitingTopology
 from apps.scheduling.sizing.advice import Resizing
 
@@ -35,7 +35,9 @@ REMEDIES: tuple[Callable[[WaitingTopology], Iterator[Candidate]], ...] = (
     repack.repack,
     demand.right_size_own_topologies,
     entitlement.change_priority,
-    entitlement.raise_guarantee,
+    limits.raise_limits,
+    guarantees.take_from_siblings,
+    guarantees.raise_guarantee,
     entitlement.grow_pool,
     entitlement.switch_best_effort,
     demand.raise_isolated_nodes,
@@ -92,9 +94,8 @@ def next_size(failed: int, worked: int, guess: int | None) -> int:
 class _Search:
     def __init__(self, forecaster: Forecaster, waiting: WaitingTopology) -> None:
         self.forecaster, self.waiting = forecaster, waiting
-        order = waiting.baseline.order
-        # Who is ahead of the topology nearly decides whether it starts, and costs far less than a plan.
-        self.starts_when_behind = {frozenset(order[: order.index(waiting.topology.id)]): False}
+        # Its tier and who is ahead of it nearly decide whether it starts, and cost far less than a plan.
+        self.starts_when_behind = {self._ahead(waiting.snapshot): False}
 
     def smallest_remedy(
         self, candidate: Candidate, seconds: float, progress: Step[Remedy]
@@ -124,9 +125,11 @@ class _Search:
             self.starts_when_behind[ahead] = self._prove(candidate, size, proven)
         return self.starts_when_behind[ahead]
 
-    def _ahead(self, snapshot: Snapshot) -> frozenset[str]:
-        order = [entry.topology.id for entry in rank(snapshot)]
-        return frozenset(order[: order.index(self.waiting.topology.id)])
+    def _ahead(self, snapshot: Snapshot) -> tuple[Tier, frozenset[str]]:
+        order = rank(snapshot)
+        keys = [entry.topology.id for entry in order]
+        place = keys.index(self.waiting.topology.id)
+        return order[place].tier, frozenset(keys[:place])
 
     def _prove(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
         summary, changes = candidate.propose(size)

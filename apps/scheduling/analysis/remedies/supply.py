@@ -24,6 +24,8 @@ from apps.scheduling.analysis.remedies.candidates import (
 
 def open_hosts(waiting: WaitingTopology) -> Iterator[Candidate]:
     """The roomiest first: of what the topology lacks, or else in slots. Drains come after blacklistings."""
+    if waiting.obstacle.limit:  # more room does not lift a limit
+        return
     snapshot, scarce = waiting.snapshot, waiting.scarce
     blacklisted, closed = set(snapshot.blacklist), {*snapshot.blacklist, *snapshot.draining}
     room: dict[str, float] = {}
@@ -41,6 +43,8 @@ def open_hosts(waiting: WaitingTopology) -> Iterator[Candidate]:
 
 def add_supervisors(waiting: WaitingTopology) -> Iterator[Candidate]:
     """Of the commonest shapes that can hold its executors."""
+    if waiting.obstacle.limit:
+        return
     shapes: dict[object, list[Supervisor]] = {}
     for s in sorted(waiting.snapshot.supervisors, key=lambda s: s.id):
         shape = (s.cpu, s.memory, len(s.ports), *sorted(s.resources.items()))
