@@ -37,7 +37,13 @@ def document(name: str, *, nested: bool) -> dict[str, Any]:
         {"id": f"n{n}", "host": f"n{n}", "ports": list(range(6700, 6720)), "cpu": 3200, "memory": 65536}
         for n in range(100)
     ]
-    return {"format": 1, "name": name, "tenants": tenants, "topologies": topologies, "supervisors": supervisors}
+    return {
+        "format": 1,
+        "name": name,
+        "tenants": tenants,
+        "topologies": topologies,
+        "supervisors": supervisors,
+    }
 
 
 def measured(action: Callable[[], object]) -> tuple[float, int]:

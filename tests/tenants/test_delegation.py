@@ -1,6 +1,7 @@
 """The manager of a parent divides its guarantee, and can do nothing else."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.accounts.models import Account
 from apps.accounts.permissions import manages
@@ -77,3 +78,15 @@ def test_where_too_much_is_promised_a_manager_can_only_lower(cluster, api):
     manager = api("viewer", manages="eng")
     assert manager.put(C + "tenants/ana/guarantee/", {"cpu": 300}).status_code == 200
     assert manager.put(C + "tenants/ana/guarantee/", {"cpu": 301}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("rows", "status"),
+    [("ana,700,2048,eng\nbo,100,2048,eng", 200), ("ana,700,2048,eng", 403), ("cy,0,0,eng", 403)],
+)
+def test_an_import_is_judged_like_any_other_change(cluster, api, rows, status):
+    file = SimpleUploadedFile("teams.csv", f"tenant,cpu (%),memory (MB),parent\n{rows}".encode())
+    body = {"cluster": "east", "files": [file]}
+    answer = api("viewer", manages="eng").post("/api/v1/imports/", body, format="multipart")
+    assert answer.status_code == status, answer.content
+    assert cluster.guarantees.get(tenant="ana").cpu == (700 if status == 200 else 400)

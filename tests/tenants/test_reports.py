@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from apps.engine.validation import InputError
 from apps.reports.selectors.conditions import conditions
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
+from apps.reports.services.upkeep import tidy_history
 from tests.support.builders import tenant, topology
 from tests.support.history import START, Story, guarantee, kill, submit
 from tests.support.trees import org
@@ -73,6 +74,14 @@ def test_each_level_adds_up_to_the_one_above_however_tenants_move(seed):
             whole = total(report, column, group_by="subtree", tenant=name)
             assert total(report, column, under=name) == pytest.approx(whole, abs=1e-4)
     assert {name: total(CHARGEBACK, "core_hours", under=name) for name in names} == used
+
+
+def test_rolling_old_steps_up_keeps_a_subtrees_bill():
+    story = Story.sandbox(org()).wait(minutes=3).do(move("ana", "cy")).wait(minutes=4).do(move("ana", None))
+    before = hours(story.wait(days=40), group_by="subtree")
+    tidy_history(story.now)
+    assert hours(story, group_by="subtree") == before
+    assert [before[name][0] for name in ("eng", "cy")] == [0.4, 0.533333]
 
 
 def test_a_subtree_is_not_split_by_topology():

@@ -1,5 +1,7 @@
 """What we decide about a cluster. It is keyed by name, and a poll never touches it."""
 
+from operator import itemgetter
+
 from django.db import models
 from django.utils import timezone
 
@@ -35,6 +37,13 @@ class Guarantee(Guarded, GuaranteeValues):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "tenant"], name="one_guarantee_per_tenant")]
+
+
+def tenants_in(guarantees: models.QuerySet[Guarantee]) -> list[formats.Tenant]:
+    """By name. It makes no model instances, which with thousands of rows take most of the time."""
+    columns = ("tenant", "cpu", "memory", "resources", "isolated_nodes", "empty_pool", "parent", "limit")
+    rows = sorted(guarantees.values_list(*columns), key=itemgetter(0))
+    return [formats.Tenant(*row[:6], row[6] or None, limit_of(row[7])) for row in rows]
 
 
 class GuaranteeVersion(GuaranteeValues):

@@ -108,9 +108,9 @@ def worker_rows(
 def tenant_rows(ledger: Ledger) -> list[TenantRow]:
     tree = ledger.tree
     below: dict[str, list[TenantUse]] = {}
-    for use in ledger.tenants.values():
-        for ancestor in tree.ancestors(use.name):
-            below.setdefault(ancestor, []).append(use)
+    for owner in {use.topology.owner for use in ledger.topologies.values()}:
+        for ancestor in tree.ancestors(owner):
+            below.setdefault(ancestor, []).append(ledger.tenants[owner])
     return [
         TenantRow(
             name=use.name,
@@ -119,9 +119,9 @@ def tenant_rows(ledger: Ledger) -> list[TenantRow]:
             isolated_nodes=use.isolated_nodes,
             empty_pool=use.empty_pool,
             held_nodes=use.held_nodes,
-            cpu_utilization=use.utilization.cpu,
-            memory_utilization=use.utilization.memory,
-            average_utilization=use.utilization.average,
+            cpu_utilization=(utilization := use.utilization).cpu,
+            memory_utilization=utilization.memory,
+            average_utilization=utilization.average,
             utilization_rank=_utilization_rank(use),
             running=use.running,
             pending=use.pending,

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from apps.clusters.models import Cluster, Guarantee, GuaranteeVersion
 from apps.clusters.models.limits import limit_of
-from apps.clusters.models.policy import GuaranteeValues
+from apps.clusters.models.policy import GuaranteeValues, tenants_in
 from apps.clusters.selectors import lists
 from apps.engine.changes import Change, SetGuarantee, tenants_named
 from apps.engine.snapshot import Limit, Tenant, milli
@@ -51,7 +51,7 @@ def warnings(*, cluster: Cluster) -> list[str]:
 
 def warnings_by_kind(*, cluster: Cluster) -> Warnings:
     """About our guarantees, even where Storm's own are the ones in effect."""
-    ours = [guarantee.as_tenant() for guarantee in cluster.guarantees.all()]
+    ours = tenants_in(cluster.guarantees.all())
     if cluster.scheduler == "multitenant":
         return Warnings(beyond_supervisors(ours, cluster.totals.supervisors), [])
     return Warnings(_oversold(cluster, ours), tree_warnings(ours))
@@ -62,7 +62,7 @@ def warnings_about(*, cluster: Cluster, tenant: str) -> list[str]:
     if cluster.scheduler == "multitenant":
         return []
     family = cluster.guarantees.filter(Q(tenant=tenant) | Q(parent=tenant))
-    return tree_warnings([row.as_tenant() for row in family])
+    return tree_warnings(tenants_in(family))
 
 
 def _oversold(cluster: Cluster, ours: list[Tenant]) -> list[str]:
