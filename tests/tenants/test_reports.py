@@ -3,14 +3,18 @@
 from random import Random
 
 import pytest
+import time_machine
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from apps.clusters.history.recording import is_behind
 from apps.engine.validation import InputError
 from apps.reports.selectors.conditions import conditions
 from apps.reports.selectors.reports import CHARGEBACK, DELIVERY, UTILIZATION
 from apps.reports.services.upkeep import tidy_history
 from tests.support.builders import tenant, topology
 from tests.support.history import START, Story, guarantee, kill, submit
+from tests.support.nimbus import FakeNimbus
 from tests.support.trees import org
 
 pytestmark = pytest.mark.django_db
@@ -82,6 +86,21 @@ def test_rolling_old_steps_up_keeps_a_subtrees_bill():
     tidy_history(story.now)
     assert hours(story, group_by="subtree") == before
     assert [before[name][0] for name in ("eng", "cy")] == [0.4, 0.533333]
+
+
+def test_a_history_that_waited_for_nimbus_catches_up_with_the_tree(api):
+    with time_machine.travel(START, tick=False) as clock:
+        nimbus = FakeNimbus(org())
+        nimbus.round()
+        clock.shift(15)  # past its next call, so the history holds the edit back
+        api().put("/api/v1/clusters/east/tenants/ana/guarantee/", {"parent": "cy"})
+        assert is_behind(nimbus.cluster)
+        clock.shift(1)
+        nimbus.round()
+        assert not is_behind(nimbus.cluster)
+        clock.shift(10)
+        nimbus.round()
+        assert "ana" in hours(Story(nimbus.cluster, timezone.now()), under="cy")
 
 
 def test_a_subtree_is_not_split_by_topology():
