@@ -22,7 +22,8 @@ def test_an_admin_builds_a_tree_and_a_manager_divides_it(page, site):
     page.get_by_role("button", name="Save").click()
 
     expect(page.locator("#tenants .branch")).to_have_text(["eng 2 children", "ana", "bo"])
-    expect(page.locator("#tenants-cpu .ytick")).to_have_text(["eng", "eng / ana", "eng / bo"])
+    expect(page.locator("#tenants-cpu .ytick")).to_have_count(3)
+    expect(page.locator("#tenants-cpu tbody th")).to_have_text(["eng", "eng / ana", "eng / bo"])
 
     site.passwords["lead"] = site.product.manage("account", "lead", "--manages", "eng")
     page.context.clear_cookies()
