@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, Mapping, Reservation, TrafficWeights
 from apps.clusters.models.limits import limit_of
+from apps.clusters.models.policy import tenants_in
 from apps.clusters.selectors.moves import with_moves
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
@@ -64,7 +65,7 @@ def read_policy(cluster: Cluster) -> Policy:
     policy = Policy(
         mode=cluster.mode,
         settings=_settings(cluster),
-        guarantees=sorted((g.as_tenant() for g in cluster.guarantees.all()), key=lambda tenant: tenant.name),
+        guarantees=tenants_in(cluster.guarantees.all()),
         closed=dict(sorted(cluster.closed_hosts.values_list("host", "kind"))),
         overrides={
             row["topology_name"]: {k: v for k, v in row.items() if v is not None and k != "topology_name"}

@@ -61,7 +61,7 @@ def explain(*, cluster: Cluster, topology: Topology) -> Explanation:
         explanation.code, explanation.reason = outcome.code or None, outcome.reason or None
         explanation.obstacle = msgspec.convert(outcome.obstacle, Obstacle) if outcome.obstacle else None
     earlier = outcomes.filter(Q(**{f"topology__{column}": owner}), rank__lt=outcome.rank, score__isnull=False)
-    if not cluster.traits.polled:  # only Storm counts what does not run
+    if not cluster.traits.estimates_storm:  # only Storm counts what does not run
         earlier = earlier.filter(state="running")
     requests = earlier.values_list("topology__requested_cpu", "topology__requested_memory")
     explanation.queued = Amounts.total([topology.requested, *(Amounts(*request) for request in requests)])

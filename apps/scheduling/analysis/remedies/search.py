@@ -17,7 +17,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from msgspec import structs
 
 from apps.engine.changes import Change, SetSettings
-from apps.engine.order import Tier, rank
+from apps.engine.order import Tier, rank, rank_as_storm
 from apps.engine.snapshot import Snapshot
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.effects import Effects
@@ -126,7 +126,7 @@ class _Search:
         return self.starts_when_behind[ahead]
 
     def _ahead(self, snapshot: Snapshot) -> tuple[Tier, frozenset[str]]:
-        order = rank(snapshot)
+        order = (rank_as_storm if self.forecaster.state.policy.traits.estimates_storm else rank)(snapshot)
         keys = [entry.topology.id for entry in order]
         place = keys.index(self.waiting.topology.id)
         return order[place].tier, frozenset(keys[:place])
