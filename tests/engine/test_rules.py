@@ -12,7 +12,7 @@ from tests.support.builders import document, node, tenant, topology, worker
 
 strategies = pytest.mark.parametrize("strategy", STRATEGIES)
 # Each needs more than a plain search: a challenger's setbacks, or a second search.
-CONTESTED = [877, 1174, 1231, 1478, 3755]
+CONTESTED = [877, 1174, 1231, 1478, 3755, 4994, 6901, 7449, 7705]
 
 
 def team(name, cores, parent=None, **fields):

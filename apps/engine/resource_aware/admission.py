@@ -85,7 +85,9 @@ class _Pass:
             limits.begin(topology)
             lost = self._put_back(topology) if topology in self.displaced else []
             new: Workers = []
-            if not limits.allows(topology):
+            if lost and (taker := limits.taker(topology)) and taker.entry in topology.entry.passed_by:
+                self._stop(topology, lost)  # that one got its share of the limit only because it stops
+            elif not limits.allows(topology):
                 limits.enforce(topology, lost_workers=bool(lost))
             elif topology in cluster.incomplete:
                 new = self._complete(topology, lost)

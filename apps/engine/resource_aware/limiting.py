@@ -63,13 +63,17 @@ class LimitTurns:
     def allows(self, topology: PlannedTopology) -> bool:
         return not self.earlier.breach(topology)
 
+    def taker(self, topology: PlannedTopology) -> PlannedTopology | None:
+        """Who took its share of a limit in this round. None if it would pass the limit anyway."""
+        breach = self.earlier.breach(topology)
+        return self.grown.get(breach.tenant) if breach and not self.unchanged.breach(topology) else None
+
     def enforce(self, topology: PlannedTopology, *, lost_workers: bool) -> None:
         """For one that may not run whole. If it was degraded, it keeps its workers while they are allowed."""
         cluster, workers = self.cluster, self.cluster.workers[topology]
         breach = self.earlier.breach(topology)
         if breach and (lost_workers or (not self.hold and self.earlier.breach(topology, workers))):
-            taker = None if self.unchanged.breach(topology) else self.grown.get(breach.tenant)
-            cluster.capped[topology] = breach, taker
+            cluster.capped[topology] = breach, self.taker(topology)
             cluster.evicted.pop(topology, None)
             cluster.assign(topology, [], complete=False)
 

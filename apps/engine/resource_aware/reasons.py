@@ -112,22 +112,30 @@ def _obstacle(room: Room, missing: Counts) -> Obstacle:
 
 
 def evictions(cluster: Placement) -> list[Eviction]:
-    results = []
-    for topology in cluster.order:
-        if not cluster.found[topology] or cluster.workers[topology]:
-            continue
-        if topology in cluster.capped:
-            breach, taker = cluster.capped[topology]
-            reason = wording.capped(breach, taker and taker.spec, len(cluster.found[topology]))
-            results.append(Eviction(topology.spec.id, taker and taker.spec.id, OVER_LIMIT, reason))
-        elif topology in cluster.evicted:
-            supervisor, taker = cluster.evicted[topology]
-            if taker and not cluster.workers[taker]:  # it lost that room in turn
-                taker = cluster.claimed[supervisor]
-            host, workers = cluster.table.specs[supervisor].host, len(cluster.found[topology])
-            if taker is None:
-                results.append(Eviction(topology.spec.id, None, "revoked", wording.revoked(host, workers)))
-            else:
-                reason = wording.displaced(taker.spec, taker.rank, topology.rank, host, workers)
-                results.append(Eviction(topology.spec.id, taker.spec.id, "displaced", reason))
-    return results
+    stopped = (t for t in cluster.order if cluster.found[t] and not cluster.workers[t])
+    return [_eviction(cluster, t) for t in stopped if t in cluster.capped or t in cluster.evicted]
+
+
+def _eviction(cluster: Placement, topology: PlannedTopology) -> Eviction:
+    key, workers = topology.spec.id, len(cluster.found[topology])
+    breach, capper = cluster.capped.get(topology, (None, None))
+    supervisor, taker = (0, capper) if breach else cluster.evicted[topology]
+    if taker and not cluster.workers[taker] and (heir := _heir(cluster, topology)):
+        breach, (supervisor, taker) = None, heir
+    if breach:
+        reason = wording.capped(breach, taker.spec if taker else None, workers)
+        return Eviction(key, taker.spec.id if taker else None, OVER_LIMIT, reason)
+    host = cluster.table.specs[supervisor].host
+    if taker is None:
+        return Eviction(key, None, "revoked", wording.revoked(host, workers))
+    reason = wording.displaced(taker.spec, taker.rank, topology.rank, host, workers)
+    return Eviction(key, taker.spec.id, "displaced", reason)
+
+
+def _heir(cluster: Placement, topology: PlannedTopology) -> tuple[int, PlannedTopology] | None:
+    """An earlier topology that now has its room, and where. For when the one that took it lost it in turn."""
+    supervisors = {worker.supervisor for worker in cluster.found[topology]}
+    for other in reversed(cluster.order[: topology.rank]):
+        if shared := supervisors & {w.supervisor for w in cluster.workers[other] if not w.origin}:
+            return min(shared), other
+    return None

@@ -42,7 +42,13 @@ def plan_by_rules(snapshot: Snapshot) -> Plan:
         if not search.contested or not (missing(plan.workers, workers) or missing(workers, plan.workers)):
             break
         settled, workers = [*settled, search.order], plan.workers
-    return plan
+    if not settled or not missing(snapshot.workers, plan.workers):
+        return plan
+    # What an earlier search stopped, it may have stopped for a topology that does not run after all.
+    direct = plan_resources(snapshot, search.order)
+    stops = [len(missing(snapshot.workers, result.workers)) for result in (direct, plan)]
+    better = direct.running == plan.running and stops[0] < stops[1]
+    return direct if better and not any(challengers(snapshot, search.order, direct, set())) else plan
 
 
 class _Search:
