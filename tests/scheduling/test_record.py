@@ -17,10 +17,10 @@ from apps.engine.changes import (
     SetSettings,
     Submit,
 )
-from apps.engine.snapshot import Component
+from apps.engine.snapshot import Component, Limit
 from apps.scheduling.models import Event
 from apps.scheduling.selectors.history import timeline
-from apps.scheduling.selectors.previews import held_back
+from apps.scheduling.selectors.previews import held_back, preview
 from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.changes import approve
 from apps.scheduling.services.rounds import run_round
@@ -220,6 +220,16 @@ def test_a_revocation_on_hold_is_not_blamed_on_an_edit_that_waits(sandbox):
     set_loans(cluster=cluster, loans={})
     run_round(cluster.pk)
     assert only("revoked").cause == "revocable capacity changed"
+
+
+def test_a_lowered_limit_previews_its_victim_and_is_the_cause_of_the_eviction(cluster):
+    lower = [SetGuarantee("ana", limit=Limit(cpu=600))]
+    assert preview(cluster=cluster, changes=lower).evicted == ["second"]
+    edit(cluster=cluster, changes=lower, actor="ada")
+    run_round(cluster.pk)
+    event = only("evicted")
+    assert (event.code, event.for_topology, event.cause) == ("over_limit", "", "set guarantee ana by ada")
+    assert "uses 4 cores of ana's limit of 6 cores" in event.reason
 
 
 def test_a_long_hold_does_not_keep_every_change_of_a_loan(cluster):

@@ -32,6 +32,13 @@ def test_the_least_guarantee_and_the_fewest_supervisors_each_with_their_victims(
     assert preview(cluster=cluster, changes=[SetGuarantee("bo", cpu=200)]).started == []
 
 
+def test_a_priority_that_takes_the_room_of_inside_work_of_its_own(sandbox):
+    own = [topology("small", priority=5, executors=2, uptime=9), topology("wide", executors=8)]
+    cluster = sandbox(contended(topologies=own, workers=[worker("small", "n1", s=2)]))
+    remedy = found(cluster, "wide")["priority"]
+    assert (remedy.summary, remedy.evicted) == ("Change its priority from 29 to 4", ["small"])
+
+
 def test_passing_or_stopping_another_of_the_same_tenant(sandbox):
     own = [
         topology("first", priority=2, uptime=9),

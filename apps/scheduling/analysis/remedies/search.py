@@ -125,11 +125,12 @@ class _Search:
             self.starts_when_behind[ahead] = self._prove(candidate, size, proven)
         return self.starts_when_behind[ahead]
 
-    def _ahead(self, snapshot: Snapshot) -> tuple[Tier, frozenset[str]]:
+    def _ahead(self, snapshot: Snapshot) -> tuple[Tier, frozenset[str], frozenset[str]]:
         order = (rank_as_storm if self.forecaster.state.policy.traits.estimates_storm else rank)(snapshot)
         keys = [entry.topology.id for entry in order]
         place = keys.index(self.waiting.topology.id)
-        return order[place].tier, frozenset(keys[:place])
+        passers = frozenset(entry.topology.id for entry in order[place].passed_by)
+        return order[place].tier, frozenset(keys[:place]), passers
 
     def _prove(self, candidate: Candidate, size: int, proven: dict[int, Remedy]) -> bool:
         summary, changes = candidate.propose(size)
