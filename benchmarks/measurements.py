@@ -27,7 +27,7 @@ from benchmarks.load.measures import Measures, p95
 from benchmarks.rig.product import SETUPS, Product
 
 CORES, GIGABYTES, PAGE_SECONDS = 0.2, 1, 0.2
-DAYS, MINUTES_A_STEP, PAGE_REPEATS = 30, 5, 10
+DAYS, MINUTES_A_STEP, PAGE_REPEATS, IDLE_SECONDS = 30, 5, 6, 5
 Json = dict[str, Any]
 
 
@@ -88,10 +88,11 @@ def cores_to_store(product: Product, cluster: Any, snapshot: Snapshot) -> tuple[
     client, now = product.client(f"/api/v1/clusters/{cluster.name}/", headers=headers), datetime.now(UTC)
     # With its lease held, the server's own task cannot roll up in the midst of the requests.
     held = hold_roll_up(cluster)
-    before = cpu_seconds(product)
+    idle = idle_share(product)
+    before, started = cpu_seconds(product), time.monotonic()
     for body in batches(snapshot, now):
         assert client.post("measurements/", json=body).raise_for_status().json()["ignored"] == 0
-    requests = cpu_seconds(product) - before
+    requests = cpu_seconds(product) - before - idle * (time.monotonic() - started)
     earlier = [batches(snapshot, now - timedelta(minutes=n)) for n in range(1, MINUTES_A_STEP)]
     for minute in earlier:
         samples = [sample for body in minute for sample in parse_batch(body, now)]
@@ -99,10 +100,17 @@ def cores_to_store(product: Product, cluster: Any, snapshot: Snapshot) -> tuple[
     cluster.arrivals.update(due_at=now + timedelta(hours=1))
     held.update(lease=None)
     fill_days(cluster, now)
-    before = cpu_seconds(product) + time.process_time()
+    before, started = cpu_seconds(product) + time.process_time(), time.monotonic()
     roll_up_due(now + timedelta(hours=1))
-    rolling = cpu_seconds(product) + time.process_time() - before
+    rolling = cpu_seconds(product) + time.process_time() - before - idle * (time.monotonic() - started)
     return requests / 60, rolling / (60 * MINUTES_A_STEP)
+
+
+def idle_share(product: Product) -> float:
+    """Of a core: what the product uses anyway."""
+    before = cpu_seconds(product)
+    time.sleep(IDLE_SECONDS)
+    return (cpu_seconds(product) - before) / IDLE_SECONDS
 
 
 def hold_roll_up(cluster: Any) -> Any:

@@ -58,7 +58,6 @@ class SlotReport(models.Model):
     port = models.PositiveIntegerField()
 
     load_at = models.DateTimeField(null=True)
-    load_seconds = models.FloatField(null=True)
     load_topology = models.CharField(max_length=255, null=True)  # noqa: DJ001
     cpu = models.FloatField(null=True)
     heap = models.FloatField(null=True)

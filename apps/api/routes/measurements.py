@@ -12,18 +12,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.accounts.models import Token
 from apps.api.access import ReportsOrHasRole, is_relay
 from apps.api.base import C, ClusterView, ComputedList
 from apps.api.fields import format_field
 from apps.api.parsers import BoundedBytesParser, snapshot_body
 from apps.api.schema import format_schema, json_body, range_parameters
+from apps.clusters.models import Cluster
 from apps.clusters.times import parse_range
 from apps.measurements.samples import Batch, parse_batch
 from apps.measurements.selectors import current, workers
 from apps.measurements.selectors.graphs import MeasuredGraph, read_graph
 from apps.measurements.selectors.history import MeasuredHistory, component_history, history
 from apps.measurements.selectors.scopes import scope_of
-from apps.measurements.services.storing import Source, store_samples
+from apps.measurements.services.storing import COLUMNS_READ, Source, store_samples
 
 EXAMPLE = {
     "at": "2026-03-01T09:00:00Z",
@@ -95,6 +97,14 @@ class Measurements(ClusterView):
     permission_classes = [ReportsOrHasRole]
     parser_classes = [BoundedBytesParser]
     serializer_class = StoredSamplesSerializer
+
+    def perform_authentication(self, request: Request) -> None:
+        """Relays make most requests, so a relay's cluster is read once, and only as far as storing needs."""
+        caller: object = request.user
+        if isinstance(caller, Token) and caller.reports_only:
+            self.cluster = caller.cluster = get_object_or_404(
+                Cluster.objects.only(*COLUMNS_READ), pk=caller.cluster_id
+            )
 
     @extend_schema(
         parameters=[ScopeSerializer, *range_parameters("a week before the newest sample")],

@@ -74,11 +74,11 @@ def _context(request: PageRequest, cluster: Cluster, scope: Scope, *lists: str) 
     now = current.summed(scope.name, loads)
     hosts = {load.host for load in loads}
     whole = not scope.workers
-    slots = {(load.topology_name, load.supervisor, load.port) for load in loads}
+    slots = () if whole else {(load.topology_name, load.supervisor, load.port) for load in loads}
     restarting = [
         w for w in workers.restarting_workers(cluster) if whole or (w.topology, w.supervisor, w.port) in slots
     ]
-    overloaded = [h for h in workers.overloaded_hosts(cluster, loads if whole else None) if h.host in hosts]
+    overloaded = [h for h in workers.overloaded_hosts(cluster) if h.host in hosts]
     return {
         "cluster": cluster,
         "filters": filters,

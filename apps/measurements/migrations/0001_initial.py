@@ -65,7 +65,6 @@ class Migration(migrations.Migration):
                 ('supervisor', models.CharField(max_length=255)),
                 ('port', models.PositiveIntegerField()),
                 ('load_at', models.DateTimeField(null=True)),
-                ('load_seconds', models.FloatField(null=True)),
                 ('load_topology', models.CharField(max_length=255, null=True)),
                 ('cpu', models.FloatField(null=True)),
                 ('heap', models.FloatField(null=True)),

@@ -7,12 +7,22 @@ from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
+from django.db import connection
 
 from apps.clusters.database import batches
-from apps.clusters.models import Cluster, Topology, Worker
+from apps.clusters.models import Cluster, Topology
 from apps.engine.snapshot import Component
 
 Slot = tuple[str, int]  # a supervisor's id, and a port
+
+# In SQL, as every relayed request runs it, and the ORM takes far longer to build it than it takes to run.
+_WORKERS = """
+    SELECT s."key", w.port, t.name, t."key", w.executors, w.cpu, w.memory
+    FROM clusters_supervisor s
+    JOIN clusters_worker w ON w.supervisor_id = s.id
+    JOIN clusters_topology t ON t.id = w.topology_id
+    WHERE s.cluster_id = %s AND s."key" IN ({})
+"""
 
 
 class Assignment(NamedTuple):
@@ -30,14 +40,13 @@ class Outline(NamedTuple):
 
 
 def assignments(cluster: Cluster, supervisors: Iterable[str]) -> dict[Slot, Assignment]:
-    columns = ("supervisor__key", "port", "topology__name", "topology__key", "executors", "cpu", "memory")
-    return {
-        (supervisor, port): Assignment(*rest)
-        for keys in batches(supervisors)
-        for supervisor, port, *rest in Worker.objects.filter(
-            supervisor__cluster=cluster.pk, supervisor__key__in=keys
-        ).values_list(*columns)
-    }
+    found = {}
+    with connection.cursor() as cursor:
+        for keys in batches(supervisors):
+            cursor.execute(_WORKERS.format(", ".join(["%s"] * len(keys))), [cluster.pk, *keys])
+            for supervisor, port, name, key, executors, cpu, memory in cursor.fetchall():
+                found[supervisor, port] = Assignment(name, key, msgspec.json.decode(executors), cpu, memory)
+    return found
 
 
 def outline(cluster: Cluster, name: str) -> Outline | None:

@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import UNSET
 
 from apps.clusters.models import Cluster
-from apps.engine.snapshot import Tenant
+from apps.engine.snapshot import Tenant, rounded
 from apps.engine.tree import Tree
 from apps.measurements.selectors.workers import WorkerLoad
 
 
-@dataclass(frozen=True)
-class MeasuredLoad:
+class MeasuredLoad(NamedTuple):
     """Of some workers. What is measured is the sum over those that report, and null if none does."""
 
     name: str
@@ -34,19 +33,21 @@ class MeasuredLoad:
 
 
 def summed(name: str, workers: Sequence[WorkerLoad]) -> MeasuredLoad:
-    reporting = [worker for worker in workers if worker.at]
-    return MeasuredLoad(
-        name=name,
-        workers=len(workers),
-        reporting=len(reporting),
-        requested_cpu=_sum(worker.requested_cpu for worker in workers) or 0,
-        requested_memory=_sum(worker.requested_memory for worker in workers) or 0,
-        reporting_requested_cpu=_sum(worker.requested_cpu for worker in reporting) or 0,
-        reporting_requested_memory=_sum(worker.requested_memory for worker in reporting) or 0,
-        cpu=_sum(worker.cpu for worker in reporting),
-        heap=_sum(worker.heap for worker in reporting),
-        rss=_sum(worker.rss for worker in reporting),
-    )
+    reporting, asked_cpu, asked_memory, all_cpu, all_memory = 0, 0.0, 0.0, 0.0, 0.0
+    cpu = heap = rss = None
+    for worker in workers:
+        all_cpu += worker.requested_cpu
+        all_memory += worker.requested_memory
+        if worker.reporting:
+            reporting += 1
+            asked_cpu += worker.requested_cpu
+            asked_memory += worker.requested_memory
+            cpu = cpu if worker.cpu is None else (cpu or 0) + worker.cpu
+            heap = heap if worker.heap is None else (heap or 0) + worker.heap
+            rss = rss if worker.rss is None else (rss or 0) + worker.rss
+    requested = map(rounded, (all_cpu, all_memory, asked_cpu, asked_memory))
+    measured = (figure and rounded(figure) for figure in (cpu, heap, rss))
+    return MeasuredLoad._make((name, len(workers), reporting, *requested, *measured))
 
 
 def by_topology(workers: Iterable[WorkerLoad]) -> list[MeasuredLoad]:
@@ -78,8 +79,3 @@ def _grouped(named: Iterable[tuple[str, WorkerLoad]]) -> list[MeasuredLoad]:
     for name, worker in named:
         groups[name].append(worker)
     return [summed(name, groups[name]) for name in sorted(groups)]
-
-
-def _sum(figures: Iterable[float | None]) -> float | None:
-    known = [figure for figure in figures if figure is not None]
-    return round(sum(known), 3) if known else None

@@ -15,7 +15,7 @@ from apps.clusters.database import batches
 from apps.clusters.models import Cluster
 from apps.measurements.selectors.assignments import Slot
 
-FRESH = timedelta(minutes=5)  # after the time when the next sample was due
+FRESH = timedelta(minutes=6)  # so that samples every five minutes leave no gap
 RESTART_WINDOW = timedelta(hours=1)
 MANY_STARTS = 4  # one rebalance may start a worker twice
 SAME_START = timedelta(seconds=5)  # a start that is worked out from an uptime is this rough
@@ -31,7 +31,7 @@ class Readiness(NamedTuple):
 
 
 class WorkerLoad(NamedTuple):
-    """A worker that is assigned now. Without a fresh sample, `at` and the measured figures are None."""
+    """A worker that is assigned now. Without a fresh sample, the measured figures are None."""
 
     topology: str  # its id
     topology_name: str
@@ -41,7 +41,7 @@ class WorkerLoad(NamedTuple):
     port: int
     requested_cpu: float
     requested_memory: float
-    at: datetime | None = None
+    reporting: bool = False
     cpu: float | None = None
     heap: float | None = None
     heap_max: float | None = None
@@ -87,19 +87,12 @@ def reporting_topologies(cluster: Cluster, now: datetime | None = None) -> set[s
 
 def worker_loads(cluster: Cluster, now: datetime | None = None, **filters: object) -> list[WorkerLoad]:
     """`filters` choose among the cluster's `Worker` rows."""
-    now = now or timezone.now()
     workers = cluster.workers.filter(**filters)
-    reports = cluster.slot_reports.exclude(load_at=None)
+    reports = cluster.slot_reports.filter(load_at__gte=(now or timezone.now()) - FRESH)
     if filters:
         reports = reports.filter(supervisor__in=workers.values("supervisor__key"))
-    figures = ("load_seconds", "load_at", "cpu", "heap", "heap_max", "rss")
-    fresh = {
-        (supervisor, port, name): latest
-        for supervisor, port, name, seconds, *latest in reports.values_list(
-            "supervisor", "port", "load_topology", *figures
-        )
-        if now - latest[0] <= FRESH + timedelta(seconds=seconds)
-    }
+    latest = reports.values_list("supervisor", "port", "load_topology", "cpu", "heap", "heap_max", "rss")
+    fresh = {row[:3]: (True, *row[3:]) for row in latest}
     names = ("topology__key", "topology__name", "topology__owner", "supervisor__host", "supervisor__key")
     return [
         WorkerLoad(*row, *fresh.get((row[4], row[5], row[1]), ()))
@@ -121,15 +114,15 @@ def restarting_workers(cluster: Cluster, now: datetime | None = None) -> list[Re
     return sorted(found, key=lambda worker: -worker.starts)
 
 
-def overloaded_hosts(cluster: Cluster, loads: Iterable[WorkerLoad] | None = None) -> list[OverloadedHost]:
+def overloaded_hosts(cluster: Cluster) -> list[OverloadedHost]:
     """Hosts whose workers use nearly all of a resource, and more of it than they asked for. Worst first."""
     by_host = defaultdict(list)
-    for load in _near_capacity(cluster) if loads is None else loads:
+    for load in _near_capacity(cluster):
         by_host[load.host].append(load)
     found = []
     capacities = cluster.supervisors.values_list("host").annotate(Sum("cpu"), Sum("memory")).order_by("host")
-    for host, cpu, memory in capacities if by_host else ():
-        workers = by_host.get(host, ())
+    for host, cpu, memory in (row for some in batches(by_host) for row in capacities.filter(host__in=some)):
+        workers = by_host[host]
         resident = sum(w.rss or w.heap or 0 for w in workers)
         for resource, capacity, requested, measured in (
             ("cpu", cpu, sum(w.requested_cpu for w in workers), sum(w.cpu or 0 for w in workers)),

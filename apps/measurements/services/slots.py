@@ -15,11 +15,10 @@ YOUNG = timedelta(minutes=15)  # an older worker's start has been noted
 # In SQL, as the ORM has no conditional upsert: of two requests at once, the newer sample must win.
 _LOAD = """
     INSERT INTO measurements_slotreport AS kept
-        (cluster_id, supervisor, port, load_at, load_seconds, load_topology, cpu, heap, heap_max, rss)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)
+        (cluster_id, supervisor, port, load_at, load_topology, cpu, heap, heap_max, rss)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
     ON CONFLICT (cluster_id, supervisor, port) DO UPDATE SET
-        load_at = excluded.load_at, load_seconds = excluded.load_seconds,
-        load_topology = excluded.load_topology,
+        load_at = excluded.load_at, load_topology = excluded.load_topology,
         cpu = excluded.cpu, heap = excluded.heap, heap_max = excluded.heap_max, rss = excluded.rss
     WHERE kept.load_at IS NULL OR kept.load_at < excluded.load_at
 """
@@ -47,7 +46,7 @@ def note_latest(cluster: Cluster, samples: Iterable[WorkerSample]) -> None:
         for s in ordered:
             slot = [cluster.pk, s.supervisor, s.port, moment(s.at)]
             if newest_loads.get((s.supervisor, s.port)) is s:
-                cursor.execute(_LOAD, [*slot, s.seconds, s.topology, s.cpu, s.heap, s.heap_max, s.rss])
+                cursor.execute(_LOAD, [*slot, s.topology, s.cpu, s.heap, s.heap_max, s.rss])
             if s.ready is not None:
                 cursor.execute(_READINESS, [*slot, moment(s.at), s.topology, s.ready, moment(s.started_at)])
 

@@ -23,6 +23,7 @@ from apps.measurements.services.slots import note_latest, note_starts
 RELAYED_WITHIN = timedelta(hours=2)  # a relay holds samples for an hour while the server is down
 RECENT = timedelta(minutes=15)  # the cluster is taken to be as it was when a sample this young was made
 WARM_UP = timedelta(minutes=2)
+COLUMNS_READ = ("name", "state_id", "stored_totals")  # of the cluster
 FEW_WORKERS = 50
 LAST_REPORTS = 75  # seconds after a step, by which its samples have come
 

@@ -67,7 +67,7 @@ def _workers(cluster: Cluster) -> Iterator[Gauge]:
         yield from _load("topology", row, {"topology": row.name})
     for row in current.by_host(loads):
         yield from _load("host", row, {"host": row.name})
-    for host in workers.overloaded_hosts(cluster, loads):
+    for host in workers.overloaded_hosts(cluster):
         yield Gauge("host_overloaded", 1, {"host": host.host, "resource": host.resource})
     for each in workers.restarting_workers(cluster):
         labels = {"topology": each.topology, "supervisor": each.supervisor, "port": str(each.port)}
