@@ -26,6 +26,7 @@ NAMED = {
     "round": 1,
 }
 OF_STORM = {"storm-ui", "mappings", "publishing", "nimbus", "take-over", "hand-back"}
+NOT_IN_DEMO = {"maintenance"}  # test_maintenance.py checks it, in each state
 NOT_PAGES = {
     "home",
     "amount",
@@ -60,7 +61,7 @@ def test_each_page_of_the_demo(page, site):
     named["site-audit-entry"] = page.locator("#entries td a").first.get_attribute("href").strip("/")
     addresses = []
     for name, arguments in sorted(routes().items()):
-        if name not in OF_STORM | NOT_PAGES:
+        if name not in OF_STORM | NOT_IN_DEMO | NOT_PAGES:
             values = {one: "demo" if one == "cluster" else named.get(name, 1) for one in arguments}
             address = reverse(f"dashboard:{name}", kwargs=values)
             if page.request.get(address).status != HTTPStatus.METHOD_NOT_ALLOWED:
