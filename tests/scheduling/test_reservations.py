@@ -1,14 +1,13 @@
 import json
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.clusters.models import Cluster
-from apps.clusters.selectors.snapshots import read_policy, read_state
+from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.services.edits import edit
-from apps.clusters.state import ClusterState
+from apps.clusters.services.facts import replace_facts
 from apps.engine import reservations
 from apps.engine.changes import CloseHost, SetGuarantee
 from apps.engine.snapshot import Tenant
@@ -19,7 +18,10 @@ from apps.scheduling.models import Event
 from apps.scheduling.selectors.previews import forecaster_for
 from apps.scheduling.selectors.rollbacks import rollback
 from apps.scheduling.services.ticks import tick
-from tests.support.builders import contended, tenant, topology, worker
+from apps.storm.publish.selectors import publication_status
+from apps.storm.publish.services import enable_publishing
+from tests.support.builders import snapshot, tenant, topology, worker
+from tests.support.publishing import observed_cluster
 from tests.support.reservations import C, guaranteed, hours, reserve, settle
 from tests.support.trees import org
 
@@ -192,6 +194,7 @@ def crowded_tree():
 
 def test_under_a_parent_it_raises_each_ancestor_and_lifts_its_limit(sandbox, api):
     cluster = sandbox(crowded_tree())
+    assert settle(cluster) == {"first", "loose"}
     assert reserve(api()).json()["warnings"] == [
         "While it lasts, the reservation lifts eng's limit to 8 cores."
     ]
@@ -257,11 +260,16 @@ def test_while_storm_schedules_it_says_that_publishing_is_off(shadow, api):
     assert guaranteed(Cluster.objects.get())["bo"] == 0
 
 
-def test_a_first_guarantee_does_not_copy_a_published_reservation_back_from_storm(shadow, api):
-    reserve(api(), tenant="cy")
-    policy = replace(
-        read_state(Cluster.objects.get()).policy, published=True, once_reserved=frozenset(["cy"])
-    )
-    reported = contended(tenants=[tenant("cy", 400, 1024)])
-    edited = ClusterState(reported, policy).after([SetGuarantee("cy", cpu=50)])
-    assert edited.policy.guarantees == [Tenant("cy", 50)]
+def test_a_published_reservation_is_not_copied_back_from_storm(db, api, settings, tmp_path):
+    settings.PUBLISH_DIR = tmp_path
+    cluster = observed_cluster()
+    enable_publishing(cluster=cluster, confirmed=publication_status(cluster=cluster).digest, actor="test")
+    made = reserve(api(), tenant="new").json()
+    replace_facts(cluster=cluster, facts=snapshot(tenants=[tenant("new", 400, 1024)]))
+    assert api().get(C + "snapshot/").json()["reserved"] == [
+        {"tenant": "new", "cpu": 400, "memory": 1024, "whole": True}
+    ]
+    api().delete(made["url"])  # Storm has yet to read the new file
+    assert api().get(C + "tenants/new/guarantee/").json()["cpu"] == 0
+    edit(cluster=cluster, changes=[SetGuarantee("new", cpu=50)], actor="test")
+    assert cluster.guarantees.get(tenant="new").as_tenant() == Tenant("new", 50)
