@@ -86,9 +86,9 @@ def usage_of(days: Mapping[int, DaySums], seconds: int) -> Usage | None:
         return None
     numbers = range(min(days), max(days) + 1)
     ordered = [days.get(number) for number in numbers]
-    totals = _joined(TOTALS, (day and day.totals for day in ordered))
+    totals = _joined(TOTALS, (day.totals if day else None for day in ordered))
     tables = {
-        name: _joined(COMPONENT, (day and day.components.get(name) for day in ordered))
+        name: _joined(COMPONENT, (day.components.get(name) if day else None for day in ordered))
         for name in sorted({name for day in days.values() for name in day.components})
     }
     seen = np.flatnonzero(np.any([table.any(axis=0) for table in (totals, *tables.values())], axis=0))
@@ -99,7 +99,9 @@ def usage_of(days: Mapping[int, DaySums], seconds: int) -> Usage | None:
     components = {name: COMPONENT.rows(table[:, kept]) for name, table in tables.items()}
     traffic = {
         ends: ratio(
-            _joined(STREAM, (day and day.streams.get(ends) for day in ordered))[0, kept].astype(float),
+            _joined(STREAM, (day.streams.get(ends) if day else None for day in ordered))[0, kept].astype(
+                float
+            ),
             _whole_seconds(components[ends[1]], "inputs", rows["covered"]),
         )
         for ends in sorted({ends for day in days.values() for ends in day.streams})

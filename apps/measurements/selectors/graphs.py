@@ -75,7 +75,8 @@ def read_graphs(cluster: Cluster, topologies: Sequence[Topology]) -> dict[str, M
 
 
 def _graph(topology: Topology, usage: Usage | None) -> MeasuredGraph:
-    components = [_component(each, usage and usage.components.get(each.id)) for each in topology.components]
+    used = usage.components if usage else {}
+    components = [_component(each, used.get(each.id)) for each in topology.components]
     traffic = usage.traffic if usage else {}
     streams = [
         MeasuredStream(source, target.id, _latest(traffic.get((source, target.id))))

@@ -78,7 +78,7 @@ def usage_version(cluster: Cluster, name: str | None = None, *, waiting: bool = 
 
 
 def _arrived(cluster: Cluster, names: list[str]) -> dict[str, dict[int, list[Part]]]:
-    readings = defaultdict(list)
+    readings: defaultdict[str, list[Reading]] = defaultdict(list)
     rows = Arrival.objects.filter(cluster=cluster, topology__in=names).order_by("pk")
     for name, packed in rows.values_list("topology", "readings"):
         readings[name] += unpack(packed, list[Reading])

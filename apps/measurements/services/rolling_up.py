@@ -60,7 +60,8 @@ def _roll_up_some(cluster_id: int, due: QuerySet[Arrival], held: QuerySet[RollUp
 
 
 def _oldest(due: QuerySet[Arrival]) -> tuple[list[int], dict[str, list[Reading]]]:
-    taken, readings, count = [], defaultdict(list), 0
+    readings: defaultdict[str, list[Reading]] = defaultdict(list)
+    taken, count = [], 0
     for keys in batches(list(due.order_by("pk").values_list("pk", flat=True)[:READINGS_AT_ONCE]), 100):
         rows = Arrival.objects.filter(pk__in=keys).order_by("pk")
         for key, topology, packed in rows.values_list("pk", "topology", "readings"):

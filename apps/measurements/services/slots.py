@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import connection
 
@@ -44,7 +45,7 @@ def note_latest(cluster: Cluster, samples: Iterable[WorkerSample]) -> None:
     moment = connection.ops.adapt_datetimefield_value
     with connection.cursor() as cursor:
         for s in ordered:
-            slot = [cluster.pk, s.supervisor, s.port, moment(s.at)]
+            slot: list[Any] = [cluster.pk, s.supervisor, s.port, moment(s.at)]
             if newest_loads.get((s.supervisor, s.port)) is s:
                 cursor.execute(_LOAD, [*slot, s.topology, s.cpu, s.heap, s.heap_max, s.rss])
             if s.ready is not None:
@@ -57,10 +58,8 @@ def note_starts(cluster: Cluster, samples: Sequence[WorkerSample], now: datetime
         for sample in samples
         if sample.started_at and sample.started_at > max(now - STARTS_KEPT, sample.at - YOUNG)
     }
-    WorkerStart.objects.bulk_create(
-        (
-            WorkerStart(cluster=cluster, topology=topology, supervisor=supervisor, port=port, at=at)
-            for (supervisor, port, at), topology in sorted(starts.items())
-        ),
-        ignore_conflicts=True,
-    )
+    rows = [
+        WorkerStart(cluster=cluster, topology=topology, supervisor=supervisor, port=port, at=at)
+        for (supervisor, port, at), topology in sorted(starts.items())
+    ]
+    WorkerStart.objects.bulk_create(rows, ignore_conflicts=True)
