@@ -84,7 +84,7 @@ def act(request: PageRequest, cluster: Cluster, pk: int) -> HttpResponse:
         chosen[0](job=job, actor=request.user.actor)
         messages.success(request, chosen[1])
     else:
-        hosts: list[str] = decode(request.POST.getlist("host"), HostNames, "hosts")  # type: ignore[arg-type]
+        hosts: list[str] = decode(request.POST.getlist("host"), HostNames, "hosts")
         jobs.finish_hosts(job=job, hosts=hosts, actor=request.user.actor)
         messages.success(
             request, f"Marked {hosts[0] if len(hosts) == 1 else text.count(len(hosts), 'host')} as patched."
