@@ -9,7 +9,7 @@ from apps.engine.plans import NEXT_BATCH, Move
 from apps.engine.snapshot import Maintenance, Snapshot, Worker
 from apps.engine.wording import counted
 
-MOVES_PAUSED = "Moves are paused, because a moved worker has not come up in time"
+MOVES_PAUSED = "Moves are paused until the workers that were moved are known to work"
 
 
 class Pace:
