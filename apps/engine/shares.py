@@ -27,7 +27,8 @@ def _shares(tree: Tree, resource: str, claims: Mapping[str, int]) -> dict[str, i
     whole = {name: milli(getattr(tree.tenants[name], resource)) for name in order}
     shares = {name: max(0, whole[name] - sum(whole[c] for c in tree.children(name))) for name in order}
     claimed = {name: min(shares[name], claims.get(name, 0)) for name in order}
-    wanted, covered = {}, {}
+    wanted: dict[str, int] = {}
+    covered: dict[str, int] = {}
     for name in reversed(order):
         wanted[name] = claimed[name] + sum(covered[child] for child in tree.children(name))
         covered[name] = min(wanted[name], whole[name])

@@ -27,7 +27,7 @@ from apps.scheduling.services.changes import commit
 class GuaranteeVersionSerializer(serializers.ModelSerializer[GuaranteeVersion]):
     url = UrlField("api:guarantee-version", tenant="tenant", version="version")
     resources = format_field(Resources)
-    parent = OptionalText()
+    parent = OptionalText()  # type: ignore[assignment]
     limit = format_field(Limit | None)
     note = OptionalText()
     diff = serializers.SerializerMethodField(help_text="From the version before.")

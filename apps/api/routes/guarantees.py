@@ -54,7 +54,7 @@ class AmountField(serializers.JSONField):
 class GuaranteeSerializer(serializers.ModelSerializer[Guarantee]):
     url = UrlField("api:guarantee", tenant="tenant")
     resources = format_field(Resources)
-    parent = OptionalText()
+    parent = OptionalText()  # type: ignore[assignment]
     limit = format_field(Limit | None, help_text="Its own. `tenants/` has the one in effect.")
 
     class Meta:
@@ -71,7 +71,7 @@ class GuaranteeEditSerializer(StrictSerializer):
     resources = format_field(Resources, required=False)
     isolated_nodes = format_field(NodeCount, required=False)
     empty_pool = format_field(bool, required=False, help_text="Isolated even though `isolated_nodes` is 0.")
-    parent = format_field(Name, required=False, allow_null=True, help_text="Null takes it to the top.")
+    parent = format_field(Name, required=False, allow_null=True, help_text="Null takes it to the top.")  # type: ignore[assignment]
     limit = format_field(LimitInUnits, required=False, allow_null=True, help_text="Replaces the whole limit.")
     note = OptionalText(required=False, max_length=500)
     # Ignored, so that what GET gave can be edited and sent back.

@@ -21,7 +21,7 @@ class TenantStatusSerializer(serializers.ModelSerializer[Tenant]):
     used = format_field(Amounts)
     classes = format_field(dict[str, Amounts], help_text="`used`, by class.")
     utilization = format_field(Utilization, help_text="`used` ÷ `own_guarantee`.")
-    parent = OptionalText()
+    parent = OptionalText()  # type: ignore[assignment]
     children = serializers.IntegerField(help_text="How many.")
     own_guarantee = format_field(Amounts, help_text="What it has not divided among its children.")
     limit = format_field(Limit | None, help_text="In effect: its own, or the default.")

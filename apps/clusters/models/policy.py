@@ -43,7 +43,10 @@ def tenants_in(guarantees: models.QuerySet[Guarantee]) -> list[formats.Tenant]:
     """By name. It makes no model instances, which with thousands of rows take most of the time."""
     columns = ("tenant", "cpu", "memory", "resources", "isolated_nodes", "empty_pool", "parent", "limit")
     rows = sorted(guarantees.values_list(*columns), key=itemgetter(0))
-    return [formats.Tenant(*row[:6], row[6] or None, limit_of(row[7])) for row in rows]
+    return [
+        formats.Tenant(name, cpu, memory, resources, nodes, empty_pool, parent or None, limit_of(limit))
+        for name, cpu, memory, resources, nodes, empty_pool, parent, limit in rows
+    ]
 
 
 class GuaranteeVersion(GuaranteeValues):

@@ -21,8 +21,8 @@ class LimitField(forms.CharField):
     """Empty is no limit of its own. `uncapped` is one that caps nothing, and so lifts the default."""
 
     def __init__(self, **options: Any) -> None:
-        widget = forms.TextInput({"placeholder": EXAMPLE})
-        super().__init__(required=False, max_length=4000, **{"widget": widget} | options)
+        options.setdefault("widget", forms.TextInput({"placeholder": EXAMPLE}))
+        super().__init__(required=False, max_length=4000, **options)
 
     @staticmethod
     def as_typed(limit: Limit | None) -> str:
