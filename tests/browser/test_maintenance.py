@@ -9,7 +9,7 @@ def test_an_operator_previews_a_maintenance_and_takes_it_to_its_end(page, site):
     site.sign_in(page, "operator")
     page.goto("/clusters/patching/hosts/")
     page.get_by_role("link", name="Maintenance", exact=True).click()
-    page.get_by_label("Or a rack").select_option("r1")
+    page.get_by_label("Or every host").check()
     page.get_by_label("Reason").fill("Kernel update")
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_role("region", name="Waves").locator("td.prose")).to_have_text(HOSTS)
