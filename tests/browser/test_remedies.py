@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from apps.engine.validation import parse_snapshot
+from tests.engine.clusters import halves
 from tests.support.builders import node, snapshot, topology
 
 
@@ -41,3 +43,19 @@ def test_reopen_asks_and_says_why_each_host_was_closed(page, site):
     expect(remedy.locator("p.small")).to_contain_text(list(reasons.values()))
     (question,) = questions_asked_by(page, "open_hosts")
     assert question.splitlines()[1:] == [f"{host}: {reason}" for host, reason in reasons.items()]
+
+
+def test_a_repack_shows_its_moves_and_then_makes_them(page, site):
+    site.create_cluster(parse_snapshot(halves(name="repack", settings={"max_restarting": 0.1})))
+    site.sign_in(page)
+    page.goto("/clusters/repack/topologies/wide/")
+    remedy = page.locator("[data-complete=yes] [data-remedy=repack]")
+    remedy.get_by_text("The 2 workers to move").click()
+    expect(remedy.locator("tbody tr")).to_contain_text(["n1.example:6700", "n3.example:6700"])
+    remedy.get_by_role("button", name="Apply").click()
+    expect(page.locator("main")).to_contain_text("wide starts in a later round")
+    expect(page.locator("[data-moves] tbody tr")).to_have_count(2)
+    page.get_by_role("button", name="Confirm").click()
+    expect(page.locator("#messages")).to_contain_text("Applied: Move 2 workers")
+    expect(page.locator("#remedies")).to_have_count(0)
+    assert site.api.get("clusters/repack/topologies/wide/").json()["state"] == "running"

@@ -56,7 +56,7 @@ class _Shapes:
 
 
 class Openings:
-    """Its arrays have a column for each of the most idle supervisors, or for each movable worker on those."""
+    """Its arrays have a column for each supervisor that it tries, or for each movable worker on those."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Openings:
     ) -> None:
         self.layout, self.table = layout, layout.table
         self.generic = sorted(summed(topology.generic, missing))
-        self.supervisors = self._most_idle()
+        self.supervisors = self._worth_trying()
         columns = {supervisor: column for column, supervisor in enumerate(self.supervisors.tolist())}
         self.workers = [worker for s in columns for worker in layout.on[s] if is_movable(worker)]
         self.source = ints(columns[layout.where[worker]] for worker in self.workers)
@@ -158,12 +158,20 @@ class Openings:
         steps = [(one, other.supervisor), (other, one.supervisor)]
         return steps if self.layout.move_together(steps) else []
 
-    def _most_idle(self) -> Ints:
+    def _worth_trying(self) -> Ints:
+        """The most idle of those with workers to give, and a sample of all the others to take them."""
         table, free = self.table, self.layout.free
         cpu, memory = table.largest
         idle = table.row(free, CPU) / max(1, cpu) + table.row(free, MEMORY) / max(1, memory)
         supervisors = np.flatnonzero(~self.layout.closed)
-        return np.sort(supervisors[np.argsort(-idle[supervisors], kind="stable")[:MOST_SUPERVISORS]])
+        if len(supervisors) <= MOST_SUPERVISORS:
+            return supervisors
+        supervisors = supervisors[np.argsort(-idle[supervisors], kind="stable")]
+        givers = supervisors[table.used(free, SLOTS)[supervisors] > 0][: MOST_SUPERVISORS // 2]
+        others = supervisors[~np.isin(supervisors, givers)]
+        return np.sort(
+            np.concatenate([givers, others[:: -(-len(others) // (MOST_SUPERVISORS - len(givers)))]])
+        )
 
     def _size(self, worker: PlacedWorker) -> list[int]:
         contents = worker.contents
