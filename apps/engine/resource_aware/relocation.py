@@ -30,7 +30,7 @@ class Relocation:
         """Moves each that has room, and says whether it had. With `once`, hosts to come are no room."""
         layout = self.layout
         groups = grouped(workers, lambda worker: (worker.contents.topology, layout.where[worker])).values()
-        for group in sorted(groups, key=lambda own: -max(worker.contents.cpu for worker in own)):
+        for group in sorted(groups, key=self._turn):
             group.sort(key=lambda worker: (-worker.contents.cpu, -worker.contents.memory))
             target = None
             for index, worker in enumerate(group):
@@ -43,6 +43,13 @@ class Relocation:
                 if target is not None:
                     layout.move(worker, target)
                 yield worker, target is not None
+
+    def _turn(self, group: Workers) -> tuple[bool, int]:
+        """First those that can follow their topology's own, since the pace spreads a move over rounds."""
+        layout, topology = self.layout, group[0].contents.topology
+        followed = (layout.counts(topology) > 0) & ~self.to_come & ~layout.closed
+        can_follow = followed.any() and (followed & ~_too_small(layout.room(topology), group)).any()
+        return not can_follow, -max(worker.contents.cpu for worker in group)
 
     def _best(self, room: Room, takers: Mask, group: Workers) -> int | None:
         candidates = np.flatnonzero(takers)
@@ -64,14 +71,14 @@ class Relocation:
         own = self.layout.counts(topology)
         if topology.round_robin:
             yield own
-        cpu, memory = sum(w.contents.cpu for w in group), sum(w.contents.memory for w in group)
-        is_too_small = (room.cpu < cpu) | (room.memory < memory) | (room.slots < len(group))
+        is_too_small = _too_small(room, group)
         home, others = table.rack[self.layout.where[group[0]]], np.add.reduceat(own, table.rack_starts)
         others[home] -= len(group)
         is_under_way = np.logical_or.reduceat(self.to_come, table.rack_starts)
         if others[home]:
             is_under_way[home] = False
         else:  # nothing ties them to their rack
+            yield others[table.rack] == 0
             yield is_too_small
         yield is_under_way[table.rack]
         yield -others[table.rack]
@@ -79,3 +86,8 @@ class Relocation:
         yield own == 0
         yield ~self.patched
         yield room.cpu
+
+
+def _too_small(room: Room, group: Workers) -> Mask:
+    cpu, memory = sum(w.contents.cpu for w in group), sum(w.contents.memory for w in group)
+    return (room.cpu < cpu) | (room.memory < memory) | (room.slots < len(group))
