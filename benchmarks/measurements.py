@@ -193,11 +193,12 @@ def page_costs(
     pages = ["", *parts, "load/", *(f"load/{part}" for part in parts)]
     routes = ["measurements/", "measurements/hosts/", "overloaded-hosts/", f"topologies/{largest.id}/graph/"]
     paths = [f"/{measures.route}{page}" for page in pages] + [f"/api/v1/{measures.route}{r}" for r in routes]
+    idle = idle_share(product)
     for path in (*paths, "/metrics"):
         measures.browser.get(path).raise_for_status()
-        before = cpu_seconds(product)
+        before, started = cpu_seconds(product), time.monotonic()
         replies = [measures.browser.get(path).raise_for_status() for _ in range(PAGE_REPEATS)]
-        spent = (cpu_seconds(product) - before) / PAGE_REPEATS
+        spent = (cpu_seconds(product) - before - idle * (time.monotonic() - started)) / PAGE_REPEATS
         yield path, p95([reply.elapsed.total_seconds() for reply in replies]), spent
 
 

@@ -26,6 +26,10 @@ def test_readiness_says_since_when_and_ignores_late_samples(cluster):
     assert report(4, True) == (True, 3, 4)
     assert report(2, False) == (True, 3, 4)
     assert report(6, True, start + 5 * MINUTE) == (True, 6, 6)
+    again = {"started_at": (start + 5 * MINUTE).isoformat()}
+    store(cluster, [sample(start + n * MINUTE, ready=n != 8, **again) for n in (10, 7, 9, 8)])
+    store(cluster, [sample(cpu=1)])
+    assert report(3, True) == (True, 9, 10)
 
 
 def test_a_load_is_unknown_once_it_is_old_or_another_topologys(cluster):

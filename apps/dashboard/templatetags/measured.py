@@ -10,6 +10,8 @@ from apps.engine.snapshot import Topology
 from apps.measurements.selectors.graphs import read_graph
 from apps.measurements.selectors.scopes import scope_of
 
+TALLEST_GRAPH = 700  # pixels; a taller one is only on the Load page
+
 register = template.Library()
 
 
@@ -18,5 +20,7 @@ def measured_panel(cluster: Cluster, kind: str, key: str, topology: Topology | N
     now = scope_of(cluster, **{kind: key}).now(cluster)
     context = {"cluster": cluster, "page": f"{kind}-load", "key": key, "now": now}
     if topology and (graph := read_graph(cluster, topology)).at:
-        context |= {"graph": graph, "drawing": graph_drawing(graph)}
+        drawing = graph_drawing(graph)
+        fits = drawing.chart.figure["layout"]["height"] <= TALLEST_GRAPH
+        context |= {"graph": graph, "drawing": drawing if fits else None}
     return context

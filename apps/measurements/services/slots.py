@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from itertools import chain, groupby, zip_longest
+from operator import attrgetter
 from typing import Any
 
 from django.db import connection
 
+from apps.clusters.database import batches
 from apps.clusters.models import Cluster
 from apps.measurements.models import WorkerStart
 from apps.measurements.samples import WorkerSample
@@ -13,43 +16,54 @@ from apps.measurements.samples import WorkerSample
 STARTS_KEPT = timedelta(days=1)
 YOUNG = timedelta(minutes=15)  # an older worker's start has been noted
 
+_LOAD = ("load_at", "load_topology", "cpu", "heap", "heap_max", "rss")
+_READINESS = ("ready_at", "ready_since", "ready_topology", "ready", "started_at")
+_SAID_THE_SAME = """kept.ready = excluded.ready AND kept.ready_topology = excluded.ready_topology
+    AND COALESCE(kept.started_at = excluded.started_at, excluded.started_at IS NULL)"""
+
+
+def _if_newer(column: str, time: str) -> str:
+    newer = f"(kept.{time} IS NULL OR kept.{time} < excluded.{time})"
+    unchanged = f"WHEN {_SAID_THE_SAME} THEN kept.{column}" if column == "ready_since" else ""
+    return f"{column} = CASE {unchanged} WHEN {newer} THEN excluded.{column} ELSE kept.{column} END"
+
+
 # In SQL, as the ORM has no conditional upsert: of two requests at once, the newer sample must win.
-_LOAD = """
-    INSERT INTO measurements_slotreport AS kept
-        (cluster_id, supervisor, port, load_at, load_topology, cpu, heap, heap_max, rss)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+_COLUMNS = ("cluster_id", "supervisor", "port", *_LOAD, *_READINESS)
+_ROW = f"({', '.join(['%s'] * len(_COLUMNS))})"
+_UPSERT = f"""
+    INSERT INTO measurements_slotreport AS kept ({", ".join(_COLUMNS)}) VALUES {{}}
     ON CONFLICT (cluster_id, supervisor, port) DO UPDATE SET
-        load_at = excluded.load_at, load_topology = excluded.load_topology,
-        cpu = excluded.cpu, heap = excluded.heap, heap_max = excluded.heap_max, rss = excluded.rss
-    WHERE kept.load_at IS NULL OR kept.load_at < excluded.load_at
-"""
-_READINESS = """
-    INSERT INTO measurements_slotreport AS kept
-        (cluster_id, supervisor, port, ready_at, ready_since, ready_topology, ready, started_at)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)
-    ON CONFLICT (cluster_id, supervisor, port) DO UPDATE SET
-        ready_since = CASE
-            WHEN kept.ready = excluded.ready AND kept.ready_topology = excluded.ready_topology
-                AND COALESCE(kept.started_at = excluded.started_at, excluded.started_at IS NULL)
-            THEN kept.ready_since ELSE excluded.ready_since END,
-        ready_at = excluded.ready_at, ready_topology = excluded.ready_topology,
-        ready = excluded.ready, started_at = excluded.started_at
-    WHERE kept.ready_at IS NULL OR kept.ready_at < excluded.ready_at
+    {", ".join(_if_newer(column, group[0]) for group in (_LOAD, _READINESS) for column in group)}
 """
 
 
 def note_latest(cluster: Cluster, samples: Iterable[WorkerSample]) -> None:
-    # Slot by slot, so that two requests lock their rows in the same order.
-    ordered = sorted(samples, key=lambda sample: (sample.supervisor, sample.port, sample.at))
-    newest_loads = {(s.supervisor, s.port): s for s in ordered if s.has_load}
-    moment = connection.ops.adapt_datetimefield_value
+    """A statement may change a row once. The first locks all the slots in order, against deadlock."""
+    ordered = sorted(samples, key=attrgetter("supervisor", "port", "at"))
+    slots = groupby(ordered, attrgetter("supervisor", "port"))
+    updates = [[(cluster.pk, *slot, *each) for each in _updates(list(own))] for slot, own in slots]
     with connection.cursor() as cursor:
-        for s in ordered:
-            slot: list[Any] = [cluster.pk, s.supervisor, s.port, moment(s.at)]
-            if newest_loads.get((s.supervisor, s.port)) is s:
-                cursor.execute(_LOAD, [*slot, s.topology, s.cpu, s.heap, s.heap_max, s.rss])
-            if s.ready is not None:
-                cursor.execute(_READINESS, [*slot, moment(s.at), s.topology, s.ready, moment(s.started_at)])
+        for turn in zip_longest(*updates):
+            for rows in batches(filter(None, turn)):
+                cursor.execute(_UPSERT.format(", ".join([_ROW] * len(rows))), list(chain(*rows)))
+
+
+def _updates(samples: list[WorkerSample]) -> list[tuple[Any, ...]]:
+    """One slot's values of `_LOAD` and `_READINESS`, from its samples in order."""
+    moment = connection.ops.adapt_datetimefield_value
+    loads = [(moment(s.at), s.topology, s.cpu, s.heap, s.heap_max, s.rss) for s in samples if s.has_load]
+    said = (sample for sample in samples if sample.ready is not None)
+    runs = [list(run) for _, run in groupby(said, attrgetter("topology", "ready", "started_at"))]
+    # The run before the last matters only in that it ends what the slot had been saying.
+    states = [
+        (moment(run[-1].at), moment(run[0].at), run[0].topology, run[0].ready, moment(run[0].started_at))
+        for run in runs[-2:]
+    ]
+    return [
+        (*(load or [None] * len(_LOAD)), *(state or [None] * len(_READINESS)))
+        for load, state in zip_longest(loads[-1:], states)
+    ]
 
 
 def note_starts(cluster: Cluster, samples: Sequence[WorkerSample], now: datetime) -> None:
