@@ -30,10 +30,10 @@ def peaks_of(topology: Topology, usage: Usage) -> list[Peak]:
     if _hours(usage, first_day) < HOURS_NEEDED:
         return []
     now = {c.id: c.executors for c in topology.components}
-    slices = _workers_reporting(usage)
+    even = {name: count / _workers_reporting(usage) for name, count in now.items()}
     highest: dict[tuple[tuple[str, float], ...], float] = {}
     for heap in (heap for heap in usage.heaps if heap.day >= first_day):
-        held = heap.executors or {name: count / slices for name, count in now.items()}
+        held: Mapping[str, float] = heap.executors if heap.executors else even
         if key := tuple((name, min(held[name], now[name])) for name in sorted(held) if name in now):
             highest[key] = max(highest.get(key, 0), heap.peak)
     return [Peak(dict(key), heap) for key, heap in highest.items()]
