@@ -41,9 +41,9 @@ def advise_parallelism(topology: Topology, usage: Usage, is_crowded: Callable[[]
         found.measured[bolt.id] = _level(at, part.busy)
         if work > SATURATED * bolt.executors:
             if slower := sorted(_downstream(topology, bolt.id) & saturated):
-                found.notes.append(f"{bolt.id} is busy, but may only be waiting for {some(slower)}.")
+                found.notes.append(f"{bolt.id} gets no more executors: it may be waiting for {some(slower)}.")
             elif is_crowded():
-                found.notes.append(f"{bolt.id} is busy, but may only be waiting for an overloaded host.")
+                found.notes.append(f"{bolt.id} gets no more executors: an overloaded host may be slowing it.")
             else:
                 _raise(found, bolt, part, math.ceil(work / AIM))
         elif bolt.id in saturated and _lately(at, part.busy) < AIM:
