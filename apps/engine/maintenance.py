@@ -2,7 +2,8 @@
 
 Both rehearse the planner's own moves. Empty hosts go first. Then all racks advance together, so that most
 workers move to a host of their own rack that has just been patched. A rack's first hosts have no such place,
-so it begins with those whose workers lose least by leaving it.
+so it begins with those whose workers lose least by leaving it. Later, a host whose workers would lose much
+waits for one of its rack that is out.
 
 A host is taken out once its workers fit on hosts that are not still to come, so that each of them moves once.
 Only when there is no such host, and none to wait for, do workers go where they will have to move again.
@@ -18,11 +19,14 @@ from apps.engine.charges import no_new_workers
 from apps.engine.collecting import grouped
 from apps.engine.order import rank
 from apps.engine.pools import isolated_topologies
+from apps.engine.resource_aware.layout import Steps
 from apps.engine.resource_aware.placement import Placement
 from apps.engine.resource_aware.relocation import Relocation
 from apps.engine.resource_aware.stuck import obstacle
 from apps.engine.resource_aware.topology import PlacedWorker, WorkerContents, Workers
 from apps.engine.snapshot import Component, Maintenance, Settings, Snapshot, Worker
+
+ATTACHED = 0.02  # of a topology's pairs of workers: a host that would part more of them waits if it can
 
 
 class Wave(Struct, frozen=True):
@@ -74,11 +78,15 @@ class _Rehearsal:
         self.relocation = Relocation(Placement(snapshot, rank(snapshot), binds_ackers=False), snapshot)
         self.layout, table = self.relocation.layout, self.relocation.table
         self.supervisors = grouped(range(table.size), lambda supervisor: table.specs[supervisor].host)
+        self.racks: list[int] = table.rack.tolist()
         self.closed_by_others = table.on_hosts(
             [*snapshot.blacklist, *set(snapshot.draining) - set(job.draining)]
         )
         self.moved: set[PlacedWorker] = set()  # in this wave
         self.without_room: set[WorkerContents] = set()  # on hosts that are done, in this wave
+        self.under_way: set[int] = set()  # racks with a host out, in this wave
+        self.waited_for: set[int] = set()  # those of them in which attached hosts wait for that room
+        self.attachments = {host: self._attachment(host) for host in job.to_come}
         self.queue = self._in_turn(job)
         self.stuck = sorted(job.draining)  # out, and not empty
         self.out = self.empty_the_stuck()
@@ -89,19 +97,21 @@ class _Rehearsal:
         present = {*job.patched, *job.draining, *to_come} & self.supervisors.keys()
         turns = {}
         for hosts in grouped(sorted(present), lambda host: table.rack[self.supervisors[host][0]]).values():
-            hosts.sort(key=lambda host: self._attachment(host) if host in to_come else -1)
+            hosts.sort(key=lambda host: self.attachments.get(host, -1))
             turns |= {host: (place + 0.5) / len(hosts) for place, host in enumerate(hosts)}
         return sorted(to_come, key=lambda host: (turns[host] if self._workers(host) else -1, host))
 
     def _attachment(self, host: str) -> float:
         """How many pairs of workers it would part if its own left the rack, as shares of their topologies."""
         layout, workers = self.layout, self._workers(host)
+        if not workers:
+            return -1
         rack = layout.table.rack == layout.table.rack[self.supervisors[host][0]]
         here = Counter(worker.contents.topology for worker in workers)
         pairs = (
             n * (layout.counts(t)[rack].sum() - n) / len(layout.workers[t]) ** 2 for t, n in here.items()
         )
-        return float(sum(pairs)) if workers else -1
+        return float(sum(pairs))
 
     def _workers(self, host: str) -> Workers:
         return [
@@ -125,6 +135,8 @@ class _Rehearsal:
         self.layout.closed[supervisors] = self.closed_by_others[supervisors]
         self.relocation.to_come[supervisors], self.relocation.patched[supervisors] = False, True
         self.moved.clear()
+        self.under_way.clear()
+        self.waited_for.clear()
         self.without_room.clear()
 
     def why_stuck(self, host: str) -> StuckHost:
@@ -152,22 +164,46 @@ class _Rehearsal:
 
     def _empty(self, host: str, *, once: bool) -> bool:
         """Closes the host and moves all its workers, or leaves it as it was."""
-        layout, workers, supervisors = self.layout, self._workers(host), self.supervisors.get(host, [])
+        layout, supervisors = self.layout, self.supervisors.get(host)
+        if not supervisors:
+            return True
+        rack = self.racks[supervisors[0]]
+        may_wait = once and rack in self.under_way and self.attachments[host] > ATTACHED
+        if may_wait and rack in self.waited_for:
+            return False
+        workers = self._workers(host)
         if any(no_new_workers(w.contents.topology.spec) for w in workers):
             return False
         if once and any(worker.contents in self.without_room for worker in workers):
             return False
         places, was_closed = [(w, layout.where[w]) for w in workers], layout.closed[supervisors]
         layout.closed[supervisors] = True
+        is_emptied = self._relocate(workers, once=once)
+        if is_emptied and may_wait and self._are_parted(places):
+            is_emptied = False
+            self.waited_for.add(rack)
+        if is_emptied:
+            self.moved.update(workers)
+            self.under_way.add(rack)
+        else:
+            layout.restore(place for place in places if layout.where[place[0]] != place[1])
+            layout.closed[supervisors] = was_closed
+        return is_emptied
+
+    def _relocate(self, workers: Workers, *, once: bool) -> bool:
         for index, (worker, has_room) in enumerate(self.relocation.relocate(workers, once=once)):
             if not has_room:
                 if once and not index:
                     self.without_room.add(worker.contents)
-                layout.restore(place for place in places if layout.where[place[0]] != place[1])
-                layout.closed[supervisors] = was_closed
                 return False
-        self.moved.update(workers)
         return True
+
+    def _are_parted(self, places: Steps) -> bool:
+        """Whether any has left its rack, or those that shared a topology and a supervisor no longer do."""
+        moves = {(w.contents.topology, source, self.layout.where[w]) for w, source in places}
+        if any(self.racks[source] != self.racks[target] for _, source, target in moves):
+            return True
+        return len(moves) > len({move[:2] for move in moves})
 
 
 def _without(hosts: list[str], gone: Iterable[str]) -> list[str]:
