@@ -95,7 +95,7 @@ class _Rehearsal:
         """The hosts to come. The others count in their rack's progress, so the order holds throughout."""
         table, to_come = self.layout.table, set(job.to_come)
         present = {*job.patched, *job.draining, *to_come} & self.supervisors.keys()
-        turns = {}
+        turns: dict[str, float] = {}
         for hosts in grouped(sorted(present), lambda host: table.rack[self.supervisors[host][0]]).values():
             hosts.sort(key=lambda host: self.attachments.get(host, -1))
             turns |= {host: (place + 0.5) / len(hosts) for place, host in enumerate(hosts)}
