@@ -10,7 +10,7 @@ Only when there is no such host, and none to wait for, do workers go where they 
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -133,6 +133,7 @@ class _Rehearsal:
     def finish(self, hosts: list[str]) -> None:
         supervisors = [supervisor for host in hosts for supervisor in self.supervisors.get(host, ())]
         self.layout.closed[supervisors] = self.closed_by_others[supervisors]
+        self.layout.table.draining[supervisors] &= self.closed_by_others[supervisors]
         self.relocation.to_come[supervisors], self.relocation.patched[supervisors] = False, True
         self.moved.clear()
         self.under_way.clear()
@@ -141,15 +142,14 @@ class _Rehearsal:
 
     def why_stuck(self, host: str) -> StuckHost:
         layout, workers, supervisors = self.layout, self._workers(host), self.supervisors.get(host, [])
-        places, was_closed = [(w, layout.where[w]) for w in workers], layout.closed[supervisors]
-        layout.closed[supervisors] = True
+        places, reopen = [(w, layout.where[w]) for w in workers], self._close(supervisors)
         movable = [worker for worker in workers if not no_new_workers(worker.contents.topology.spec)]
         moved = {worker for worker, has_room in self.relocation.relocate(movable) if has_room}
         left = [worker.contents for worker in workers if worker not in moved]
         largest = max(left, key=lambda contents: (contents.cpu, contents.memory))
         cause = obstacle(layout.room(largest.topology), largest)
         layout.restore(places)
-        layout.closed[supervisors] = was_closed
+        reopen()
         cpu, memory = sum(c.cpu for c in left) / 1000, sum(c.memory for c in left) / 1000
         return StuckHost(host, len(left), cpu, memory, cause[1] if cause else "")
 
@@ -176,8 +176,7 @@ class _Rehearsal:
             return False
         if once and any(worker.contents in self.without_room for worker in workers):
             return False
-        places, was_closed = [(w, layout.where[w]) for w in workers], layout.closed[supervisors]
-        layout.closed[supervisors] = True
+        places, reopen = [(w, layout.where[w]) for w in workers], self._close(supervisors)
         is_emptied = self._relocate(workers, once=once)
         if is_emptied and may_wait and self._are_parted(places):
             is_emptied = False
@@ -187,8 +186,19 @@ class _Rehearsal:
             self.under_way.add(rack)
         else:
             layout.restore(place for place in places if layout.where[place[0]] != place[1])
-            layout.closed[supervisors] = was_closed
+            reopen()
         return is_emptied
+
+    def _close(self, supervisors: list[int]) -> Callable[[], None]:
+        """Drains them, and gives the way to undo that."""
+        closed, draining = self.layout.closed, self.layout.table.draining
+        before = closed[supervisors], draining[supervisors]
+        closed[supervisors] = draining[supervisors] = True
+
+        def reopen() -> None:
+            closed[supervisors], draining[supervisors] = before
+
+        return reopen
 
     def _relocate(self, workers: Workers, *, once: bool) -> bool:
         for index, (worker, has_room) in enumerate(self.relocation.relocate(workers, once=once)):

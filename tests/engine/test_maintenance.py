@@ -68,12 +68,19 @@ def test_a_host_that_cannot_be_emptied_is_passed_over_with_the_room_that_it_lack
     [stuck] = expected.stuck
     assert (stuck.host, stuck.workers, stuck.cpu, stuck.memory) == ("n1.example", 1, 800, 1024)
     assert "too little CPU" in stuck.reason
+    assert stuck.reason.endswith("1 is draining")
     assert patch(start, 1).snapshot.maintenances[0].to_come == hosts(1)
 
 
 def test_a_host_that_an_operator_closed_takes_no_work_once_patched():
     expected = forecast(cluster(blacklist=hosts(3)), "job", 1)
     assert [stuck.host for stuck in expected.stuck] == hosts(1, 2)
+
+
+def test_an_isolated_topology_swaps_its_one_supervisor():
+    isolated = [topology(name, round_robin=True, isolated_nodes=1) for name in "ab"]
+    start = cluster(topologies=isolated)
+    assert forecast(start, "job", 1).restarts == patch(start, 1).restarts == 4
 
 
 def test_a_host_that_is_absent_has_nothing_to_move():

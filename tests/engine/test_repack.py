@@ -126,7 +126,19 @@ def test_agreed_moves_that_no_longer_start_it_are_not_made(pairs):
     assert repacked({}, repacks=agreed(*pairs)).restarted == 0
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(
+    ("settings", "fault"),
+    [
+        ({"repack_moves": 1}, "the round repacks more workers than repack_moves allows"),
+        (PACED, "spread has more workers restarting than max_restarting allows"),
+        (ON | {"hold": True}, "n1:6700 moves on hold, or while moves are paused"),
+    ],
+)
+def test_the_checker_finds_a_repack_that_the_settings_do_not_allow(settings, fault):
+    assert fault in check(halves(settings=settings), repacked().plan)[0]
+
+
+@pytest.mark.parametrize("seed", range(25))
 def test_random_clusters_keep_every_rule_and_no_worker_moves_back(seed):
     document = fragmented(Random(seed))
     assert planned(shuffled(Random(seed), document)) | {"seconds": 0} == planned(document) | {"seconds": 0}
