@@ -3,6 +3,7 @@
 from tests.support.needs import ROOT
 
 JAR = ROOT / "reporter" / "target" / "fairweather-reporter.jar"
+SYSTEM_REPORTERS = "storm.topology.metrics.system.reporters"
 PERIOD = 3
 
 
@@ -13,9 +14,7 @@ class Reporting:
         self.product, self.cluster = product, cluster
         self.token_file = product.folder / "relay.token"
         self.conf = {
-            "storm.topology.metrics.system.reporters": [
-                {"class": "fairweather.reporter.Reporter", "period.secs": PERIOD}
-            ],
+            SYSTEM_REPORTERS: [{"class": "fairweather.reporter.Reporter", "period.secs": PERIOD}],
             "storm.daemon.metrics.reporter.plugins": ["fairweather.reporter.Relay"],
             "fairweather.url": product.url,
             "fairweather.cluster": cluster,

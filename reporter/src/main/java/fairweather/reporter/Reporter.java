@@ -3,6 +3,7 @@ package fairweather.reporter;
 import com.codahale.metrics.MetricRegistry;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.storm.metrics2.MetricRegistryProvider;
 import org.apache.storm.metrics2.StormMetricRegistry;
 import org.apache.storm.metrics2.reporters.StormReporter;
@@ -14,9 +15,10 @@ import org.apache.storm.metrics2.reporters.StormReporter;
 public final class Reporter implements StormReporter {
     static final String PERIOD = "period.secs";
 
+    private static final AtomicBoolean STARTED = new AtomicBoolean();
+
     private final Loop loop = new Loop("fairweather-reporter");
     private MetricRegistryProvider metrics;
-    private Map<String, Object> conf;
     private Map<String, Object> options;
 
     @Override
@@ -27,17 +29,15 @@ public final class Reporter implements StormReporter {
     public void prepare(
             MetricRegistryProvider provider, Map<String, Object> topologyConf, Map<String, Object> reporterConf) {
         metrics = provider;
-        conf = topologyConf;
         options = reporterConf;
     }
 
     @Override
     public void start() {
-        loop.start(() -> {
-            Tasks tasks = new Tasks((StormMetricRegistry) metrics, TaskCounts.read(conf));
-            Sampler sampler = new Sampler(tasks, new ReportWriter(folder()), Loop.period(options.get(PERIOD)));
-            return sampler::step;
-        });
+        // A topology may list this class although Nimbus adds it too.
+        if (STARTED.compareAndSet(false, true)) {
+            loop.start(() -> sampler()::step);
+        }
     }
 
     @Override
@@ -50,9 +50,12 @@ public final class Reporter implements StormReporter {
         stop();
     }
 
-    /** The folder of the worker's logs. The supervisor sets these properties. */
-    private static Path folder() {
-        return Path.of(System.getProperty("workers.artifacts"), System.getProperty("storm.id"),
-            System.getProperty("worker.port"));
+    /** The supervisor sets these properties. The topology's own configuration has Nimbus's folders. */
+    private Sampler sampler() {
+        String topologyId = System.getProperty("storm.id");
+        Path logs = Path.of(System.getProperty("workers.artifacts"), topologyId, System.getProperty("worker.port"));
+        Map<String, Integer> counts = TaskCounts.read(System.getProperty("storm.local.dir"), topologyId);
+        Tasks tasks = new Tasks((StormMetricRegistry) metrics, counts);
+        return new Sampler(tasks, new ReportWriter(logs), Loop.period(options.get(PERIOD)));
     }
 }

@@ -19,10 +19,10 @@ final class TaskCounts {
     private TaskCounts() {}
 
     /** Empty if they cannot be read cheaply. */
-    static Map<String, Integer> read(Map<String, Object> topologyConf) {
+    static Map<String, Integer> read(String localDir, String topologyId) {
         Map<String, Integer> counts = new HashMap<>();
         try {
-            String root = ConfigUtils.supervisorStormDistRoot(topologyConf, (String) topologyConf.get(Config.STORM_ID));
+            String root = ConfigUtils.supervisorStormDistRoot(Map.of(Config.STORM_LOCAL_DIR, localDir), topologyId);
             Path file = Path.of(ConfigUtils.supervisorStormCodePath(root));
             if (Files.size(file) <= MAX_BYTES) {
                 StormTopology topology = Utils.deserialize(Files.readAllBytes(file), StormTopology.class);
