@@ -101,12 +101,14 @@ def install_the_reporter(storm, clicks, reporters):
 def tell_the_bolts_apart(storm, clicks):
     storm.wait_for_acks("clicks", 15 * RATE)
     samples = storm.wait_for(clicks.samples, "a collection in every worker")
+    storm.wait_for(
+        lambda: all(RATE / 2 < rate < 1.5 * RATE for rate in clicks.graph()[1].values()), "the spout's rate"
+    )
 
-    components, traffic = clicks.graph()
+    components, _ = clicks.graph()
     burn, sleep, hold = (components[name] for name in ("burn", "sleep", "hold"))
     assert burn["cpu"] > 2 * max(sleep["cpu"], hold["cpu"]), components
     assert 100 * sleep["busy"] * sleep["executors"] > 3 * sleep["cpu"], components
-    assert all(0 < rate < 1.5 * RATE for rate in traffic.values()), traffic
 
     [holder], [others] = ([s for s in samples if ("hold" in s["components"]) == has] for has in (True, False))
     assert holder["heap"] > HELD_MB > 2 * others["heap"]

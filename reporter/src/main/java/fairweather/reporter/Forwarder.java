@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.storm.utils.Time;
 import org.slf4j.Logger;
@@ -50,7 +51,7 @@ final class Forwarder {
                 backoffMillis = 0;
                 pause = backlog.bytes() > 0 ? Duration.ZERO : period;
             } catch (IOException error) {
-                note("Keeping measurements for later: " + error.getMessage());
+                note(LOG::warn, "Keeping measurements for later: " + error.getMessage());
                 backoffMillis = Math.min(Math.max(FIRST_BACKOFF_MILLIS, 2 * backoffMillis), LONGEST_BACKOFF_MILLIS);
                 pause = Duration.ofMillis(Math.min(backoffMillis, period.toMillis()));
             }
@@ -64,7 +65,7 @@ final class Forwarder {
         Answer answer = server.post(batch.values().stream().flatMap(List::stream).collect(Collectors.toList()));
         if (answer.stored()) {
             batch.forEach((slot, samples) -> backlog.remove(slot, samples.size()));
-            note("The server is taking measurements");
+            note(LOG::info, "The server is taking measurements");
             return;
         }
         // The server stores a batch whole or not at all, so each slot's samples are now sent alone.
@@ -72,7 +73,7 @@ final class Forwarder {
         for (Map.Entry<Slot, List<byte[]>> part : batch.entrySet()) {
             Answer own = batch.size() == 1 ? answer : server.post(part.getValue());
             if (own.refused()) {
-                note("Dropping samples of " + part.getKey() + ": " + own);
+                note(LOG::warn, "Dropping samples of " + part.getKey() + ": " + own);
             }
             if (own.stored() || own.refused()) {
                 backlog.remove(part.getKey(), part.getValue().size());
@@ -85,9 +86,9 @@ final class Forwarder {
         }
     }
 
-    private void note(String state) {
+    private void note(Consumer<String> log, String state) {
         if (!state.equals(lastNote)) {
-            LOG.info(state);
+            log.accept(state);
         }
         lastNote = state;
     }
