@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -55,6 +57,15 @@ class Clicks:
                 return None
             found.append(sample | {"supervisor": worker["supervisorId"], "port": worker["port"]})
         return found
+
+    def runs_files_since(self, moment):
+        """After a rebalance Storm restarts workers again, when the supervisor fetches the changed files."""
+        folder = self.storm.home / "supervisor-0/supervisor/stormdist" / self.id
+        with suppress(FileNotFoundError):  # while one is being replaced
+            fetched = [(folder / name).stat().st_mtime for name in ("stormcode.ser", "stormconf.ser")]
+            starts = [datetime.fromisoformat(s["started_at"]).timestamp() for s in self.samples() or []]
+            return bool(starts) and moment < min(fetched) and max(fetched) < min(starts)
+        return False
 
     def is_reported(self, name="clicks"):
         key = self.storm.topologies()[name]["id"]
@@ -132,12 +143,12 @@ def take_the_advice(storm, clicks, samples):
     assert advised["burn"][1] > max(advised["sleep"][1], advised["hold"][1]), advice
     assert 700 > advised["hold"][2] > HELD_MB > advised["burn"][2], advice
     assert storm.running() == {"clicks"}
-    old_workers = set(storm.worker_pids().values())
+    commanded_at = time.time()
 
     storm.shell(advice["command"])
 
     storm.wait_for(lambda: storm.running() == {"clicks", "queued"}, "the waiting topology to start")
-    storm.wait_for(lambda: not old_workers & set(storm.worker_pids().values()), "the old workers to stop")
+    storm.wait_for(lambda: clicks.runs_files_since(commanded_at), "the workers to restart for the last time")
     storm.wait_for_acks("clicks", 5 * RATE)
     storm.wait_for(lambda: requests_in_storm(storm, clicks) == advised, f"Storm to show {advised}")
     storm.wait_for(lambda: clicks.is_reported("queued"), "the new topology to report by itself")
