@@ -173,8 +173,9 @@ def test_a_host_without_room_is_passed_over_and_explained_and_each_remedy_works(
 
     assert patch_all(cluster, job) == [["n3.example"], ["n2.example"]]
     assert (job["state"], job.hosts("stuck"), cluster.totals.running) == ("stuck", ["n1.example"], 2)
-    assert "1 worker of 4 cores" in job["cause"]
+    assert "1 worker of n1.example: 4 cores" in job["cause"]
     assert "maintenance_stopped" in {condition.kind for condition in conditions(timezone.now())}
+    assert "1 is draining" in job["shortage"]["hosts"][0]["reason"]
     remedies = job["shortage"]["remedies"]
     assert [remedy["kind"] for remedy in remedies] == ["open_hosts", "add_supervisors", "stop"]
 

@@ -36,8 +36,8 @@ class Shortage(Struct):
         least = min(self.hosts, key=lambda host: (host.cpu, host.memory))
         return (
             f"{some([host.host for host in self.hosts], NAMES_SHOWN)} cannot be emptied without evicting. "
-            f"On {least.host}, there is no room elsewhere for {counted(least.workers, 'worker')} "
-            f"of {cores(least.cpu)} and {gib(least.memory)}."
+            f"Room is lacking for {counted(least.workers, 'worker')} of {least.host}: "
+            f"{cores(least.cpu)} and {gib(least.memory)} in all."
         )
 
 
