@@ -80,6 +80,12 @@ def test_a_repack_that_can_no_longer_work_ends_and_the_audit_says_so(sandbox, ap
     assert "no longer start" in cluster.audit.first().note
 
 
+def test_the_page_lists_the_moves(sandbox, signed_in):
+    sandbox(parse_snapshot(halves()))
+    page = signed_in("viewer").get("/clusters/east/topologies/wide/remedies/").content.decode()
+    assert ("n1.example:6700" in page, "→ n2.example" in page) == (True, True)
+
+
 def test_a_repack_outlasts_a_hold(sandbox, api):
     cluster, client = sandbox(parse_snapshot(halves())), api("operator")
     client.post(
