@@ -118,7 +118,8 @@ def _store(cluster: Cluster, topology: Topology, progress: Progress) -> None:
     now = timezone.now()
     samples = to_samples(topology.name, progress.bolts, supervisors, now)
     store_samples(cluster, samples, source=Source.POLL)
-    starting = not samples and (now - topology.state_since).total_seconds() < REREAD_SECONDS
+    flowing = all(any(part.figures.inputs for part in parts) for parts in progress.bolts.values())
+    starting = not flowing and (now - topology.state_since).total_seconds() < REREAD_SECONDS
     _put_off(progress, REREAD_STARTING_SECONDS if starting else REREAD_SECONDS)
 
 

@@ -161,3 +161,14 @@ def test_nothing_is_read_from_a_stale_cluster_or_with_no_budget(ui, east, settin
     settings.COMPONENT_PAGES_PER_MINUTE = 20
     mark_stale(cluster=east, cause="Nimbus is down.")
     assert swept(ui) == []
+
+
+def test_a_new_topology_is_soon_read_again_until_tuples_reach_every_bolt(ui, east, clock):
+    route = f"{ui.route('clicks')}/component/count"
+    ui.replies[route] = page(executor(6700, 0, "0.000", uptime=3))
+    swept(ui)
+    ui.replies[route] = STEADY
+    clock.shift(30)
+    assert "count" in swept(ui)
+    clock.shift(30)
+    assert "count" not in swept(ui)
