@@ -106,8 +106,10 @@ def _reading(
     recent = worker is not None and sample.at >= now - RECENT
     if recent or source is not Source.ADMIN:
         held = held | {name: min(n, known[name].executors) for name, n in stated.items() if name in known}
-    elif any(held.get(name) != count for name, count in stated.items()):
-        held = {}  # it was laid out otherwise then
+    if source is Source.ADMIN:
+        lacks_one = any(name in known and name not in held for name in sample.components)
+        if lacks_one or (not recent and any(held.get(name) != count for name, count in stated.items())):
+            held = {}  # it was laid out otherwise then
     components = [
         _component_reading(name, part, known.get(name), held.get(name), recent)
         for name, part in _components(sample, known, source)
