@@ -7,6 +7,7 @@ from msgspec import convert
 from apps.clusters.modes import Mode
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
+from apps.clusters.services.wakeups import request_round
 from apps.engine.changes import Submit
 from apps.engine.snapshot import Topology
 from apps.scheduling.services.rounds import run_round
@@ -15,6 +16,7 @@ from tests.support import builders
 from tests.support.histories import measure
 from tests.support.measurements import roll_up
 from tests.support.nimbus import FakeNimbus, database_away
+from tests.support.storm_ui import FakeUi, observe, poll
 
 # A worker holds two of its three executors.
 CHAIN = {
@@ -89,3 +91,20 @@ def test_a_submission_to_nimbus_refreshes_its_weights(db, mode):
     nimbus.facts["topologies"] = [CHAIN]
     nimbus.round()
     assert read_snapshot(nimbus.cluster).topologies[0].traffic == {"a": {"b": 5}, "b": {"c": 7}}
+
+
+def test_an_observed_topology_gets_weights_when_first_seen_and_then_hourly(db):
+    def weights_after(rate, ago):
+        measure(cluster, "clicks", hours=2, ago=ago, components={"count": {"inputs": {"read": rate}}})
+        roll_up()
+        poll(cluster)
+        request_round(cluster=cluster, trigger="test")
+        assert run_round(cluster.pk)
+        return next(t.traffic for t in read_snapshot(cluster).topologies if t.name == "clicks")
+
+    with FakeUi() as ui:
+        cluster = observe(ui)
+        assert weights_after(5, ago=48) == {"read": {"count": 5}}
+        assert weights_after(90, ago=24) == {"read": {"count": 5}}
+        refresh_due(timezone.now() + timedelta(hours=1))
+        assert weights_after(700, ago=0) == {"read": {"count": 90}}
