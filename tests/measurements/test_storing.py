@@ -208,8 +208,9 @@ def test_a_relay_adds_nothing_that_the_cluster_does_not_have(api, cluster):
 def test_live_reports_wait_for_their_step_and_history_does_not(cluster, monkeypatch):
     monkeypatch.setattr(storing, "FEW_WORKERS", 1)
     store(cluster, minutes(1, cpu=1))
-    now = timezone.now()
+    now, before = timezone.now(), usage_version(cluster)
     store(cluster, [sample(cpu=1)], now=now)
+    assert usage_version(cluster) == before
     rolling_up.roll_up_due(now)
     assert Arrival.objects.count() == 1
     rolling_up.roll_up_due(now + 5 * MINUTE)

@@ -9,6 +9,7 @@ from apps.scheduling.sizing.cpu import cpu_level
 from benchmarks.sizing import judge
 from tests.support import builders
 from tests.support.histories import cpus, measure
+from tests.support.measurements import roll_up, sample, store
 from tests.support.needs import shared
 
 EAST = "/api/v1/clusters/east/"
@@ -114,6 +115,60 @@ def test_a_component_that_was_not_measured_keeps_its_request(running, advice, fo
     assert figures(answer, "on_heap") == {"read": 256, "count": 256}
     assert answer["evidence"]["components"][0]["cpu_used"] is None
     follow(cluster)
+
+
+@pytest.mark.parametrize("rolled_up", [False, True])
+def test_one_new_sample_neither_hides_nor_outweighs_old_history(running, advice, rolled_up):
+    cluster = running()
+    measure(cluster, "clicks", hours=24 * 7, ago=24 * 90, cpu=50, components=cpus(read=10, count=40))
+    store(cluster, [sample(cpu=100, components=cpus(read=10, count=90))])
+    if rolled_up:
+        roll_up()
+    assert figures(advice(), "cpu") == pytest.approx({"read": 12, "count": 48}, abs=1)
+
+
+def test_history_past_the_last_14_measured_days_is_forgotten(running, advice):
+    cluster = running()
+    measure(cluster, "clicks", hours=24 * 3, ago=24 * 90, cpu=90, components=cpus(read=10, count=80))
+    measure(cluster, "clicks", hours=24 * 15, cpu=50, components=cpus(read=10, count=40))
+    assert figures(advice(), "cpu") == {"read": 12, "count": 48}
+
+
+@pytest.mark.parametrize(
+    ("used", "advised"), [(25, {"read": 7.5, "count": 23}), (250, {"read": 75, "count": 230})]
+)
+def test_whole_workers_cpu_is_split_as_executors_ask_for_it(running, advice, follow, used, advised):
+    topology = pipeline(cpu=60)
+    topology["components"][0]["cpu"] = 20
+    cluster = running(topology)
+    measure(cluster, "clicks", cpu=used)
+    assert figures(advice(), "cpu") == advised
+    follow(cluster)
+
+
+def test_the_cpu_of_only_some_workers_lowers_nothing(running, advice):
+    measure(running(pipeline(on_heap=512)), "clicks", cpu=5)
+    answer = advice()
+    assert answer["changes"] == []
+    assert "CPU of all its workers, before any is lowered." in answer["waiting_for"]
+
+
+def test_cpu_is_not_lowered_on_an_overloaded_host(running, advice):
+    workers = [builders.worker("clicks", "n1", read=1, count=1), builders.worker("hog", "n1", 6701, s=1)]
+    cluster = running(pipeline(cpu=50), builders.topology("hog", executors=1, cpu=10), workers=workers)
+    store(cluster, [sample(topology="hog", port=6701, cpu=390)])
+    measure(cluster, "clicks", cpu=85, components=cpus(read=5, count=80))
+    answer = advice()
+    assert figures(answer, "cpu") == {"read": 50, "count": 96}
+    assert "read is not lowered" in answer["notes"][0]
+
+
+def test_old_heap_is_not_laid_on_the_component_that_has_the_slot_now(running, advice):
+    workers = [builders.worker("clicks", "n1", read=1), builders.worker("clicks", "n1", 6701, count=1)]
+    cluster = running(pipeline(on_heap=700), workers=workers)
+    measure(cluster, "clicks", ago=48, heap=460, components=cpus(count=10))
+    measure(cluster, "clicks", ago=48, port=6701, heap=40, components=cpus(read=10))
+    assert figures(advice(), "on_heap")["count"] >= 690
 
 
 def test_a_silent_worker_is_not_taken_for_an_idle_one(running, advice, follow):

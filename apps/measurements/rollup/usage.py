@@ -80,11 +80,11 @@ def levels_of(totals: Table) -> Levels:
     )
 
 
-def usage_of(days: Mapping[int, DaySums], seconds: int) -> Usage | None:
-    """The last `seconds` that the days hold."""
+def usage_of(days: Mapping[int, DaySums], seconds: int, *, skips_gaps: bool = False) -> Usage | None:
+    """The last `seconds` that the days hold. If it `skips_gaps`, a day without samples has no steps."""
     if not days:
         return None
-    numbers = range(min(days), max(days) + 1)
+    numbers = sorted(days) if skips_gaps else range(min(days), max(days) + 1)
     ordered = [days.get(number) for number in numbers]
     totals = _joined(TOTALS, (day.totals if day else None for day in ordered))
     tables = {
@@ -106,7 +106,7 @@ def usage_of(days: Mapping[int, DaySums], seconds: int) -> Usage | None:
         )
         for ends in sorted({ends for day in days.values() for ends in day.streams})
     }
-    at = np.arange(numbers.start * DAY, numbers.stop * DAY, STEP)[kept]
+    at = np.concatenate([np.arange(0, DAY, STEP) + number * DAY for number in numbers])[kept]
     return Usage(
         at=at,
         covered=rows["covered"],

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
-from django.db.models import Count, Max
+from django.db.models import Count, Max, Q
+from django.utils import timezone
 
 from apps.clusters.database import batches
 from apps.clusters.models import Cluster
@@ -23,8 +24,12 @@ NAMES_AT_ONCE = 50
 
 
 def read_usage(cluster: Cluster, topology: Topology, days: int = 14, *, waiting: bool = True) -> Usage | None:
-    """The `days` that end at its newest sample. Without `waiting`, only what has been rolled up."""
-    return dict(read_usages(cluster, [topology], days, waiting=waiting)).get(topology.name)
+    """Its last `days` that have samples, so that one new sample does not hide older history.
+
+    Without `waiting`, only what has been rolled up.
+    """
+    usages = usages_by_name(cluster, [topology.name], days, waiting=waiting, skips_gaps=True)
+    return dict(usages).get(topology.name)
 
 
 def read_usages(
@@ -34,27 +39,36 @@ def read_usages(
 
 
 def usages_by_name(
-    cluster: Cluster, wanted: Iterable[str], days: float, *, waiting: bool = True, component: str = ""
+    cluster: Cluster,
+    wanted: Iterable[str],
+    days: float,
+    *,
+    waiting: bool = True,
+    component: str = "",
+    skips_gaps: bool = False,
 ) -> Iterator[tuple[str, Usage]]:
     """Each name that has samples, one at a time: two weeks of a component take 250 kB.
 
     With a `component`, the others and the traffic may be left out.
     """
+
+    def last_days(numbers: Collection[int]) -> list[int]:
+        last = sorted(numbers)[-math.ceil(days) - 1 :]
+        return [day for day in last if skips_gaps or day >= last[-1] - math.ceil(days)]
+
     for names in batches(sorted(set(wanted)), NAMES_AT_ONCE):
         # Arrivals first. One that is rolled up meanwhile is then read twice, and still counts once.
         arrived = _arrived(cluster, names) if waiting else {}
-        stored = _stored(cluster, names, arrived, math.ceil(days))
+        stored = _stored(cluster, names, arrived, last_days)
         for name in names:
             parts, columns = arrived.get(name, {}), stored.get(name, {})
-            oldest = max([*parts, *columns], default=0) - math.ceil(days)
             sums = {
                 day: DaySums(columns.get(day, Columns()), only=component)
-                for day in {*parts, *columns}
-                if day >= oldest
+                for day in last_days({*parts, *columns})
             }
             for day in parts.keys() & sums.keys():
                 add_to_topology(sums[day], parts[day])
-            if usage := usage_of(sums, round(days * DAY)):
+            if usage := usage_of(sums, round(days * DAY), skips_gaps=skips_gaps):
                 yield name, usage
 
 
@@ -70,8 +84,11 @@ def traffic_rates(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[tupl
 
 
 def usage_version(cluster: Cluster, name: str | None = None, *, waiting: bool = True) -> str:
-    """A cache key: it changes when `read_usage` may, for this topology or for any."""
-    arrivals = cluster.arrivals.filter(topology=name) if name else cluster.arrivals.all()
+    """A cache key: it changes when `read_usage` may, for this topology or for any.
+
+    For any, a large cluster's live reports count only once they are due, as they come many times a second.
+    """
+    arrivals = cluster.arrivals.filter(Q(topology=name) if name else Q(due_at__lte=timezone.now()))
     arrived = arrivals.aggregate(count=Count("pk"), last=Max("pk")) if waiting else {}
     rolled_up = RollUp.objects.filter(cluster=cluster).values_list("version", flat=True).first()
     return "-".join(map(str, [rolled_up, *arrived.values()]))
@@ -86,13 +103,17 @@ def _arrived(cluster: Cluster, names: list[str]) -> dict[str, dict[int, list[Par
 
 
 def _stored(
-    cluster: Cluster, names: list[str], arrived: dict[str, dict[int, list[Part]]], days: int
+    cluster: Cluster,
+    names: list[str],
+    arrived: dict[str, dict[int, list[Part]]],
+    chosen: Callable[[Collection[int]], list[int]],
 ) -> dict[str, dict[int, Columns]]:
     rows = Day.objects.filter(cluster=cluster, kind=Day.Kind.TOPOLOGY, name__in=names)
-    listed = list(rows.order_by("day").values_list("pk", "name", "day"))
-    newest = {name: day for _, name, day in listed}
+    listed: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for key, name, day in rows.values_list("pk", "name", "day"):
+        listed[name][day] = key
     found: defaultdict[str, dict[int, Columns]] = defaultdict(dict)
-    for keys in batches(key for key, name, day in listed if day >= newest[name] - days):
+    for keys in batches(by_day[day] for by_day in listed.values() for day in chosen(by_day)):
         wanted = Day.objects.filter(pk__in=keys).values_list("name", "day", *Columns._fields)
         for name, day, totals, details, counted in wanted:
             found[name][day] = Columns(totals, details, counted if day in arrived.get(name, ()) else b"")

@@ -1,6 +1,6 @@
 """What topologies should ask for, from their measurements."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from functools import cache as once
 
 from msgspec import structs
@@ -86,14 +86,14 @@ class Adviser:
             definition,
             read_usage(self.cluster, definition),
             workers=topology.worker_count,
-            is_crowded=lambda: bool(self.overloaded().intersection(_hosts(topology))),
+            is_crowded=once(lambda: self._is_crowded(topology)),
             pieces=[piece for piece in pieces if piece == "parallelism" or not slots_only],
         )
         return structs.replace(found, notes=[SLOTS_ONLY, *found.notes]) if slots_only else found
 
-
-def _hosts(topology: Topology) -> Iterable[str]:
-    return topology.workers.values_list("supervisor__host", flat=True)
+    def _is_crowded(self, topology: Topology) -> bool:
+        hosts = topology.workers.values_list("supervisor__host", flat=True)
+        return bool(self.overloaded()) and not self.overloaded().isdisjoint(hosts)
 
 
 def _planned(cluster: Cluster, key: str, advice: Advice) -> tuple[Effects | None, str]:

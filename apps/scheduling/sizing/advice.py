@@ -87,7 +87,7 @@ def advise(
         return Advice(evidence=Evidence(), waiting_for=[waiting])
     parallelism = _only_if("parallelism" in pieces, advise_parallelism(topology, usage, is_crowded))
     executors = {c.id: int(parallelism.advised.get(c.id, c.executors)) for c in topology.components}
-    cpu = _only_if("cpu" in pieces, advise_cpu(topology, usage, executors))
+    cpu = _only_if("cpu" in pieces, advise_cpu(topology, usage, executors, workers, is_crowded))
     peaks = peaks_of(topology, usage)
     heap = _only_if("memory" in pieces, advise_heap(topology, usage, peaks, workers))
     components = [_resized(c, executors[c.id], cpu, heap) for c in topology.components]

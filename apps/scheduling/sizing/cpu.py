@@ -1,10 +1,10 @@
 """CPU: a high level of each component's threads and its share of the process, plus a margin."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from apps.engine.snapshot import Component, Topology
+from apps.engine.snapshot import Component, Topology, rounded
 from apps.engine.wording import some
 from apps.measurements.rollup.tables import Figures
 from apps.measurements.rollup.usage import Usage
@@ -18,6 +18,7 @@ from apps.scheduling.sizing.figures import (
     is_adjustable,
     over_both_spans,
     percentile,
+    rounded_up,
     settled,
 )
 
@@ -42,10 +43,53 @@ def cpu_level(at: Moments, mean: Figures, peak: Figures) -> float:
     return over_both_spans(at, np.isfinite(mean), level)
 
 
-def advise_cpu(topology: Topology, usage: Usage, executors: Mapping[str, int]) -> Finding:
-    """For each executor, once each component has this many."""
-    found, adjustable = Finding(), [c for c in topology.components if is_adjustable(c)]
+def advise_cpu(
+    topology: Topology,
+    usage: Usage,
+    executors: Mapping[str, int],
+    workers: int,
+    is_crowded: Callable[[], bool],
+) -> Finding:
+    """For each executor, once each component has this many. `workers` is how many the topology has now."""
+    adjustable = [c for c in topology.components if is_adjustable(c)]
     warm = np.where(usage.warming > WARMING, np.nan, 1)
+    names_none = not any(np.isfinite(part.cpu).any() for part in usage.components.values())
+    if adjustable and names_none and hours_known(usage.at, usage.cpu * warm) >= HOURS_NEEDED:
+        found = _by_process(adjustable, usage, warm, executors, workers)
+    else:
+        found = _by_component(topology, usage, warm, executors)
+    # If executors are removed, those left keep what all of them asked for.
+    least = {c.id: c.cpu * max(1, c.executors / executors[c.id]) for c in adjustable}
+    if (lowered := [name for name, cpu in found.advised.items() if cpu < least[name]]) and is_crowded():
+        found.advised |= {name: rounded(least[name]) for name in lowered}
+        found.notes.append(
+            f"The CPU of {some(lowered)} is not lowered: on an overloaded host it may get less than it needs."
+        )
+    return found
+
+
+def _by_process(
+    components: list[Component], usage: Usage, warm: Figures, executors: Mapping[str, int], workers: int
+) -> Finding:
+    """History from elsewhere often has only whole workers' CPU. All requests then change in proportion."""
+    found, used = Finding(), usage.cpu * warm
+    weights = {c.id: c.cpu or LEAST for c in components}
+    whole = sum(weight * executors[name] for name, weight in weights.items())
+    level = cpu_level(usage.at, used, used)
+    found.measured = {name: level * weight / whole for name, weight in weights.items()}
+    found.waiting_for.append("CPU by component. Until then, the workers' is split as executors ask for it.")
+    requested = sum(c.cpu * executors[c.id] for c in components)
+    needed = max(level * MARGIN, LEAST * sum(executors[c.id] for c in components))
+    of_all = np.where(usage.workers.round() >= workers, used, np.nan)
+    if needed < requested and hours_known(usage.at, of_all) < HOURS_NEEDED:
+        found.waiting_for.append("CPU of all its workers, before any is lowered.")
+    elif settled(requested, needed) != requested:
+        found.advised = {name: rounded_up(needed * weight / whole) for name, weight in weights.items()}
+    return found
+
+
+def _by_component(topology: Topology, usage: Usage, warm: Figures, executors: Mapping[str, int]) -> Finding:
+    found, adjustable = Finding(), [c for c in topology.components if is_adjustable(c)]
     hours = {name: hours_known(usage.at, part.cpu * warm) for name, part in usage.components.items()}
     measured = [c for c in adjustable if hours.get(c.id, 0) >= HOURS_NEEDED]
     if lacking := [c.id for c in adjustable if hours.get(c.id, 0) < HOURS_NEEDED]:

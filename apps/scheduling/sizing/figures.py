@@ -48,7 +48,9 @@ def over_both_spans(at: Moments, known: Steps, level: Callable[[Steps], float]) 
 
 
 def last_day(at: Moments, known: Steps) -> Steps:
-    steps: Steps = known & (at > at[known][-1] - DAY)
+    """It reaches back across a gap, so that the first sample after one does not stand for a day."""
+    hours = np.unique(at[known] // HOUR)[-HOURS_NEEDED:]
+    steps: Steps = known & ((at > at[known][-1] - DAY) | (at >= hours[0] * HOUR))
     return steps
 
 
