@@ -82,8 +82,11 @@ def test_a_repack_that_can_no_longer_work_ends_and_the_audit_says_so(sandbox, ap
 
 def test_the_page_lists_the_moves(sandbox, signed_in):
     sandbox(parse_snapshot(halves()))
-    page = signed_in("viewer").get("/clusters/east/topologies/wide/remedies/").content.decode()
-    assert ("n1.example:6700" in page, "→ n2.example" in page) == (True, True)
+    client, address = signed_in("viewer"), "/clusters/east/topologies/wide/remedies/"
+    client.get(address)  # which starts the search
+    page = client.get(address).content.decode()
+    assert "n1.example:6700" in page
+    assert "→ n2.example" in page
 
 
 def test_a_repack_outlasts_a_hold(sandbox, api):
