@@ -47,8 +47,9 @@ def tokens(request: PageRequest) -> HttpResponse:
         with refusals_shown_on(form):
             # Shown in this answer alone: a redirect would have to store it.
             random = repeatable_secret(request)
-            grant = form.cleaned_data | {"reports_only": form.cleaned_data["cluster"] is not None}
-            secret = create_token(actor=request.user.actor, random=random, **grant)
+            grant = form.cleaned_data
+            for_relay = grant["cluster"] is not None
+            secret = create_token(actor=request.user.actor, random=random, reports_only=for_relay, **grant)
             form = TokenForm()
     found = Paginator(Token.objects.select_related("cluster"), 50).get_page(request.GET.get("page"))
     return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})
