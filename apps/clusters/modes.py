@@ -36,7 +36,7 @@ class Traits:
 
     @property
     def estimates_storm(self) -> bool:
-        """Our plans say what Storm will do, so they keep Storm's order."""
+        """The plans of its rounds say what Storm will do, so they keep Storm's order."""
         return self.storm_schedules and not self.fed_by_plugin
 
 

@@ -100,8 +100,10 @@ def test_the_brake_lets_no_start_through_without_what_its_limit_evicts():
     assert (plan.running, trip.plan.running) == ({"old"}, {"new"})
 
 
-def test_an_observed_cluster_is_planned_as_storm_would_and_a_shadow_by_our_rules():
+def test_while_storm_schedules_only_a_rehearsal_is_planned_by_our_rules():
     waiting = [("giant", "ana", 6, URGENT), ("guest", "cy", 2)]
     parts = fields(8, [team("ana", 4), team("bo", 4)], [("steady", "ana", 3), ("full", "bo", 4)], waiting)
     runs = {m: plan_with_brake(state(m, **parts), Allowance())[0].running for m in ("observed", "shadow")}
-    assert runs == {"observed": {"full", "guest"}, "shadow": {"full", "steady"}}
+    assert runs == {"observed": {"full", "guest"}, "shadow": {"full", "guest"}}
+    rehearsed, _ = plan_with_brake(state("shadow", **parts), Allowance(), rehearsal=True)
+    assert rehearsed.running == {"full", "steady"}

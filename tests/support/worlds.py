@@ -13,7 +13,7 @@ from apps.clusters.services.wakeups import request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import Kill, RemoveSupervisor, SetGuarantee, SetSettings, Submit
 from apps.engine.editing import apply_changes
-from apps.engine.planner import plan
+from apps.engine.planner import plan_as_storm
 from apps.engine.snapshot import Limit, Worker
 from apps.scheduling.services.changes import commit
 from apps.scheduling.services.rounds import run_round
@@ -198,7 +198,7 @@ class ScheduledByStorm(World):
         publish(cluster=self.cluster)
         if self.file != (file := publication_status(cluster=self.cluster).publication.guarantees):
             self.file, self.real = file, replace(self.real, tenants=tenants_of(file))
-        self.become(replace(self.real, workers=plan(self.real).workers))
+        self.become(replace(self.real, workers=plan_as_storm(self.real).workers))
         self.report()
 
 

@@ -40,10 +40,15 @@ class Trip(Struct, frozen=True):
         )
 
 
-def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Trip | None]:
-    """The plan to apply. If the brake trips, that is the starts that fit its share, then a plan on hold."""
+def plan_with_brake(
+    state: ClusterState, allowance: Allowance, *, rehearsal: bool = False
+) -> tuple[Plan, Trip | None]:
+    """The plan to apply. If the brake trips, that is the starts that fit its share, then a plan on hold.
+
+    While Storm schedules it is an estimate in Storm's order, unless it is a `rehearsal` of our own rules.
+    """
     snapshot, share = state.planner_input, allowance.share
-    planned = _planner_of(state)
+    planned = planner.plan if rehearsal else _planner_of(state)
     plan = planned(snapshot)
     if share is None or snapshot.settings.hold:
         return plan, None
@@ -69,7 +74,7 @@ def plan_with_brake(state: ClusterState, allowance: Allowance) -> tuple[Plan, Tr
 
 
 def _planner_of(state: ClusterState) -> Callable[[Snapshot], Plan]:
-    return planner.plan_as_storm if state.policy.traits.estimates_storm else planner.plan
+    return planner.plan_as_storm if state.policy.traits.storm_schedules else planner.plan
 
 
 def _part_of(plan: Plan, chosen: set[str], snapshot: Snapshot, planned: Callable[[Snapshot], Plan]) -> Plan:

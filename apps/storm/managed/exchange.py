@@ -171,7 +171,7 @@ def _plan(
     fitted: Fitted, policy: Policy, allowance: Allowance, digest: str, *, database_away: bool
 ) -> Planned:
     state = ClusterState(fitted.snapshot, policy)
-    plan, trip = plan_with_brake(state, allowance)
+    plan, trip = plan_with_brake(state, allowance, rehearsal=policy.traits.rehearses)
     plan = without_freed_workers(_blame_the_database(plan) if database_away else plan, policy)
     plan = _releasing_trusted_hosts(plan, state)
     revocable = {s.id: s.revocable for s in state.snapshot.supervisors if s.revocable}

@@ -205,6 +205,22 @@ def test_in_shadow_the_plan_is_advice_under_storms_guarantees():
     assert events("evicted") == [("second", "", "Storm's scheduler")]
 
 
+def test_in_shadow_the_plan_keeps_our_rules_and_a_preview_says_what_storm_would_do(api):
+    """Storm counts `giant`, which cannot start, and so takes `steady` for a borrower."""
+    parts = {
+        "tenants": [tenant("ana", 400, 4096), tenant("bo", 400, 4096)],
+        "topologies": [topology("steady"), topology("full", "bo"), topology("guest", "cy")],
+        "workers": [worker("steady", "n1"), worker("full", "n2")],
+    }
+    nimbus, giant = FakeNimbus(snapshot(**parts), Mode.SHADOW), topology("giant", executors=7, priority=0)
+    nimbus.round()
+    proposal = {"changes": [{"op": "submit", "topology": giant}]}
+    assert api().post("/api/v1/clusters/east/previews/", proposal).json()["evicted"] == ["steady"]
+
+    nimbus.facts["topologies"].append(giant)
+    assert nimbus.round()["plan"]["evictions"] == []
+
+
 def test_in_shadow_a_rebalance_is_not_an_eviction(shadow):
     first, second = shadow.facts["workers"]
     for workers in ([first], [first, second]):

@@ -126,7 +126,7 @@ class _Search:
         return self.starts_when_behind[ahead]
 
     def _ahead(self, snapshot: Snapshot) -> tuple[Tier, frozenset[str], frozenset[str]]:
-        order = (rank_as_storm if self.forecaster.state.policy.traits.estimates_storm else rank)(snapshot)
+        order = (rank_as_storm if self.forecaster.state.policy.traits.storm_schedules else rank)(snapshot)
         keys = [entry.topology.id for entry in order]
         place = keys.index(self.waiting.topology.id)
         passers = frozenset(entry.topology.id for entry in order[place].passed_by)
