@@ -47,8 +47,13 @@ def _reservation_denial(
     added = [Booking.of(change, now) for change in changes if isinstance(change, AddReservation)]
     cancelled = [stored.pop(c.id) for c in changes if isinstance(c, CancelReservation) and c.id in stored]
     for one in (*added, *cancelled):
-        if not one.within_parent or before.parent(one.tenant) != parent:
-            return f"You may reserve for {parent}'s children within its guarantee. This needs the admin role."
+        if before.parent(one.tenant) != parent:
+            return f"You manage the children of {parent}. {one.tenant}'s reservations need the admin role."
+        if not one.within_parent:
+            return (
+                f"A reservation that adds to {parent}'s guarantee too needs the admin role. "
+                "You may make and cancel those that come out of it (`within_parent`)."
+            )
     bookings = [*stored.values(), *added]
     raises = any(_raises_any(before, after.tenants, resource) for resource in ("cpu", "memory"))
     shares = [one for one in bookings if one.within_parent and before.parent(one.tenant) == parent]

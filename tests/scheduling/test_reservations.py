@@ -2,6 +2,7 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from celery import current_app
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.clusters.models import Cluster
@@ -17,6 +18,7 @@ from apps.scheduling.analysis.remedies.search import find_remedies
 from apps.scheduling.models import Event
 from apps.scheduling.selectors.previews import forecaster_for
 from apps.scheduling.selectors.rollbacks import rollback
+from apps.scheduling.services.rounds import run_round
 from apps.scheduling.services.ticks import tick
 from apps.storm.publish.selectors import publication_status
 from apps.storm.publish.services import enable_publishing
@@ -58,6 +60,14 @@ def test_one_that_passed_while_the_server_was_down_is_billed_and_evicts_nothing(
     )
     assert bill.guarantee_core_hours == 8
     assert delivery.delivered < 1
+
+
+def test_no_round_sees_one_that_passed_while_the_server_was_down(transactional_db, cluster, api, monkeypatch):
+    reserve(api(), starts=1, ends=3)
+    monkeypatch.setattr(current_app, "send_task", lambda *_, **__: run_round(cluster.pk))
+    tick(hours(10))
+    assert cluster.reservations.get().state == "ended"
+    assert not Event.objects.filter(kind="evicted").exists()
 
 
 def test_a_late_start_does_not_rewrite_what_was_recorded_without_it(cluster, api):
@@ -205,7 +215,8 @@ def test_under_a_parent_it_raises_each_ancestor_and_lifts_its_limit(sandbox, api
 def test_a_manager_reserves_only_what_the_parent_has_left_at_every_moment(sandbox, api):
     cluster, manager = sandbox(org()), api("viewer", manages="eng")
     edit(cluster=cluster, changes=[SetGuarantee("bo", 0, 0)], actor="test")
-    assert reserve(manager).status_code == 403
+    refused = reserve(manager)
+    assert (refused.status_code, "`within_parent`" in refused.text) == (403, True)
     assert reserve(manager, tenant="cy", within_parent=True).status_code == 403
     mine = reserve(manager, starts=1, ends=3, within_parent=True).json()
     assert "4 cores more than eng has" in reserve(manager, starts=2, ends=4, within_parent=True).text

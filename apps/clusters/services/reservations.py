@@ -47,10 +47,9 @@ def advance_reservations(now: datetime) -> None:
     """Starts and ends all that are due, in the order of their times, however long ago those were."""
     due = Q(state=State.UPCOMING, starts__lte=now) | Q(state=State.ACTIVE, ends__lte=now)
     for cluster in Cluster.objects.filter(pk__in=Reservation.objects.filter(due).values("cluster")):
-        while True:
-            with locked(cluster):
-                if not (rows := list(cluster.reservations.filter(due).order_by("pk"))):
-                    break
+        # One transaction, or a round in between would evict for a reservation that has already ended.
+        with locked(cluster):
+            while rows := list(cluster.reservations.filter(due).order_by("pk")):
                 moment = min(map(_next_moment, rows))
                 _advance(cluster, [row for row in rows if _next_moment(row) == moment], moment)
 
