@@ -67,10 +67,7 @@ class ClusterView(View):
         try:
             edit_as(self.principal, cluster=self.cluster, changes=[change], note=note)
         except InputError as error:
-            path = (
-                error.path.removeprefix("changes[0].").removeprefix("topology.").removeprefix("supervisor.")
-            )
-            raise InputError(path, error.cause) from None
+            raise error.within_change() from None
 
 
 class ComputedList(ClusterView, ListAPIView[Any]):

@@ -10,6 +10,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.api.schema import format_schema
+from apps.engine.snapshot import Amount, rounded
 from apps.engine.validation import decode
 
 
@@ -33,6 +34,24 @@ class OptionalText(serializers.CharField):
 
     def run_validation(self, *data: Any) -> Any:
         return super().run_validation(*data) or ""
+
+
+@extend_schema_field({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
+class AmountField(serializers.JSONField):
+    """A number, or text with a unit."""
+
+    def __init__(self, parse: Callable[[str], float], **options: Any) -> None:
+        super().__init__(**options)
+        self.parse = parse
+
+    def to_internal_value(self, data: Any) -> Any:
+        shape: Any = Amount
+        if not isinstance(data, str):
+            return rounded(decode(data, shape, str(self.field_name)))
+        try:
+            return self.parse(data)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
 class UrlField(serializers.URLField):

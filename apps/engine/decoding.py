@@ -13,6 +13,7 @@ from apps.engine.snapshot import MAX_BYTES, MEGABYTE
 T = TypeVar("T")
 MSGSPEC_ERROR = re.compile(r"(?P<cause>.*?)(?: - at (?:`key` in )?`\$(?P<path>[^`]*)`)?", re.DOTALL)
 NAMED_FIELD = re.compile(r"Object (?:contains|missing) (unknown|repeated|required) field `(.*)`", re.DOTALL)
+CHANGE_PREFIX = re.compile(r"^changes\[\d+\]\.(topology\.|supervisor\.)?")
 
 
 class InputError(ValueError):
@@ -25,6 +26,10 @@ class InputError(ValueError):
     def below(self, path: str) -> "InputError":
         """The same error, named from further out."""
         return InputError(f"{path}.{self.path}", self.cause)
+
+    def within_change(self) -> "InputError":
+        """The same error, for a caller who sent a change's fields and not a list of changes."""
+        return InputError(CHANGE_PREFIX.sub("", self.path), self.cause)
 
 
 def past_limit(path: str, limit: int, what: str) -> InputError:

@@ -73,6 +73,13 @@ def test_a_rollback_cannot_undo_an_admins_limit(cluster, api):
     assert manager.delete(C + "tenants/ana/guarantee/").status_code == 403
 
 
+def test_a_rollback_to_a_parent_that_has_gone_names_the_field(cluster, api):
+    api().post(C + "changes/", {"changes": [put("ana", parent=None), put("bo", parent=None)]})
+    api().delete(C + "tenants/eng/guarantee/")
+    refused = api().post(C + "tenants/ana/guarantee/versions/1/rollback/", {}).json()
+    assert refused["detail"] == "parent: there is no tenant 'eng' to be the parent of ana"
+
+
 def test_where_too_much_is_promised_a_manager_can_only_lower(cluster, api):
     api().put(C + "tenants/eng/guarantee/", {"cpu": 100})
     manager = api("viewer", manages="eng")

@@ -19,7 +19,7 @@ from apps.clusters.models import GuaranteeVersion
 from apps.clusters.selectors import lists
 from apps.engine.changes import Reason
 from apps.engine.snapshot import Limit, Resources
-from apps.engine.validation import decode
+from apps.engine.validation import InputError, decode
 from apps.scheduling.selectors import guarantees, rollbacks
 from apps.scheduling.services.changes import commit
 
@@ -93,15 +93,18 @@ class RollBack(VersionView):
         found = rollbacks.rollback(
             cluster=self.cluster, tenant=tenant, version=old.version, together=body.together
         )
-        commit(
-            self.principal,
-            cluster=self.cluster,
-            changes=found.changes,
-            note=body.note
-            or ("Rolled back together" if len(found.changes) > 1 else f"Rolled back to version {version}"),
-            expected_evictions=body.expected_evictions,
-            expected_versions=found.versions | {tenant: seen},
-        )
+        note = "Rolled back together" if len(found.changes) > 1 else f"Rolled back to version {version}"
+        try:
+            commit(
+                self.principal,
+                cluster=self.cluster,
+                changes=found.changes,
+                note=body.note or note,
+                expected_evictions=body.expected_evictions,
+                expected_versions=found.versions | {tenant: seen},
+            )
+        except InputError as error:  # its parent has gone since, for one
+            raise error.within_change() from None
         return Response(
             GuaranteeSerializer(self.existing(tenant), context=self.get_serializer_context()).data
         )

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 from django.http import Http404
@@ -8,7 +7,6 @@ from drf_spectacular.utils import (
     OpenApiExample,
     OpenApiParameter,
     extend_schema,
-    extend_schema_field,
     inline_serializer,
 )
 from rest_framework import serializers
@@ -17,38 +15,19 @@ from rest_framework.response import Response
 
 from apps.api.base import C, ClusterView, ComputedList
 from apps.api.errors import Stale
-from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
+from apps.api.fields import AmountField, OptionalText, StrictSerializer, UrlField, format_field
 from apps.api.limits import LimitInUnits
 from apps.clusters.models import Guarantee
 from apps.clusters.selectors import lists
 from apps.clusters.store.locking import locked
 from apps.engine import units
 from apps.engine.changes import RemoveGuarantee, SetGuarantee
-from apps.engine.snapshot import Amount, Limit, Name, NodeCount, Resources
-from apps.engine.validation import decode
+from apps.engine.snapshot import Limit, Name, NodeCount, Resources
 from apps.scheduling.selectors import guarantees
 
 IF_MATCH = OpenApiParameter(
     "If-Match", str, "header", description="The `ETag` last read. A stale one gets 412."
 )
-
-
-@extend_schema_field({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
-class AmountField(serializers.JSONField):
-    """A number, or text with a unit."""
-
-    def __init__(self, parse: Callable[[str], float], **options: Any) -> None:
-        super().__init__(**options)
-        self.parse = parse
-
-    def to_internal_value(self, data: Any) -> Any:
-        shape: Any = Amount
-        if not isinstance(data, str):
-            return decode(data, shape, str(self.field_name))
-        try:
-            return self.parse(data)
-        except ValueError as error:
-            raise serializers.ValidationError(str(error)) from None
 
 
 class GuaranteeSerializer(serializers.ModelSerializer[Guarantee]):

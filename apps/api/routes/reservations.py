@@ -1,19 +1,18 @@
 """More guarantee for a time."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import path
-from drf_spectacular.utils import OpenApiExample, extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.api.base import C, ClusterView
-from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
+from apps.api.fields import AmountField, OptionalText, StrictSerializer, UrlField, format_field
 from apps.clusters.errors import Conflict
 from apps.clusters.filters import ReservationFilter
 from apps.clusters.models import Reservation
@@ -21,8 +20,7 @@ from apps.clusters.store.locking import locked
 from apps.clusters.times import parse_time, parse_zone
 from apps.engine import units
 from apps.engine.changes import LONGEST_REASON, AddReservation, CancelReservation
-from apps.engine.snapshot import Amount, rounded
-from apps.engine.validation import InputError, decode
+from apps.engine.validation import InputError
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.services.changes import commit
 
@@ -33,28 +31,14 @@ WEEKEND = {"tenant": "ads", "cpu": "200 cores", "memory": "400 GiB"} | {
 }
 
 
-@extend_schema_field({"oneOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
-class AmountField(serializers.Field[Any, Any, Any, Any]):
-    """A number, or text with a unit."""
-
-    def __init__(self, parse: Callable[[str], float], **options: Any) -> None:
-        super().__init__(required=False, **options)
-        self.parse = parse
-
-    def to_internal_value(self, data: Any) -> float:
-        shape: Any = Amount
-        try:
-            return self.parse(data) if isinstance(data, str) else rounded(decode(data, shape))
-        except ValueError as error:
-            raise serializers.ValidationError(str(error)) from None
-
-
 class TermsSerializer(StrictSerializer):
     """What a reservation and a request for one share."""
 
     tenant = serializers.CharField(max_length=255)
-    cpu = AmountField(units.parse_cpu, help_text='Percent of a core, or text such as "8 cores".')
-    memory = AmountField(units.parse_memory, help_text='MB, or text such as "16 GiB".')
+    cpu = AmountField(
+        units.parse_cpu, required=False, help_text='Percent of a core, or text such as "8 cores".'
+    )
+    memory = AmountField(units.parse_memory, required=False, help_text='MB, or text such as "16 GiB".')
     starts = OptionalText(required=False, max_length=64, help_text="A date or a time. At once, if left out.")
     ends = serializers.CharField(max_length=64, help_text="A date is its first midnight.")
     tz = OptionalText(required=False, max_length=64, help_text="For times with no offset. UTC by default.")
@@ -132,7 +116,7 @@ class Reservations(ReservationView, generics.ListAPIView[Any]):
                 expected_evictions=expected,
             )
         except InputError as error:
-            raise InputError(error.path.removeprefix("changes[0]"), error.cause) from None
+            raise error.within_change() from None
         made: Any = self.get_queryset().get(pk=entry.after["reservation"])
         made.preview = found
         return Response(

@@ -1,6 +1,5 @@
 """Forms that come to a list of changes, and the page that shows one."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,8 +16,6 @@ from apps.dashboard.editing import Edit, carry_out
 from apps.dashboard.forms.stored import StoredValuesForm
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
-
-CHANGE_PREFIX = re.compile(r"^changes\[\d+\]\.(topology\.|supervisor\.)?")
 
 
 class ClusterNameField(forms.SlugField):
@@ -63,11 +60,11 @@ def refusals_shown_on(form: forms.BaseForm) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        field = CHANGE_PREFIX.sub("", error.path)
-        if field in form.fields:
-            form.add_error(field, error.cause[:1].upper() + error.cause[1:])
+        named = error.within_change()
+        if named.path in form.fields:
+            form.add_error(named.path, error.cause[:1].upper() + error.cause[1:])
         else:
-            form.add_error(None, CHANGE_PREFIX.sub("", str(error)))
+            form.add_error(None, str(named))
     except Conflict as error:
         form.add_error(None, str(error))
 

@@ -1,6 +1,5 @@
 """Asks, answers and withdraws tenants' requests. The cluster's lock lets only one answer win."""
 
-import re
 from collections.abc import Collection
 from datetime import datetime
 
@@ -157,7 +156,7 @@ def _check_grantable(asked: TenantRequest, principal: Principal) -> None:
 
 def _in_its_terms(error: InputError) -> InputError:
     """Names the request's field, not the change's."""
-    return InputError(re.sub(r"^changes\[0\]\.?(limit\.)?", "", error.path), error.cause)
+    return InputError(error.within_change().path.removeprefix("limit."), error.cause)
 
 
 def _check_decider(principal: Principal, asked: TenantRequest) -> None:
