@@ -215,6 +215,15 @@ def test_a_raise_that_would_evict_is_withheld_and_the_rest_is_given(running, adv
     assert answer["effects"]["evicted"] == []
 
 
+@pytest.mark.parametrize(("used", "starts"), [(40, True), (900, False)])
+def test_a_waiting_topology_is_told_if_its_advice_would_not_start_it(running, advice, used, starts):
+    cluster = running(builders.topology("other", executors=3, priority=0), pipeline())
+    measure(cluster, "clicks", cpu=used, components=cpus(read=0, count=used))
+    answer = advice()
+    assert answer["effects"]["started"] == ["clicks"] * starts
+    assert any("still not start" in note for note in answer["notes"]) != starts
+
+
 @pytest.mark.parametrize(
     ("executors", "seen", "advised"),
     [

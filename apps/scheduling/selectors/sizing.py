@@ -22,6 +22,8 @@ LARGEST = 25  # of a tenant's topologies, by CPU and by memory: those that a rem
 FALLBACKS: tuple[tuple[Piece, ...], ...] = (PIECES, ("cpu", "memory"), ("memory",), ("cpu",), ())
 SLOTS_ONLY = "The multitenant scheduler ignores CPU and memory requests, so only parallelism is advised."
 
+STILL_WAITS = "It is waiting, and with these requests the planner would still not start it."
+
 
 class Sizing(Advice, kw_only=True):
     effects: Effects | None = None  # of the changes, as the planner foresees them
@@ -42,6 +44,8 @@ def sizing(*, cluster: Cluster, topology: Topology) -> Sizing:
     if harm:
         found.notes = [_withheld(adviser.advice(topology), advice, harm), *advice.notes]
         found.waiting_for = adviser.advice(topology).waiting_for
+    if effects and topology.key not in effects.started and _is_kept_waiting(topology):
+        found.notes = [STILL_WAITS, *found.notes]
     return found
 
 
@@ -106,6 +110,12 @@ def _planned(cluster: Cluster, key: str, advice: Advice) -> tuple[Effects | None
     stopped = {effect.name for outcome in outcomes for effect in harm_of(outcome, {key: advice})}
     effects = Effects(**{name: getattr(outcomes[-1], name) for name in Effects.__struct_fields__})
     return effects, f"it would leave no room for {some(sorted(stopped))}" if stopped else ""
+
+
+def _is_kept_waiting(topology: Topology) -> bool:
+    """One that the next round starts anyway is not among a change's effects."""
+    outcome = getattr(topology, "outcome", None)
+    return not topology.worker_count and outcome is not None and outcome.state != "running"
 
 
 def _withheld(whole: Advice, given: Advice, harm: str) -> str:
