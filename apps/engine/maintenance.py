@@ -147,10 +147,7 @@ class _Rehearsal:
         moved = {worker for worker, has_room in self.relocation.relocate(movable) if has_room}
         left = [worker.contents for worker in workers if worker not in moved]
         largest = max(left, key=lambda contents: (contents.cpu, contents.memory))
-        draining = self.relocation.table.draining
-        was_draining, draining[supervisors] = draining[supervisors], True  # as the reason is to call it
         cause = obstacle(layout.room(largest.topology), largest)
-        draining[supervisors] = was_draining
         layout.restore(places)
         reopen()
         cpu, memory = sum(c.cpu for c in left) / 1000, sum(c.memory for c in left) / 1000
