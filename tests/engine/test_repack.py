@@ -126,6 +126,20 @@ def test_agreed_moves_that_no_longer_start_it_are_not_made(pairs):
     assert repacked({}, repacks=agreed(*pairs)).restarted == 0
 
 
+@pytest.mark.parametrize("settings", [{}, {"max_restarting": 0.1}])
+def test_no_room_is_kept_for_agreed_moves_of_which_none_can_go_first(settings):
+    large, small = worker("spread", "n1", s=3), worker("spread", "n2", s=2)
+    result = judged(
+        settings=settings,
+        nodes=[node("n1"), node("n2", cpu=300)],
+        topologies=[topology("spread", executors=5, priority=0), topology("wide", executors=1, cpu=200)],
+        workers=[large, small],
+        repacks=[{"topology": "wide", "moves": [large | {"to": "n2"}, small | {"to": "n1"}]}],
+    )
+    assert (result.pending, result.restarted) == (["wide"], 0)
+    assert result.outcomes["wide"]["code"] != "repacking"
+
+
 @pytest.mark.parametrize(
     ("settings", "fault"),
     [

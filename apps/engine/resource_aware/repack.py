@@ -135,6 +135,8 @@ class _Attempt:
         if not (started := self._start(cluster, topology)):
             return False
         if deferred := self._deferred(steps):
+            if len(deferred) == len(steps) and not any(map(self._waits_its_turn, deferred)):
+                return False  # each needs the room of another, so no later round would get further
             sources = {worker.supervisor for worker in deferred}
             neighbours = {w for own in cluster.workers.values() for w in own if w.supervisor in sources}
             self.unfinished = Unfinished(topology, started, {moved[w]: w for w in deferred}, neighbours)
@@ -155,6 +157,10 @@ class _Attempt:
         to = self.cluster.table.specs[target].id
         move = Move(old.topology, old.supervisor, old.port, to, "repack", waiting.spec.id)
         return MovedWorker(target, worker.contents, move=move)
+
+    def _waits_its_turn(self, worker: PlacedWorker) -> bool:
+        gate = gate_of(self.cluster, self.pace, worker.contents.topology)
+        return worker.origin is not None and not gate.allows(worker.origin)
 
     def _deferred(self, steps: Steps) -> Workers:
         """Those that the pace defers, and those that need their room."""
