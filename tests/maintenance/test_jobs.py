@@ -31,6 +31,10 @@ def change(cluster, *changes):
     settle(cluster)
 
 
+def held_up():
+    return [(c.subject, c.patience) for c in conditions(timezone.now()) if c.kind == "maintenance_stopped"]
+
+
 def patch_all(cluster, job):
     waves = []
     settle(cluster)
@@ -80,6 +84,30 @@ def test_a_finished_host_keeps_its_place_among_those_out_until_it_is_back(make, 
 
     change(cluster, PutSupervisor(snapshot(nodes=4).supervisors[3]))
     assert (job.hosts("patched"), job["ready"]) == (["n4.example"], ["n1.example", "n5.example"])
+
+
+def test_a_patched_host_that_never_comes_back_is_named_as_the_cause_and_in_an_alert(make, api):
+    cluster, job = make(), Job(api())
+    settle(cluster)
+    change(cluster, RemoveSupervisor("n1"))
+    assert (job["cause"], held_up()) == (None, [])
+
+    assert "n1.example is patched, and stays closed" in job.post("finished", hosts=["n1.example"])["cause"]
+    assert held_up() == [("n1.example", 900)]
+
+    change(cluster, PutSupervisor(snapshot(nodes=1).supervisors[0]))
+    assert (job["cause"], held_up(), job["ready"]) == (None, [], ["n2.example"])
+
+
+def test_a_drain_that_has_no_room_while_another_host_is_out_says_so(make, api):
+    cluster = make(nodes=4)
+    job = Job(api(), hosts=["n4.example", "n1.example"], max_hosts=2)
+    progress.advance(cluster.pk)
+    change(cluster, CloseHost("n2.example", "blacklist"), CloseHost("n3.example", "blacklist"))
+    assert (job["ready"], job.hosts("draining")) == (["n4.example"], ["n1.example"])
+    assert job["cause"].startswith("n1.example cannot be emptied yet")
+    assert held_up() == [("n1.example", 900)]
+    assert patch_all(cluster, job) == [["n4.example"], ["n1.example"]]
 
 
 def test_finishing_is_refused_whole_for_a_host_that_is_unknown_or_was_never_ready(make, api):

@@ -156,6 +156,23 @@ def test_a_worker_that_nimbus_gives_up_on_gets_no_more_time_in_its_next_slot(sto
     assert "worker_overdue" in storm.alerts()
 
 
+def test_a_worker_that_keeps_failing_elsewhere_does_not_hold_a_maintenance_up_for_ever(storm):
+    changes = [SetSettings(restart_timeout=50), CloseHost("n1.example", "blacklist")]
+    edit(cluster=storm.cluster, changes=changes, actor="ana")
+    facts = storm.nimbus.facts
+    [failing] = [w for w in facts["workers"] if (w["supervisor"], w["port"]) == ("n3", 6701)]
+    job = None
+    for _ in range(4):
+        facts["workers"].remove(failing)
+        [failing] = storm.rounds()
+        job = job or Job(storm.client, hosts=["n1.example"])
+        if storm.rounds(3):
+            break
+        assert storm.cluster.restarts.count() <= 1
+    storm.rounds()
+    assert job["hosts"][0]["workers"] == 1
+
+
 def test_an_outage_of_the_server_is_not_held_against_a_worker(storm):
     storm.drain(restart_timeout=60)
     storm.rounds(2)
@@ -218,6 +235,20 @@ def test_workers_that_a_lost_supervisor_left_running_keep_its_host_from_being_re
     facts["supervisors"][0]["host"], facts["blacklist"] = "n1", ["n1"]
     storm.rounds(4)
     assert (job["ready"], job["hosts"][0]["workers"]) == ([], 2)
+
+
+def test_a_lost_supervisor_that_was_named_by_its_id_is_back_under_its_hosts_name(storm):
+    facts = storm.nimbus.facts
+    lost = facts["supervisors"][0]
+    lost["host"], facts["blacklist"] = "n1", ["n1"]
+    storm.rounds()
+    job = Job(storm.client, hosts=["n1"])
+    assert storm.empty_a_host(job) == ["n1"]
+    assert job.post("finished", hosts=["n1"])["state"] == "running"
+
+    lost["host"], facts["blacklist"] = "n1.example", []
+    storm.rounds()
+    assert job["state"] == "done"
 
 
 def test_handing_back_cancels_it(storm):

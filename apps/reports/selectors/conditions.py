@@ -17,6 +17,7 @@ from apps.scheduling.maintenance.selectors import Progress, overdue_workers
 from apps.scheduling.selectors.health import why_rounds_stopped
 
 STUCK_SECONDS = 60  # a maintenance may only be waiting for a killed topology to go
+HELD_UP_SECONDS = 900  # a host may be reported as patched while it still reboots
 
 
 class Condition(NamedTuple):
@@ -67,10 +68,14 @@ def _stopped_moves(cluster: Cluster, now: datetime) -> Iterator[Condition]:
         summary = f"Moves are paused. Moved, and not up in time: {some([*map(str, own)], 3)}. {own[0].sign}"
         yield Condition(cluster.name, Alert.Kind.WORKER_OVERDUE, key, summary.strip(), now)
     for job in cluster.maintenances.filter(ended_at=None):
+        kind, progress = Alert.Kind.MAINTENANCE_STOPPED, Progress(job)
         if job.pause_cause or job.shortage:
-            summary = f"Maintenance {job.pk} is {job.state}. {Progress(job).cause}"
+            summary = f"Maintenance {job.pk} is {job.state}. {progress.cause}"
             patience = 0 if job.pause_cause else STUCK_SECONDS
-            yield Condition(cluster.name, Alert.Kind.MAINTENANCE_STOPPED, str(job.pk), summary, now, patience)
+            yield Condition(cluster.name, kind, str(job.pk), summary, now, patience)
+        for host, why in progress.held_up_by.items():
+            summary = f"Maintenance {job.pk} is held up. {why}"
+            yield Condition(cluster.name, kind, host, summary, now, HELD_UP_SECONDS)
 
 
 def _shortfall(levels: Levels) -> str:

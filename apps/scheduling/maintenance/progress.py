@@ -1,6 +1,5 @@
 """Takes each maintenance as far as the cluster allows. All that it needs is in the database."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -10,20 +9,24 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.models import Cluster, Maintenance, MaintenanceHost
-from apps.clusters.selectors.closures import stuck_workers
 from apps.clusters.selectors.snapshots import read_state
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.state import ClusterState
 from apps.clusters.store.locking import locked
 from apps.clusters.store.writing import writing
-from apps.engine.collecting import grouped
 from apps.engine.maintenance import next_hosts
 from apps.engine.snapshot import Snapshot
 from apps.engine.wording import some
 from apps.scheduling import cache
 from apps.scheduling.maintenance.requests import NAMES_SHOWN
-from apps.scheduling.maintenance.selectors import Progress, empty_and_safe, present_supervisors, why_blind
+from apps.scheduling.maintenance.selectors import (
+    Progress,
+    empty_and_safe,
+    out_of_room,
+    why_blind,
+    with_supervisors_present,
+)
 from apps.scheduling.maintenance.shortages import Shortage, find_shortage
 
 Job, Turn = Maintenance.State, MaintenanceHost.State
@@ -33,7 +36,6 @@ ACTOR = "maintenance"
 TRUST = timedelta(hours=1)
 RETRY = timedelta(seconds=20)  # of a host that was passed over
 RECHECK_SECONDS = 10  # of a cluster that has not changed
-LASTING = ("no_room", "unschedulable")  # what a drain cannot wait out
 
 
 def advance_soon(cluster: Cluster) -> None:
@@ -92,9 +94,7 @@ def end(job: Maintenance, state: str, now: datetime) -> None:
 
 
 def _returned(job: Maintenance) -> list[MaintenanceHost]:
-    returning = list(job.hosts.filter(state=Turn.RETURNING))
-    present = present_supervisors(job.cluster) if returning else Counter()
-    return [turn for turn in returning if present[turn.host] >= len(turn.supervisors)]
+    return with_supervisors_present(job.cluster, list(job.hosts.filter(state=Turn.RETURNING)))
 
 
 def _follow_hosts(job: Maintenance) -> None:
@@ -120,12 +120,12 @@ def _pass_over(job: Maintenance, draining: list[MaintenanceHost]) -> None:
     cluster = job.cluster
     if not draining or cluster.planned_revision < cluster.revision:
         return
-    left = grouped(stuck_workers(cluster), lambda worker: worker.host)
-    stuck = [t for t in draining if t.host in left and all(w.code in LASTING for w in left[t.host])]
+    obstacles = out_of_room(cluster, draining)
+    stuck = [turn for turn in draining if turn.host in obstacles]
     if stuck and len(stuck) == job.hosts.filter(state__in=MaintenanceHost.OUT).count():
         with writing(cluster, trigger=f"{job}: pass over {_names(stuck)}") as draft:
             for turn in stuck:
-                set_state([turn], Turn.WAITING, passed_over_at=draft.now, obstacle=left[turn.host][0].reason)
+                set_state([turn], Turn.WAITING, passed_over_at=draft.now, obstacle=obstacles[turn.host])
             _audit(job, "pass_over_hosts", stuck)
 
 

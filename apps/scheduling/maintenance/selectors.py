@@ -8,10 +8,14 @@ from functools import cached_property
 import msgspec
 
 from apps.clusters.models import Cluster, Maintenance, MaintenanceHost, Restart
+from apps.clusters.selectors.closures import stuck_workers
 from apps.clusters.selectors.snapshots import read_policy
+from apps.engine.collecting import grouped
 from apps.scheduling.maintenance.shortages import Shortage
 
 Turn = MaintenanceHost.State
+
+LASTING = ("no_room", "unschedulable")  # what a drain cannot wait out
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,20 @@ class Progress:
     def restarting(self) -> list[Restart]:
         return [] if self.job.ended_at else restarting_workers(self.job.cluster)
 
+    @cached_property
+    def held_up_by(self) -> dict[str, str]:
+        """The hosts that are out and that no round will take further, each with why."""
+        cluster, turns = self.job.cluster, grouped(self._turns, lambda turn: turn.state)
+        returning = turns.get(Turn.RETURNING, [])
+        back = set(with_supervisors_present(cluster, returning))
+        away = {
+            turn.host: f"{turn.host} is patched, and stays closed until Storm has its supervisors again."
+            for turn in returning
+            if turn not in back
+        }
+        stuck = out_of_room(cluster, turns.get(Turn.DRAINING, []))
+        return away | {host: f"{host} cannot be emptied yet. {reason}" for host, reason in stuck.items()}
+
     @property
     def cause(self) -> str:
         """Why it is not going on, if that is not plain from its state."""
@@ -70,7 +88,8 @@ class Progress:
             return f"No host is safe to take out while the workers cannot be seen. {blind}"
         if job.cluster.hold:
             return "The cluster is on hold."
-        return next((f"{restart} has not come up." for restart in self.restarting if restart.overdue), "")
+        overdue = [f"{restart} has not come up." for restart in self.restarting if restart.overdue]
+        return next(iter(overdue or self.held_up_by.values()), "")
 
     def _state_of(self, turn: MaintenanceHost) -> str:
         if turn.state == Turn.READY and turn.host not in self.ready:
@@ -113,10 +132,24 @@ def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[st
     }
 
 
-def present_supervisors(cluster: Cluster) -> Counter[str]:
-    """By host. A lost host is listed only for the workers that it left running."""
+def with_supervisors_present(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> list[MaintenanceHost]:
+    """A host may come back with new ids, or under another name. A lost one is listed only for its workers."""
+    if not turns:
+        return []
     lost = set(cluster.lost_hosts)
-    return Counter(host for host in cluster.supervisors.values_list("host", flat=True) if host not in lost)
+    hosts = {key: host for key, host in cluster.supervisors.values_list("key", "host") if host not in lost}
+    counts = Counter(hosts.values())
+    return [t for t in turns if counts[t.host] >= len(t.supervisors) or hosts.keys() >= set(t.supervisors)]
+
+
+def out_of_room(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> dict[str, str]:
+    """Of these draining hosts, those from which no worker can move at any pace, and why."""
+    left = grouped(stuck_workers(cluster), lambda worker: worker.host) if turns else {}
+    return {
+        turn.host: workers[0].reason
+        for turn in turns
+        if (workers := left.get(turn.host)) and all(worker.code in LASTING for worker in workers)
+    }
 
 
 def _workers_on(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> Counter[str]:

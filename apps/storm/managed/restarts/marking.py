@@ -6,7 +6,7 @@ from apps.clusters.models import Cluster, Restart
 from apps.clusters.selectors.snapshots import read_policy
 from apps.clusters.store.writing import writing
 from apps.engine.collecting import grouped
-from apps.engine.difference import missing
+from apps.engine.difference import in_both, missing
 from apps.engine.snapshot import Worker
 from apps.storm.managed.reports import Report
 
@@ -16,7 +16,8 @@ def mark_restarts(cluster: Cluster, before: Report, report: Report, now: datetim
     if not cluster.traits.nimbus_applies:
         return
     new = grouped(missing(report.facts.workers, before.facts.workers), lambda worker: worker.topology)
-    gone = _gone(list(cluster.restarts.all()), report.facts.workers)
+    # A replacement may get the very slot of the worker that it replaces.
+    gone = _gone(list(cluster.restarts.all()), in_both(report.facts.workers, before.facts.workers))
     # A worker that Nimbus gave up on keeps its mark for one round, for its replacement to take over.
     unplanned = {restart.pk for restart in _gone(gone, before.expected)} if gone else set()
     alive = {topology.id for topology in report.facts.topologies}
@@ -48,7 +49,11 @@ def _marks(
     ran = {worker.topology for worker in before.facts.workers} | replaced.keys()
     left = _hosts_left(cluster, before, report)
     for key in new.keys() & ran:
-        earlier = [restart for restart in replaced.get(key, []) if restart.left]
+        earlier = replaced.get(key, [])
+        waiting = sorted(left.get(key, set()).union(*(restart.left for restart in earlier)))
+        # A worker that was lost passes its time only to its own replacement.
+        if waiting or len(new[key]) > len(earlier):
+            earlier = [restart for restart in earlier if restart.left]
         for worker in new[key]:
             yield Restart(
                 cluster=cluster,
@@ -58,7 +63,7 @@ def _marks(
                 host=hosts[worker.supervisor],
                 port=worker.port,
                 executors=worker.executors,
-                left=sorted(left.get(key, set()).union(*(restart.left for restart in earlier))),
+                left=waiting,
                 placed_at=before.call.at,
                 # A worker that keeps failing must not get more time with each new slot.
                 timed_from=min((restart.timed_from for restart in earlier), default=now),
