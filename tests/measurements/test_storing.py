@@ -151,6 +151,21 @@ def test_samples_follow_a_name_across_a_resubmission(cluster):
     close(usage(cluster).cpu, [5])
 
 
+@pytest.mark.parametrize("port", [6700, 6703], ids=["its slot", "a slot that it has left"])
+@pytest.mark.parametrize("named", [{"topology": "clicks-1"}, {"topology": "x", "topology_id": "clicks-1"}])
+def test_an_id_stands_for_its_name_in_any_slot(api, cluster, named, port):
+    reply = api().post(URL, {"samples": minutes(5, port=port, cpu=5, **named)})
+    assert reply.json() == {"accepted": 5, "ignored": 0}
+    close(usage(cluster).cpu, [5])
+
+
+def test_names_that_the_cluster_lacks_are_kept_and_named_in_the_answer(api, cluster):
+    samples = [sample(topology=name, cpu=1) for name in ("later", "clicks", "clikcs", "later")]
+    reply = api().post(URL, {"samples": samples})
+    assert reply.json() == {"accepted": 4, "ignored": 0, "unknown_topologies": ["clikcs", "later"]}
+    assert set(Arrival.objects.values_list("topology", flat=True)) == {"later", "clicks", "clikcs"}
+
+
 def test_storing_and_rolling_up_leave_the_cluster_alone(api, cluster):
     client, before = api(), Cluster.objects.values().get()
     versions = [usage_version(cluster, "clicks")]

@@ -44,6 +44,11 @@ class StoredSamplesSerializer(serializers.Serializer[Any]):
     ignored = serializers.IntegerField(
         help_text="Relayed samples that are over two hours old, or whose slot has no worker of that topology."
     )
+    unknown_topologies = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Names that the cluster does not have, if any. Their samples were accepted all the same.",
+    )
 
 
 class ScopeSerializer(serializers.Serializer[Any]):
@@ -125,7 +130,8 @@ class Measurements(ClusterView):
         now = timezone.now()
         source = Source.RELAY if is_relay(request.user) else Source.ADMIN
         stored = store_samples(self.cluster, parse_batch(snapshot_body(request), now), source=source, now=now)
-        return Response(stored._asdict())
+        unknown = {"unknown_topologies": stored.unknown_topologies} if stored.unknown_topologies else {}
+        return Response({"accepted": stored.accepted, "ignored": stored.ignored} | unknown)
 
 
 class LoadList(ComputedList):

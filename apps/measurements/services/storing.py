@@ -37,6 +37,7 @@ class Source(Enum):
 class Stored(NamedTuple):
     accepted: int  # repeats included
     ignored: int
+    unknown_topologies: list[str]  # accepted all the same: history may come before its topology
 
 
 def store_samples(
@@ -48,6 +49,8 @@ def store_samples(
 ) -> Stored:
     """Only an admin's samples may name what the cluster does not have, so a tenant's add no subjects."""
     now = now or timezone.now()
+    if source is Source.ADMIN:
+        samples = _under_names(cluster, samples)
     assigned = assignments(cluster, {sample.supervisor for sample in samples})
     outlines: dict[str, Outline | None] = {}
     kept, readings = [], defaultdict(list)
@@ -68,7 +71,20 @@ def store_samples(
         if source is not Source.POLL:
             note_latest(cluster, kept)
         note_starts(cluster, kept, now)
-    return Stored(len(kept), len(samples) - len(kept))
+    unknown = sorted(name for name, found in outlines.items() if found is None)
+    return Stored(len(kept), len(samples) - len(kept), unknown)
+
+
+def _under_names(cluster: Cluster, samples: Iterable[WorkerSample]) -> list[WorkerSample]:
+    """Where a sample names no topology but has the id of one, that one's name is put in."""
+    by_id = dict(cluster.topologies.values_list("key", "name"))
+    names = set(by_id.values())
+
+    def named(sample: WorkerSample) -> WorkerSample:
+        name = by_id.get(sample.topology) or by_id.get(sample.topology_id or "")
+        return replace(sample, topology=name) if name and sample.topology not in names else sample
+
+    return [named(sample) for sample in samples]
 
 
 def _with_worker(sample: WorkerSample, worker: Assignment | None) -> tuple[WorkerSample, Assignment | None]:
