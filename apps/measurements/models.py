@@ -63,6 +63,7 @@ class SlotReport(models.Model):
     heap = models.FloatField(null=True)
     heap_max = models.FloatField(null=True)
     rss = models.FloatField(null=True)
+    has_traffic = models.BooleanField(null=True)  # and busy time: what a poll of Storm's UI would give
 
     ready_at = models.DateTimeField(null=True)
     ready_topology = models.CharField(max_length=255, null=True)  # noqa: DJ001

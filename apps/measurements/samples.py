@@ -51,6 +51,11 @@ class WorkerSample(Record, frozen=True, omit_defaults=True):
     def has_load(self) -> bool:
         return bool(self.components) or any(figure is not None for figure in (self.cpu, self.heap, self.rss))
 
+    @property
+    def has_traffic(self) -> bool:
+        """Whether it gives both of the figures that Storm's UI does."""
+        return any(part.inputs is not None and part.busy is not None for part in self.components.values())
+
 
 class Batch(Record, frozen=True):
     samples: list[WorkerSample]

@@ -79,9 +79,9 @@ def readiness(cluster: Cluster, slots: Iterable[Slot]) -> dict[Slot, Readiness]:
     }
 
 
-def reporting_topologies(cluster: Cluster, now: datetime | None = None) -> set[str]:
-    """The names of those with a worker that has just reported its load."""
-    fresh = cluster.slot_reports.filter(load_at__gte=(now or timezone.now()) - FRESH)
+def topologies_reporting_traffic(cluster: Cluster, now: datetime | None = None) -> set[str]:
+    """The names of those with a worker that has just reported its traffic and busy time."""
+    fresh = cluster.slot_reports.filter(has_traffic=True, load_at__gte=(now or timezone.now()) - FRESH)
     return {name for name in fresh.values_list("load_topology", flat=True).distinct() if name}
 
 

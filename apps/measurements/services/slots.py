@@ -16,7 +16,7 @@ from apps.measurements.samples import WorkerSample
 STARTS_KEPT = timedelta(days=1)
 YOUNG = timedelta(minutes=15)  # an older worker's start has been noted
 
-_LOAD = ("load_at", "load_topology", "cpu", "heap", "heap_max", "rss")
+_LOAD = ("load_at", "load_topology", "cpu", "heap", "heap_max", "rss", "has_traffic")
 _READINESS = ("ready_at", "ready_since", "ready_topology", "ready", "started_at")
 _SAID_THE_SAME = """kept.ready = excluded.ready AND kept.ready_topology = excluded.ready_topology
     AND COALESCE(kept.started_at = excluded.started_at, excluded.started_at IS NULL)"""
@@ -52,7 +52,11 @@ def note_latest(cluster: Cluster, samples: Iterable[WorkerSample]) -> None:
 def _updates(samples: list[WorkerSample]) -> list[tuple[Any, ...]]:
     """One slot's values of `_LOAD` and `_READINESS`, from its samples in order."""
     moment = connection.ops.adapt_datetimefield_value
-    loads = [(moment(s.at), s.topology, s.cpu, s.heap, s.heap_max, s.rss) for s in samples if s.has_load]
+    loads = [
+        (moment(s.at), s.topology, s.cpu, s.heap, s.heap_max, s.rss, s.has_traffic)
+        for s in samples
+        if s.has_load
+    ]
     said = (sample for sample in samples if sample.ready is not None)
     runs = [list(run) for _, run in groupby(said, attrgetter("topology", "ready", "started_at"))]
     # The run before the last matters only in that it ends what the slot had been saying.

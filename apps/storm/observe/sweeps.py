@@ -15,7 +15,7 @@ from django.utils import timezone
 from apps.clusters import leases
 from apps.clusters.models import Cluster, Topology
 from apps.engine.snapshot import Component
-from apps.measurements.selectors.workers import reporting_topologies
+from apps.measurements.selectors.workers import topologies_reporting_traffic
 from apps.measurements.services.storing import Source, store_samples
 from apps.storm.models import Sweep
 from apps.storm.observe.bolt_pages import BoltPart, read_bolt, to_samples
@@ -85,7 +85,8 @@ def _read_pages(cluster: Cluster, progress: Progress) -> None:
 def _queue(cluster: Cluster, progress: Progress) -> list[str]:
     """The topology that is half read, then those that are due, longest first."""
     now = time.time()
-    keys = _running(cluster).exclude(name__in=reporting_topologies(cluster)).values_list("key", flat=True)
+    reported = topologies_reporting_traffic(cluster)
+    keys = _running(cluster).exclude(name__in=reported).values_list("key", flat=True)
     progress.due = {key: progress.due.get(key, now) for key in keys}
     if progress.topology not in progress.due:
         progress.topology, progress.bolts = None, {}

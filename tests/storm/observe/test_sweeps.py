@@ -151,8 +151,19 @@ def test_the_ordinary_poll_runs_while_a_page_is_awaited(ui, east, monkeypatch):
 
 def test_a_topology_with_a_reporter_is_not_read(ui, east):
     worker = east.workers.filter(topology__name="clicks").first()
-    store(east, [sample(supervisor=worker.supervisor.key, port=worker.port, cpu=5)])
+    figures = {"count": {"cpu": 4, "busy": 0, "inputs": {}}}
+    store(east, [sample(supervisor=worker.supervisor.key, port=worker.port, cpu=5, components=figures)])
     assert swept(ui) == ["sum"]
+
+
+def test_a_topology_with_samples_of_cpu_alone_is_still_read_and_has_both(ui, east):
+    workers = east.workers.filter(topology__name="clicks")
+    store(east, [sample(supervisor=w.supervisor.key, port=w.port, cpu=5, count=4) for w in workers])
+    assert sorted(swept(ui)) == ["count", "sum"]
+
+    found = usage(east)
+    figures = found.cpu[-1], found.traffic["read", "count"][-1], found.components["count"].busy[-1]
+    assert figures == pytest.approx((5 * len(workers), 40, 0.5), rel=0.01)
 
 
 def test_nothing_is_read_from_a_stale_cluster_or_with_no_budget(ui, east, settings):
