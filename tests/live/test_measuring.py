@@ -206,5 +206,5 @@ def lose_the_server(storm, clicks, product):
     product.processes["serve"].start()
     storm.wait_for(lambda: logged("The server is taking measurements") > recoveries, "the relay to catch up")
     assert storm.worker_pids() == pids
-    assert not logged("fairweather-reporter")  # the supervisor's log has its workers' too
+    assert not logged("WARN Loop")  # the reporter's failures: the supervisor's log has its workers' too
     assert not logged("Dropping samples")
