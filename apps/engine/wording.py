@@ -8,6 +8,7 @@ from apps.engine.snapshot import Topology
 from apps.engine.units import exact_amount
 
 ON_HOLD = "The cluster is on hold, and this needs room that a round would have to make."
+STUCK_WITHOUT_FREE_SUPERVISOR = "Its topology needs a supervisor to itself in place of this, and none is free"
 STUCK_ON_HOLD = "The cluster is on hold, so no worker moves"
 STUCK_WITHOUT_NEW_WORKERS = "Its topology can get no new worker, so this one cannot move"
 STUCK_BREAKING_RULES = "This worker breaks its topology's limits, and its executors have no room elsewhere"

@@ -132,6 +132,29 @@ def test_a_pool_at_its_limit_swaps_a_draining_supervisor_for_a_free_one():
     assert result.supervisors("t") == ["n2"]
 
 
+def test_a_drain_does_not_leave_a_pool_so_short_that_it_evicts():
+    result = by_slots(
+        pool=2,
+        nodes=3,
+        draining=["n1.example"],
+        topologies=[topology("t", workers=2, isolated_nodes=2), topology("other", owner="bo")],
+        workers=[worker("t", "n1", s=2), worker("t", "n2", s=2), worker("other", "n3")],
+    )
+    assert (result.evicted, result.restarted) == ([], 0)
+    assert "none is free" in result.plan["stuck"][0]["reason"]
+
+
+def test_a_paced_drain_takes_one_supervisor_in_place_of_one():
+    result = by_slots(
+        pool=4,
+        nodes=3,
+        draining=["n1.example"],
+        topologies=[topology("t", workers=2, isolated_nodes=1)],
+        workers=[worker("t", "n1", s=2), worker("t", "n2", s=2)],
+    )
+    assert result.supervisors("t") == ["n2", "n2"]
+
+
 def test_asking_for_more_supervisors_than_exist_never_fits():
     result = by_slots(pool=9, nodes=[node("n1")], topologies=[topology("t", isolated_nodes=3)])
     assert result.outcomes["t"]["code"] == "never_fits"

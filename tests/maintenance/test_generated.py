@@ -12,7 +12,7 @@ from tests.support.maintenance import Job, settle
 
 
 @pytest.mark.parametrize("scheduler", ["resource-aware", "multitenant"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 17])
 def test_it_ends_done_or_stuck(sandbox, api, scheduler, seed):
     random = Random(seed)
     document = clusters.cluster(random, scheduler) | {"name": "east"}

@@ -163,9 +163,27 @@ class IsolatedPools:
             code, reason = "full", wording.no_supervisors(needed, available, causes)
         return Outcome("pending", code, reason, None, Obstacle(None, slots.missing(topology), causes, short))
 
+    def _falls_short(self, topology: Topology) -> bool:
+        """Of the supervisors that it asked for, once it has left those that are draining."""
+        staying = set(self.slots.held(topology)) - self.slots.draining
+        return len(staying) < min(topology.isolated_nodes or 0, topology.executors)
+
+    def would_displace(self, topology: Topology) -> bool:
+        """Whether it would take another topology's supervisor, in place of one that it drains."""
+        if self.free.count or not self._falls_short(topology):
+            return False
+        slots = self.slots
+        return any(
+            not slots.draining.issuperset(slots.held(other))
+            for other in slots.snapshot.topologies
+            if other.id not in self.members or (other.owner == topology.owner and not other.isolated_nodes)
+        )
+
     def could_drain(self, topology: Topology, supervisor: str, batch: int) -> bool:
         """Whether a fresh batch would move any worker off this supervisor."""
         slots, workers = self.slots, len(self.slots.on[supervisor])
+        if self.would_displace(topology):
+            return False
         if any(slots.free_ports(own) for own in slots.held(topology) if slots.is_open(own)):
             return True
         swaps = workers <= min(batch, self.free.largest())
@@ -174,13 +192,15 @@ class IsolatedPools:
     def drain(self, topology: Topology, drain: Drain) -> None:
         slots = self.slots
         for name in (name for name in slots.held(topology) if name in slots.draining):
+            if self.would_displace(topology):
+                return
             workers = [slots.on[name][port] for port in sorted(slots.on[name])]
             ports = {own: slots.free_ports(own) for own in slots.held(topology) if slots.is_open(own)}
             lacking = len(workers) - sum(map(len, ports.values()))
             allowed = drain.allowed(slots, workers)
             # At its limit a tenant may only swap: the old supervisor must empty as the new one is taken.
             swaps = allowed == workers and lacking <= self.free.largest()
-            wants_one = lacking > 0 or topology.isolated_nodes
+            wants_one = lacking > 0 or self._falls_short(topology)
             if wants_one and self.free.count and allowed and (swaps or self.headroom(topology.owner)):
                 new = self.free.take(len(workers)).id
                 ports = {new: slots.free_ports(new)} | ports

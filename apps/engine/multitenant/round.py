@@ -160,6 +160,8 @@ class _Sweep:
             code, reason = gate.wait(worker)
         elif not drain.left and settings.drain_batch and self._could_drain(worker, batch):
             code, reason = "next_batch", wording.next_batch(settings.drain_batch)
+        elif (own := self.isolated_by_id.get(worker.topology)) and self.pools.would_displace(own):
+            code, reason = "no_room", wording.STUCK_WITHOUT_FREE_SUPERVISOR
         elif worker.topology in self.pools.members:
             workers, free = len(self.slots.on[worker.supervisor]), self.pools.free.count
             code, reason = "no_room", wording.stuck_in_pool(workers, free, settings.drain_batch)
