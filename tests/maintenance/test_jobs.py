@@ -15,7 +15,7 @@ from apps.scheduling.maintenance import progress
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
 from apps.scheduling.services.rounds import run_round
-from tests.support.builders import node, snapshot, topology, worker
+from tests.support.builders import node, snapshot, tenant, topology, worker
 from tests.support.maintenance import HOSTS, URL, Job, settle, three_hosts
 
 C = "/api/v1/clusters/east/"
@@ -108,6 +108,20 @@ def test_a_drain_that_has_no_room_while_another_host_is_out_says_so(make, api):
     assert job["cause"].startswith("n1.example cannot be emptied yet")
     assert held_up() == [("n1.example", 900)]
     assert patch_all(cluster, job) == [["n4.example"], ["n1.example"]]
+
+
+def test_a_host_that_only_real_rounds_cannot_empty_is_named_as_the_cause(make, api):
+    """The forecast ignores a pool's limit, at which a supervisor's workers must move together."""
+    cluster = make(
+        scheduler="multitenant",
+        tenants=[tenant("ana", isolated_nodes=1)],
+        topologies=[topology("t", workers=2)],
+        workers=[worker("t", "n1", port, s=2) for port in (6700, 6701)],
+    )
+    job = Job(api(), hosts=["n1.example"])
+    settle(cluster)
+    assert job["cause"].startswith("n1.example cannot be emptied yet")
+    assert held_up() == [("n1.example", 900)]
 
 
 def test_finishing_is_refused_whole_for_a_host_that_is_unknown_or_was_never_ready(make, api):

@@ -64,7 +64,7 @@ class Progress:
 
     @cached_property
     def held_up_by(self) -> dict[str, str]:
-        """The hosts that are out and that no round will take further, each with why."""
+        """The hosts that it waits for and that no round will take further, each with why."""
         cluster, turns = self.job.cluster, grouped(self._turns, lambda turn: turn.state)
         returning = turns.get(Turn.RETURNING, [])
         back = set(with_supervisors_present(cluster, returning))
@@ -74,6 +74,8 @@ class Progress:
             if turn not in back
         }
         stuck = out_of_room(cluster, turns.get(Turn.DRAINING, []))
+        if not self.job.shortage and turns.keys().isdisjoint(MaintenanceHost.OUT):
+            stuck = {turn.host: turn.obstacle for turn in turns.get(Turn.WAITING, []) if turn.obstacle}
         return away | {host: f"{host} cannot be emptied yet. {reason}" for host, reason in stuck.items()}
 
     @property
