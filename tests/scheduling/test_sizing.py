@@ -84,6 +84,7 @@ def test_it_raises_requests_and_the_heap_limit_with_them(running, advice, follow
     assert figures(answer, "cpu") == {"read": 12, "count": 96}
     assert figures(answer, "on_heap") == {"read": 450, "count": 450}
     assert answer["changes"][0]["max_heap"] == 900
+    assert any("old garbage" in note for note in answer["notes"])
     assert "-t '{\"topology.worker.max.heap.size.mb\": 900}'" in answer["command"]
     follow(cluster)
     assert cluster.workers.count() == 1
