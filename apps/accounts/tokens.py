@@ -64,9 +64,11 @@ def revoke_token(*, token: Token, actor: str) -> None:
 
 
 def authenticate_token(secret: str) -> Token | None:
-    token = Token.objects.filter(digest=digest_of(secret), revoked_at=None).first()
-    if token:
-        note_use(token)
+    try:
+        token = Token.objects.get(digest=digest_of(secret), revoked_at=None)
+    except Token.DoesNotExist:
+        return None
+    note_use(token)
     return token
 
 

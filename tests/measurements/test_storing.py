@@ -220,6 +220,16 @@ def test_a_relay_adds_nothing_that_the_cluster_does_not_have(api, cluster):
     assert (list(found.components), list(found.traffic)) == (["count"], [("read", "count")])
 
 
+def test_a_relayed_request_makes_three_reads_and_two_writes_however_many_workers(api, cluster):
+    relay = api("viewer", cluster=cluster, reports_only=True)
+    body = {"samples": [sample(supervisor=name, count=1, ready=True) for name in ("n1", "n2")]}
+    relay.post(URL, body)  # the first notes the token's use, and reads the topology
+    with CaptureQueriesContext(connection) as queries:
+        assert relay.post(URL, body).json() == {"accepted": 2, "ignored": 0}
+    verbs = [query["sql"].split()[0] for query in queries if "SAVEPOINT" not in query["sql"]]
+    assert verbs == ["SELECT"] * 3 + ["INSERT"] * 2
+
+
 def test_live_reports_wait_for_their_step_and_history_does_not(cluster, monkeypatch):
     monkeypatch.setattr(storing, "FEW_WORKERS", 1)
     store(cluster, minutes(1, cpu=1))
