@@ -63,7 +63,7 @@ class _Rules:
         blamed = {name for name, outcome in plan["topologies"].items() if outcome.get("code") == "over_limit"}
         blamed |= {eviction["topology"] for eviction in plan["evictions"] if eviction["code"] == "over_limit"}
         for name in sorted(blamed):
-            if not self.tenants.passed_limit(name, self.after, self.holders):
+            if not self.tenants.passed_limit(name, self.after, self.holders, kept=kept_room_for(plan)):
                 yield f"{name} is said to be over a limit, but is not"
 
     def outside_work(self, name: str, standing: Standing) -> set[str]:

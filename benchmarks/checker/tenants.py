@@ -1,7 +1,7 @@
 """Guarantees, parents and limits, and who is inside which, in plain Python."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from benchmarks.checker.layout import ROUNDING, Json, Layout, demand
 
@@ -66,16 +66,29 @@ class Tenants:
         return {r: max(most, self.guarantee(tenant).get(r, 0)) for r, most in amounts(limit or {}).items()}
 
     def passed_limit(
-        self, name: str, layout: Layout, beside: Iterable[str], *, whole: bool = True
+        self,
+        name: str,
+        layout: Layout,
+        beside: Iterable[str],
+        *,
+        whole: bool = True,
+        kept: Collection[str] = (),
     ) -> str | None:
-        """A tenant whose limit this topology passes, whole or as it is, beside what the others hold."""
+        """A tenant whose limit this topology passes, whole or as it is, beside what the others hold.
+
+        Those whose room is `kept` count whole.
+        """
         limits = {tenant: limit for tenant in self.lines[name] if (limit := self.limit(tenant))}
-        others = [o for o in beside if o != name and layout.by_topology[o]] if limits else []
+        others = (
+            [o for o in beside if o != name and o not in kept and layout.by_topology[o]] if limits else []
+        )
         own = self.requests[name] if whole else request(self.topologies[name], layout.placed[name])
         for tenant, limit in limits.items():
             used = own.copy()
             for other in (other for other in others if tenant in self.lines[other]):
                 used.update(request(self.topologies[other], layout.placed[other]))
+            for other in (other for other in kept if tenant in self.lines[other]):
+                used.update(self.requests[other])
             if any(own[resource] and used[resource] > most + ROUNDING for resource, most in limit.items()):
                 return tenant
         return None

@@ -108,6 +108,15 @@ def test_nothing_moves_for_a_topology_that_its_limit_holds_back():
     assert (result.outcomes["wide"]["code"], result.restarted) == ("over_limit", 0)
 
 
+def test_its_share_of_a_limit_is_kept_too():
+    document = halves(settings=PACED, tenants=[tenant("ana", limit={"cpu": 1600})])
+    document["supervisors"].append(node("n5", cpu=100))
+    document["topologies"].append(topology("late", executors=1, priority=30))
+    first, second, _ = rounds(document)
+    assert [first.outcomes[name]["code"] for name in ("wide", "late")] == ["repacking", "over_limit"]
+    assert second.pending == ["late"]
+
+
 def agreed(*pairs):
     moves = [worker("spread", source, s=2) | {"to": target} for source, target in pairs]
     return [{"topology": "wide", "moves": moves}]
