@@ -10,15 +10,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from apps.clusters.models import Cluster, Topology
-from apps.clusters.models import Tenant as TenantStatus
 from apps.clusters.selectors import lists
 from apps.clusters.selectors.closures import stuck_workers
+from apps.clusters.selectors.owed import owed_topologies
 from apps.dashboard import markup, text
 from apps.engine import units
-from apps.engine.accounting import Amounts
-from apps.engine.guarantees import Guarantees
 from apps.engine.plans import OVER_LIMIT
-from apps.engine.snapshot import Tenant, milli
 from apps.engine.wording import some
 from apps.measurements.selectors.workers import overloaded_hosts, restarting_workers
 from apps.storm.observe.selectors import with_storm_report
@@ -100,41 +97,9 @@ def _problem(topology: Topology) -> str:
 
 
 def _unmet_guarantees(cluster: Cluster) -> Iterator[Concern]:
-    """Tenants whose next topology waits although it would fit inside their guarantee."""
-    waiting = lists.tenants(cluster).filter(pending__gt=0, used_cpu__lt=F("guarantee_cpu"))
-    tenants = {tenant.next_to_start: tenant for tenant in waiting if tenant.next_to_start}
-    guarantees = Guarantees(
-        Tenant(t.name, t.own_guarantee.cpu, t.own_guarantee.memory) for t in tenants.values()
-    )
-    parents = (
-        {t.name: t for t in cluster.tenants.filter(children__gt=0)}
-        if any(t.parent for t in tenants.values())
-        else {}
-    )
-    owed = []
-    for topology in (
-        cluster.topologies.filter(key__in=tenants, best_effort=False).defer("spec").order_by("owner")
-    ):
-        tenant = tenants[topology.key]
-        cpu = tenant.used_cpu + topology.requested_cpu - topology.used_cpu
-        memory = tenant.used_memory + topology.requested_memory - topology.used_memory
-        guarantees.count(tenant.name, {"cpu": milli(cpu), "memory": milli(memory)})
-        lacks = topology.requested.less(topology.used)
-        if guarantees.covers(tenant.name) and all(
-            _has_left(parents.get(name), lacks) for name in tenant.ancestors
-        ):
-            owed.append((tenant, topology))
-    for tenant, topology in owed[:MOST_OF_A_KIND]:
-        headline = format_html("{} is not getting its guarantee", markup.link(cluster, "tenant", tenant.name))
-        yield Concern("Owed", "bad", headline, f"{topology.name} would fit inside it, and is waiting.")
-
-
-def _has_left(parent: TenantStatus | None, wanted: Amounts) -> bool:
-    """False where it has promised more than it has, and others below it hold that."""
-    if not parent:
-        return False
-    held = [parent.classes["guaranteed"], Amounts(**parent.below_classes.get("guaranteed", {}))]
-    return Amounts.total([*held, wanted]).less(parent.guarantee) == Amounts()
+    for tenant, topology in sorted(owed_topologies(cluster).items())[:MOST_OF_A_KIND]:
+        headline = format_html("{} has guaranteed work waiting", markup.link(cluster, "tenant", tenant))
+        yield Concern("Owed", "bad", headline, f"{topology} is inside its guarantee, and does not run.")
 
 
 def _hosts(cluster: Cluster) -> Iterator[Concern]:

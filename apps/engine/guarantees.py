@@ -8,7 +8,6 @@ A caller counts something against the guarantees, and then asks:
     Accounting   What ordinary workers hold   `split`: how much of each topology's use is guaranteed?
     Evictions    What ordinary workers hold   `is_under`: had the tenant some guarantee left?
     History      Requests that could run      `within`: how much is the tenant due?
-    Overview     Use, and the next topology   `covers`: does it wait although it would fit?
 
 Every answer follows from `count` and `excess`, and only `excess` compares anything with a guarantee.
 """

@@ -98,9 +98,24 @@ def covered_topologies(snapshot: Snapshot, running: Set[str]) -> set[str]:
     """Of these running topologies, those that are inside every guarantee from their owner's up."""
     if snapshot.scheduler == "multitenant":
         return isolated_topologies(snapshot) & running
+    return _inside(snapshot, running) & running
+
+
+def waiting_inside(snapshot: Snapshot, running: Set[str], waiting: Set[str]) -> set[str]:
+    """Of these waiting topologies, those that are inside. The multitenant scheduler counts only slots."""
+    if snapshot.scheduler == "multitenant":
+        return set()
+    # The work under one top of the tree uses no guarantee under another.
+    tree = Tree.of(snapshot)
+    tops = {tree.path(t.owner)[-1] for t in snapshot.topologies if t.id in waiting}
+    related = [t for t in snapshot.topologies if tree.path(t.owner)[-1] in tops]
+    return _inside(replace(snapshot, topologies=related), running) & waiting
+
+
+def _inside(snapshot: Snapshot, running: Set[str]) -> set[str]:
     ranking = Ranking(snapshot, running)
     inside = (entry.topology for entry in ranking.order(Expectation(running)) if entry.tier == Tier.INSIDE)
-    return {topology.id for topology in inside if topology.owner in ranking.tree.tenants} & running
+    return {topology.id for topology in inside if topology.owner in ranking.tree.tenants}
 
 
 class Ranking:

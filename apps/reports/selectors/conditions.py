@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from django.conf import settings
@@ -9,6 +10,7 @@ from django.conf import settings
 from apps.clusters.history.levels import Levels
 from apps.clusters.history.steps import live_tenants, milliseconds, moment_of, silent_since
 from apps.clusters.models import Cluster, Topology
+from apps.clusters.selectors.owed import owed_topologies
 from apps.engine.collecting import grouped
 from apps.engine.units import cores, gib
 from apps.engine.wording import some
@@ -50,12 +52,13 @@ def _source(cluster: Cluster, now: datetime) -> Iterator[Condition]:
 
 
 def _unmet_guarantees(cluster: Cluster) -> Iterator[Condition]:
+    owed = cache(lambda: owed_topologies(cluster))  # read only if somebody is short
     for tenant, step in live_tenants(cluster).items():
         levels = Levels(*step.levels)
         # A tenant that has all of one resource is waiting to borrow, which is no broken promise.
         has_cpu = levels.guarantee_cpu and not levels.short_of_cpu
         has_memory = levels.guarantee_memory and not levels.short_of_memory
-        if levels.short and not has_cpu and not has_memory:
+        if levels.short and not has_cpu and not has_memory and (levels.guarantee_nodes or tenant in owed()):
             summary = f"{tenant} has work waiting, and {_shortfall(levels)} that it is owed."
             patience = settings.ALERT_UNMET_SECONDS
             yield Condition(
