@@ -53,6 +53,28 @@ def test_an_owner_at_the_default_limit_gets_a_limit_or_a_guarantee_of_its_own(sa
     assert remedies["guarantee"].summary.startswith("Raise ana's guarantee to 8 cores")
 
 
+@pytest.mark.parametrize(
+    ("fields", "room", "evicted"),
+    [
+        ({}, "raise bo's guarantee to ", ["second"]),
+        ({"nodes": 3, "blacklist": ["n3.example"]}, "lift the blacklist on n3.example", []),
+        (
+            {
+                "tenants": [tenant("ana", 800, 4096), tenant("bo", limit={"cpu": 100})],
+                "settings": {"hold": True},
+            },
+            "add 1 supervisor",
+            [],
+        ),
+    ],
+)
+def test_one_remedy_raises_the_limit_and_finds_the_room(sandbox, fields, room, evicted):
+    tenants = [tenant("ana", 600, 4096), tenant("bo", limit={"cpu": 100})]
+    remedy = proven(sandbox(contended(**{"tenants": tenants} | fields)), "owed")["limit"]
+    assert remedy.summary.startswith(f"Raise bo's limit to 4 cores, and {room}")
+    assert remedy.evicted == evicted
+
+
 def test_a_guarantee_comes_from_above_or_from_an_idle_sibling(sandbox):
     teams = [
         tenant("ana", 400, 1024, parent="eng"),

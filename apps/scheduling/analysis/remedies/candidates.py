@@ -11,6 +11,7 @@ from apps.engine import changes as ops
 from apps.engine.charges import full_request
 from apps.engine.plans import Obstacle, Plan
 from apps.engine.snapshot import Component, Snapshot, Supervisor, Tenant, Topology
+from apps.scheduling.analysis.forecast import Forecaster
 from apps.scheduling.sizing.advice import Resizing
 
 Kind = Literal[
@@ -49,11 +50,18 @@ class Candidate:
 
 @dataclass(frozen=True)
 class WaitingTopology:
+    forecaster: Forecaster
     snapshot: Snapshot
     baseline: Plan
     topology: Topology
     standing_tenants: list[Tenant]  # without reservations, which no remedy may make permanent
     resizings: Sequence[Resizing] = ()  # what measurements advise for its tenant's running topologies
+
+    def after(self, changes: list[ops.Change]) -> "WaitingTopology":
+        """As it would wait with these changes to the cluster's policy. It costs a plan."""
+        trial = self.forecaster.trial(changes)
+        snapshot, tenants = trial.state.planner_input, trial.state.standing_tenants
+        return WaitingTopology(self.forecaster, snapshot, trial.approved_plan, self.topology, tenants)
 
     def standing(self, name: str) -> Tenant:
         return next((tenant for tenant in self.standing_tenants if tenant.name == name), Tenant(name))

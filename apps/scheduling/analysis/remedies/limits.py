@@ -6,7 +6,18 @@ from apps.engine import changes as ops
 from apps.engine.snapshot import MAX_AMOUNT, Limit, Topology, rounded
 from apps.engine.tree import Tree
 from apps.engine.units import exact_amount
+from apps.engine.validation import InputError
+from apps.scheduling.analysis.remedies import entitlement, guarantees, supply
 from apps.scheduling.analysis.remedies.candidates import Candidate, Proposal, WaitingTopology, requests_of
+
+# For a topology that still waits once the limits are raised. The least drastic first.
+MAKING_ROOM = (
+    entitlement.lift_hold,
+    supply.open_hosts,
+    guarantees.take_from_siblings,
+    guarantees.raise_guarantee,
+    supply.add_supervisors,
+)
 
 
 def raise_limits(waiting: WaitingTopology) -> Iterator[Candidate]:
@@ -38,6 +49,22 @@ def raise_limits(waiting: WaitingTopology) -> Iterator[Candidate]:
         return f"Raise {words}", [ops.SetGuarantee(name, limit=limit) for name, limit in limits.items()]
 
     yield Candidate("limit", len(ahead) + 1, propose, guess=0)
+    # The search comes back only if no limit was enough. New room goes first to those ahead, so all must fit.
+    raised = propose(len(ahead))
+    try:
+        uncapped = waiting.after(raised[1])
+    except InputError:  # past one of a snapshot's limits
+        return
+    for candidates_for in MAKING_ROOM if raised[1] else ():
+        yield from (_together(raised, room) for room in candidates_for(uncapped))
+
+
+def _together(raised: Proposal, room: Candidate) -> Candidate:
+    def propose(size: int) -> Proposal:
+        summary, changes = room.propose(size)
+        return f"{raised[0]}, and {summary[:1].lower()}{summary[1:]}", [*raised[1], *changes]
+
+    return Candidate("limit", room.sizes, propose, room.guess)
 
 
 def _needed(tree: Tree, holder: str, topologies: list[Topology]) -> dict[str, float]:

@@ -70,7 +70,9 @@ def find_remedies(
         return
     search = _Search(
         forecaster,
-        WaitingTopology(snapshot, baseline, topology, forecaster.state.standing_tenants, resizings),
+        WaitingTopology(
+            forecaster, snapshot, baseline, topology, forecaster.state.standing_tenants, resizings
+        ),
     )
     seconds = FIRST_SEARCH_SECONDS
     for done, candidates_for in enumerate(REMEDIES):
