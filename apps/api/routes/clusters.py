@@ -9,15 +9,16 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.api.base import C, ClusterView, View
+from apps.api.changes import SetSettingsInUnits, without_units
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
+from apps.api.limits import LimitInUnits
 from apps.api.parsers import SnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import export_snapshot
 from apps.clusters.services.lifecycle import create_sandbox, delete_cluster
 from apps.engine.accounting import Totals
-from apps.engine.changes import SetSettings
-from apps.engine.snapshot import Limit, MoveCount, Scheduler, Share, Snapshot, Strategy, Timeout
+from apps.engine.snapshot import MoveCount, Scheduler, Share, Snapshot, Strategy, Timeout
 from apps.engine.validation import decode, parse_snapshot
 from apps.scheduling.services.copies import copy_to_sandbox
 
@@ -39,7 +40,7 @@ class ClusterSettingsSerializer(StrictSerializer):
     max_restarting = format_field(Share, required=False, allow_null=True)
     restart_timeout = format_field(Timeout, required=False, allow_null=True)
     repack_moves = format_field(MoveCount, required=False, allow_null=True)
-    default_limit = format_field(Limit, required=False, allow_null=True)
+    default_limit = format_field(LimitInUnits, required=False, allow_null=True)
 
 
 class ClusterSerializer(serializers.ModelSerializer[Cluster]):
@@ -107,7 +108,7 @@ class ClusterSettings(ClusterView):
     @extend_schema(examples=[OpenApiExample("Hold", {"hold": True}, request_only=True)])
     def patch(self, request: Request, cluster: str) -> Response:
         """Operators may set `hold` and the four that govern moves; the rest needs an admin."""
-        self.change(decode(request.data, SetSettings))
+        self.change(without_units(decode(request.data, SetSettingsInUnits)))
         return self.get(request, cluster)
 
 

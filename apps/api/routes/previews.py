@@ -1,20 +1,20 @@
 """Previewing changes, and making them."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from django.urls import path
 from drf_spectacular.utils import OpenApiExample, extend_schema
-from msgspec import UNSET, Meta, Struct, UnsetType, structs
+from msgspec import Meta, Struct, structs
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
 from apps.api.base import C, ClusterView
-from apps.api.limits import PARSERS, LimitInUnits, in_numbers
+from apps.api.changes import AddReservationInUnits, SetGuaranteeInUnits, SetSettingsInUnits, without_units
 from apps.api.schema import format_schema, json_body
 from apps.engine import changes as ops
-from apps.engine.snapshot import Amount, Name, NodeCount, Resources
+from apps.engine.snapshot import Name
 from apps.engine.validation import decode
 from apps.scheduling.analysis.forecast import Preview
 from apps.scheduling.selectors.previews import preview_in_turn
@@ -27,24 +27,11 @@ RAISE = {"op": "set_guarantee", "tenant": "ads", "cpu": "8 cores", "memory": 163
 DRAIN = {"op": "close_host", "host": "n1.example", "as": "drain"}
 
 
-class SetGuaranteeInUnits(ops.BaseChange, tag="set_guarantee"):
-    """`cpu` and `memory` may be text with a unit, such as "8 cores" and "16 GiB"."""
-
-    tenant: Name
-    cpu: Amount | str | UnsetType = UNSET
-    memory: Amount | str | UnsetType = UNSET
-    resources: Resources | UnsetType = UNSET
-    isolated_nodes: NodeCount | UnsetType = UNSET
-    empty_pool: bool | UnsetType = UNSET
-    parent: Name | UnsetType | None = UNSET
-    limit: LimitInUnits | UnsetType | None = UNSET
-
-
 class Proposal(Struct, forbid_unknown_fields=True):
     changes: list[
         SetGuaranteeInUnits
         | ops.RemoveGuarantee
-        | ops.AddReservation
+        | AddReservationInUnits
         | ops.CancelReservation
         | ops.Submit
         | ops.EditTopology
@@ -55,14 +42,11 @@ class Proposal(Struct, forbid_unknown_fields=True):
         | ops.CloseHost
         | ops.OpenHost
         | ops.Repack
-        | ops.SetSettings
+        | SetSettingsInUnits
     ]
 
     def parsed(self) -> list[ops.Change]:
-        return [
-            _in_numbers(change, f"changes[{index}]") if isinstance(change, SetGuaranteeInUnits) else change
-            for index, change in enumerate(self.changes)
-        ]
+        return [without_units(change, f"changes[{index}]") for index, change in enumerate(self.changes)]
 
 
 class Commitment(Proposal):
@@ -139,14 +123,6 @@ class Changes(ClusterView):
         )
         answer = Committed(**structs.asdict(found), changed=bool(entries), revision=self.cluster.revision)
         return Response(msgspec.to_builtins(answer))
-
-
-def _in_numbers(change: SetGuaranteeInUnits, path: str) -> ops.SetGuarantee:
-    values: dict[str, Any] = change.given()
-    values |= {name: in_numbers(name, values[name], path) for name in PARSERS if name in values}
-    if change.limit:
-        values["limit"] = change.limit.parsed(f"{path}.limit")
-    return ops.SetGuarantee(**values)
 
 
 urlpatterns = [
