@@ -23,6 +23,7 @@ from apps.scheduling.services.ticks import tick
 from apps.storm.publish.selectors import publication_status
 from apps.storm.publish.services import enable_publishing
 from tests.support.builders import snapshot, tenant, topology, worker
+from tests.support.nimbus import database_away
 from tests.support.publishing import observed_cluster
 from tests.support.reservations import C, guaranteed, hours, reserve, settle
 from tests.support.trees import org
@@ -262,6 +263,55 @@ def test_nimbus_gets_it_in_the_plan_and_the_policy(nimbus, api):
     reply = nimbus.round()
     assert {t["name"]: t["cpu"] for t in reply["policy"]["tenants"]}["bo"] == 400
     assert reply["plan"]["topologies"]["owed"]["state"] == "running"
+
+
+def test_nimbus_does_not_wait_for_the_tick(nimbus, api, time_machine):
+    nimbus.round()
+    reserve(api(), starts=1)
+    starts, ends = hours(1.01), hours(2.01)
+    time_machine.move_to(starts)
+    assert nimbus.round(records=False)["plan"]["topologies"]["owed"]["state"] == "running"
+    nimbus.round(records=False)
+    time_machine.move_to(ends)
+    reply = nimbus.round()
+    assert {t["name"]: t["cpu"] for t in reply["policy"]["tenants"]}["bo"] == 0
+    row = nimbus.cluster.reservations.get()
+    assert (row.started_at, row.ended_at) == (row.starts, row.ends)
+    assert Event.objects.get(kind="evicted", topology="second").cause == "the reservation for bo started"
+
+
+def test_nimbus_gets_nothing_of_one_that_passed_while_the_server_was_down(nimbus, api, time_machine):
+    nimbus.round()
+    reserve(api(), starts=1)
+    time_machine.move_to(hours(3))
+    assert nimbus.round()["plan"]["evictions"] == []
+    assert nimbus.cluster.reservations.get().state == "ended"
+
+
+def test_a_start_that_cannot_be_stored_does_not_keep_the_policy_from_nimbus(nimbus, api, time_machine):
+    time_machine.move_to(hours(0), tick=False)
+    reserve(api(), starts=0.005)
+    nimbus.round()
+    time_machine.move_to(hours(0.005))
+    with database_away(reads=True):
+        reply = nimbus.round(records=False)
+    assert (reply["plan"]["evictions"], reply["policy_age"] < 5) == ([], True)
+    assert nimbus.round()["plan"]["topologies"]["owed"]["state"] == "running"
+
+
+def test_changes_and_settings_take_units(cluster, api):
+    booked = {"op": "add_reservation", "tenant": "bo", "cpu": "4 cores", "memory": "1 GiB", "ends": hours(2)}
+    capped = {"op": "set_settings", "default_limit": {"cpu": "8 cores"}}
+    assert api().post(C + "changes/", {"changes": [booked, capped]}).status_code == 200
+    assert list(cluster.reservations.values_list("cpu", "memory")) == [(400, 1024)]
+    assert api().get(C + "settings/").json()["default_limit"]["cpu"] == 800
+    patched = api().patch(C + "settings/", {"default_limit": {"memory": "16 GiB"}})
+    assert patched.json()["default_limit"]["memory"] == 16384
+    refused = api().patch(C + "settings/", {"default_limit": {"cpu": "8 GiB"}})
+    assert (refused.status_code, refused.json()["field"]) == (400, "default_limit.cpu")
+    refused = api().post(C + "previews/", {"changes": [capped, booked | {"memory": "lots"}]})
+    assert (refused.status_code, refused.json()["field"]) == (400, "changes[1].memory")
+    assert api().patch(C + "settings/", {"default_limit": None}).json()["default_limit"] is None
 
 
 def test_while_storm_schedules_it_says_that_publishing_is_off(shadow, api):

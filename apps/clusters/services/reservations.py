@@ -44,14 +44,21 @@ def copy_reservations(cluster: Cluster, rows: Iterable[Reservation]) -> None:
 
 
 def advance_reservations(now: datetime) -> None:
+    for cluster in Cluster.objects.filter(pk__in=Reservation.objects.filter(_due(now)).values("cluster")):
+        advance_reservations_of(cluster, now)
+
+
+def advance_reservations_of(cluster: Cluster, now: datetime) -> None:
     """Starts and ends all that are due, in the order of their times, however long ago those were."""
-    due = Q(state=State.UPCOMING, starts__lte=now) | Q(state=State.ACTIVE, ends__lte=now)
-    for cluster in Cluster.objects.filter(pk__in=Reservation.objects.filter(due).values("cluster")):
-        # One transaction, or a round in between would evict for a reservation that has already ended.
-        with locked(cluster):
-            while rows := list(cluster.reservations.filter(due).order_by("pk")):
-                moment = min(map(_next_moment, rows))
-                _advance(cluster, [row for row in rows if _next_moment(row) == moment], moment)
+    # One transaction, or a round in between would evict for a reservation that has already ended.
+    with locked(cluster):
+        while rows := list(cluster.reservations.filter(_due(now)).order_by("pk")):
+            moment = min(map(_next_moment, rows))
+            _advance(cluster, [row for row in rows if _next_moment(row) == moment], moment)
+
+
+def _due(now: datetime) -> Q:
+    return Q(state=State.UPCOMING, starts__lte=now) | Q(state=State.ACTIVE, ends__lte=now)
 
 
 def _next_moment(row: Reservation) -> datetime:

@@ -1,8 +1,10 @@
 """All that an exchange needs from the database, kept current in each web process."""
 
+import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.db import Error
 from django.utils import timezone
 
 from apps.accounts.models import Token
@@ -10,12 +12,16 @@ from apps.accounts.tokens import digest_of, exchange_tokens
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.selectors.snapshots import read_policy
+from apps.clusters.services.reservations import advance_reservations_of
 from apps.clusters.store.reading import is_current, read_rows
 from apps.engine.collecting import grouped
+from apps.engine.reservations import as_of
 from apps.engine.snapshot import Worker
 from apps.scheduling.models import Brake
 from apps.scheduling.selectors.brake import brake_of
 from apps.storm.managed.background import BackgroundJob
+
+logger = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 0.5
 OLD = timedelta(seconds=5)  # two readings have been missed
@@ -87,7 +93,22 @@ def _read_all() -> None:
         _cache.pop(name, None)
     for cluster, own in by_cluster.items():
         assert cluster
-        _cache[cluster.name] = read_for_exchange(cluster, own, now)
+        _cache[cluster.name] = _with_reservations_advanced(read_for_exchange(cluster, own, now))
+
+
+def _with_reservations_advanced(cached: CachedPolicy) -> CachedPolicy:
+    """The tick may be late or down. Storing the change first gives the round its true cause, and the bill."""
+    bookings, now = cached.policy.reservations, cached.read_at
+    if as_of(bookings, now) == bookings:
+        return cached
+    try:
+        cluster = Cluster.objects.get(pk=cached.cluster.pk)  # the cached one is shared between threads
+        advance_reservations_of(cluster, now)
+        cluster.refresh_from_db()
+    except (Error, Cluster.DoesNotExist) as error:  # the rest of the policy is still news
+        logger.warning("The reservations of %s cannot be started or ended: %s", cached.cluster.name, error)
+        return cached
+    return read_for_exchange(cluster, cached.tokens, now)
 
 
 reader = BackgroundJob("read the policy for Nimbus", _read_all)
