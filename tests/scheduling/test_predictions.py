@@ -28,7 +28,7 @@ from apps.scheduling.services.changes import approve, commit
 from apps.scheduling.services.rounds import run_round
 from tests.engine import clusters
 from tests.support.builders import topology as topology_of
-from tests.support.worlds import WORLDS, Troubled, some_limit, some_parent
+from tests.support.worlds import WORLDS, Troubled, some_limit, some_parent, some_reservation
 
 ADMIN = Account(username="root", role="admin")
 SEEDS = st.integers(0, 2**32)
@@ -131,6 +131,7 @@ def random_change(random, cluster):
                 "priority_strategy": random.choice(["default", "fifo"]),
             },
             {"op": "set_settings", "scheduler": random.choice(["resource-aware", "multitenant"])},
+            *(some_reservation(random, cluster) for _ in range(3)),
         ]
     )
 
@@ -185,6 +186,8 @@ def burst(random, world):
             world.suffer(some_fault(random, world))
         else:
             world.edit(some_changes(random, world.cluster)[0])
+    if random.random() < 0.5:
+        world.reach_reservations()
     if world.cluster.storm_schedules and random.random() < 0.5:
         world.settle()
         world.drift(parse_snapshot(clusters.cluster(random)).tenants)

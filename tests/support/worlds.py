@@ -2,13 +2,17 @@
 
 from collections import Counter
 from contextlib import nullcontext
+from datetime import timedelta
 
 import msgspec
+from django.utils import timezone
 from msgspec.structs import replace
 
 from apps.clusters.models import Mode
+from apps.clusters.models.guard import writable
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.lifecycle import create_cluster, create_sandbox
+from apps.clusters.services.reservations import advance_reservations
 from apps.clusters.services.wakeups import request_round
 from apps.clusters.store.locking import locked
 from apps.engine.changes import Kill, RemoveSupervisor, SetGuarantee, SetSettings, Submit
@@ -51,6 +55,15 @@ class World:
         tree += [SetGuarantee("cy", parent="eng", limit=Limit(cpu=random.choice([300, 800])))]
         self.edit([*tree, SetSettings(default_limit=Limit(memory=random.choice([2048, 50000])))])
         self.settle()
+
+    def reach_reservations(self):
+        """Those to come start, and those active end. Moving the clock would age the topologies too."""
+        now, rows = timezone.now(), self.cluster.reservations
+        with locked(self.cluster), writable(self.cluster.pk):
+            rows.filter(state="active").update(ends=now)
+            rows.filter(state="upcoming").update(starts=now)
+        advance_reservations(now)
+        self.cluster.refresh_from_db()
 
     def suffer(self, change):
         """What happens to a cluster without our doing: a kill, a submission or a lost supervisor."""
@@ -233,6 +246,22 @@ def some_parent(random):
 
 def some_limit(random):
     return random.choice([None, {}, {"cpu": 400}, {"cpu": 1600, "memory": 4096}, {"resources": {"gpu": 2}}])
+
+
+def some_reservation(random, cluster):
+    """A change that makes one, for now or for later, or cancels one."""
+    standing = list(cluster.reservations.filter(ended_at=None).order_by("pk").values_list("pk", flat=True))
+    if standing and random.random() < 0.4:
+        return {"op": "cancel_reservation", "id": random.choice(standing)}
+    tomorrow = timezone.now() + timedelta(days=1)
+    return {
+        "op": "add_reservation",
+        "tenant": random.choice(["ana", "bo", "cy", "team"]),
+        "cpu": random.choice([400, 5000]),
+        "memory": 50000,
+        "starts": random.choice([None, None, tomorrow]),
+        "ends": tomorrow + timedelta(days=1),
+    }
 
 
 def _slot(worker):
