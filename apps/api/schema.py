@@ -91,5 +91,7 @@ class Schema(AutoSchema):
         if not serializer.__doc__:  # a base class's is not for callers
             schema.pop("description", None)
         if direction == "response":  # a model's default does not make a field optional in a reply
-            schema["required"] = sorted(schema["properties"])
+            schema["required"] = sorted(
+                schema["properties"].keys() - getattr(serializer, "left_out_if_empty", ())
+            )
         return schema

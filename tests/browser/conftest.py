@@ -1,5 +1,7 @@
 """Chromium, against `manage.py serve` running as a process of its own."""
 
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -14,8 +16,8 @@ expect.set_options(timeout=PATIENCE_MS)
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "page" in getattr(item, "fixturenames", ()) and "browser" in item.path.parts:
-            item.add_marker(pytest.mark.browser)
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.browser if "page" in item.fixturenames else pytest.mark.system)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,8 @@ def test_the_demo_opens_with_an_eventful_week(db):
     delivery = story.rows(DELIVERY)
     assert sum(row.evictions for row in delivery) > 0
     assert {row.finding for row in delivery} == {None, "idle_guarantee", "always_borrows"}
-    assert {bool(row.cost) for row in story.rows(CHARGEBACK)} == {True}
+    # These two have divided all of their guarantees among their teams, and run nothing themselves.
+    assert {row.tenant for row in story.rows(CHARGEBACK) if not row.cost} == {"commerce", "discovery"}
     assert set(story.cluster.topologies.values_list("key", flat=True)) == {
         t.id for t in demo_snapshot().topologies
     }

@@ -70,6 +70,7 @@ class ClosedNamesSerializer(serializers.Serializer[Any]):
         required=False,
         help_text="Those that stay drained, or closed for longer than was asked. Left out if there are none.",
     )
+    left_out_if_empty = ("kept",)
 
 
 class ClosedHostView(ClusterView):

@@ -49,6 +49,7 @@ class StoredSamplesSerializer(serializers.Serializer[Any]):
         required=False,
         help_text="Names that the cluster does not have, if any. Their samples were accepted all the same.",
     )
+    left_out_if_empty = ("unknown_topologies",)
 
 
 class ScopeSerializer(serializers.Serializer[Any]):
