@@ -185,9 +185,9 @@ def test_a_cluster_that_is_deleted_while_it_is_planned_still_gets_its_reply(nimb
     edit(cluster=nimbus.cluster, changes=[OWED], actor="ada")
     plan = exchange.plan_with_brake
 
-    def delete_and_plan(*arguments):
+    def delete_and_plan(*arguments, **options):
         delete_cluster(cluster=Cluster.objects.get(), actor="ada")
-        return plan(*arguments)
+        return plan(*arguments, **options)
 
     monkeypatch.setattr(exchange, "plan_with_brake", delete_and_plan)
 
