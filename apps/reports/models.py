@@ -69,11 +69,21 @@ class Alert(models.Model):
         TOPOLOGY_PENDING = "topology_pending"
         WORKER_OVERDUE = "worker_overdue"
         MAINTENANCE_STOPPED = "maintenance_stopped"
+        BRAKE_TRIPPED = "brake_tripped"
+        EVICTION = "eviction"
+        HOST_LOST = "host_lost"
+        DRAIN_STUCK = "drain_stuck"
+        WORKER_RESTARTING = "worker_restarting", "Worker keeps restarting"
+        TOPOLOGY_UNREADABLE = "topology_unreadable"
 
     cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, related_name="alerts")
     cluster_name = models.CharField(max_length=64, blank=True)  # empty if it is about the whole server
     kind = models.CharField(max_length=32, choices=Kind)
-    subject = models.CharField(max_length=255, blank=True)  # a tenant's name or a topology's id
+    subject = models.CharField(max_length=255, blank=True)  # a tenant, a host, a topology's id or the like
+    # Whom and what it concerns; each may be empty. A tenant may be sent the alerts that bear its name.
+    tenant = models.CharField(max_length=255, blank=True, default="")
+    host = models.CharField(max_length=255, blank=True, default="")
+    rack = models.CharField(max_length=255, blank=True, default="")
     summary = models.TextField()
     since = models.DateTimeField()  # when the condition began
     started_at = models.DateTimeField(null=True)  # when it had lasted too long

@@ -14,12 +14,27 @@ from apps.reports.selectors.alerts import alerts
 
 class AlertSerializer(serializers.ModelSerializer[Alert]):
     url = UrlField("api:alert", pk="pk")
-    subject = OptionalText(help_text="A tenant's name or a topology's id.")
+    subject = OptionalText(help_text="A tenant, a host, or the id of a topology or a maintenance.")
+    tenant = OptionalText(help_text="The tenant that it concerns.")
+    host = OptionalText(help_text="The host that it concerns.")
+    rack = OptionalText(help_text="That host's rack.")
     started_at = serializers.DateTimeField(help_text="When the condition had lasted too long.")
 
     class Meta:
         model = Alert
-        fields = ("url", "id", "kind", "subject", "summary", "since", "started_at", "ended_at")
+        fields = (
+            "url",
+            "id",
+            "kind",
+            "subject",
+            "tenant",
+            "host",
+            "rack",
+            "summary",
+            "since",
+            "started_at",
+            "ended_at",
+        )
 
 
 class AlertFilter(filters.FilterSet):  # type: ignore[misc]

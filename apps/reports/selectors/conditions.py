@@ -29,6 +29,9 @@ class Condition(NamedTuple):
     summary: str
     since: datetime
     patience: float = 0  # seconds
+    tenant: str = ""
+    host: str = ""
+    rack: str = ""
 
 
 def conditions(now: datetime) -> Iterator[Condition]:
@@ -60,10 +63,8 @@ def _unmet_guarantees(cluster: Cluster) -> Iterator[Condition]:
         has_memory = levels.guarantee_memory and not levels.short_of_memory
         if levels.short and not has_cpu and not has_memory and (levels.guarantee_nodes or tenant in owed()):
             summary = f"{tenant} has work waiting, and {_shortfall(levels)} that it is owed."
-            patience = settings.ALERT_UNMET_SECONDS
-            yield Condition(
-                cluster.name, Alert.Kind.GUARANTEE_UNMET, tenant, summary, moment_of(step.at), patience
-            )
+            kind, patience = Alert.Kind.GUARANTEE_UNMET, settings.ALERT_UNMET_SECONDS
+            yield Condition(cluster.name, kind, tenant, summary, moment_of(step.at), patience, tenant=tenant)
 
 
 def _stopped_moves(cluster: Cluster, now: datetime) -> Iterator[Condition]:
@@ -95,4 +96,4 @@ def _pending_topologies(now: datetime) -> Iterator[Condition]:
     columns = ("cluster__name", "key", "name", "owner", "state_since", "outcome__reason")
     for cluster, key, name, owner, since, reason in found.values_list(*columns):
         summary = f"{name} of {owner} is still pending. {reason or ''}".strip()
-        yield Condition(cluster, Alert.Kind.TOPOLOGY_PENDING, key, summary, since)
+        yield Condition(cluster, Alert.Kind.TOPOLOGY_PENDING, key, summary, since, tenant=owner)

@@ -56,12 +56,15 @@ def _reconcile(now: datetime) -> None:
 
 def _updated(alert: Alert | None, condition: Condition, now: datetime) -> Alert | None:
     """The alert, if there is anything to save."""
-    cluster_name, kind, subject, summary, since, patience = condition
+    cluster_name, kind, subject, summary, since, patience, *concerned = condition
     alert = alert or Alert(cluster_name=cluster_name, kind=kind, subject=subject, since=min(since, now))
     starts = not alert.started_at and now - alert.since >= timedelta(seconds=patience)
     # A cluster may have been deleted and made again since the last check.
     orphaned = cluster_name and not alert.cluster_id
-    if not (starts or orphaned or alert.summary != summary):
+    if not (
+        starts or orphaned or alert.summary != summary or [alert.tenant, alert.host, alert.rack] != concerned
+    ):
         return None
     alert.summary, alert.started_at = summary, now if starts else alert.started_at
+    alert.tenant, alert.host, alert.rack = concerned
     return alert
