@@ -1,10 +1,13 @@
-"""The secret key, made on first use and kept in the data folder."""
+"""The secret key, made on first use and kept in the data folder, and the keys for stored credentials."""
 
 import contextlib
 import os
 import secrets
 import tempfile
 from pathlib import Path
+
+from cryptography.fernet import Fernet
+from django.core.exceptions import ImproperlyConfigured
 
 
 def stored_secret_key(folder: Path) -> str:
@@ -17,3 +20,16 @@ def stored_secret_key(folder: Path) -> str:
             draft.flush()
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def checked_credential_keys(keys: list[str]) -> list[str]:
+    """A mistyped key stops the start, rather than each later attempt to save a credential."""
+    for number, key in enumerate(keys, 1):
+        try:
+            Fernet(key)
+        except ValueError:
+            raise ImproperlyConfigured(
+                f"Key {number} of FAIRWEATHER_CREDENTIAL_KEYS is not 32 bytes in base64."
+                " Make one with: openssl rand -base64 32"
+            ) from None
+    return keys

@@ -11,7 +11,7 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from scheduler_site.secret import stored_secret_key
+from scheduler_site.secret import checked_credential_keys, stored_secret_key
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -30,6 +30,7 @@ DATA_DIR = Path(env.str("FAIRWEATHER_DATA", "") or DEFAULT_DATA).resolve()
 PUBLISH_DIR = Path(env.str("FAIRWEATHER_PUBLISH_DIR", "") or DATA_DIR / "published").resolve()
 
 SECRET_KEY = env.str("FAIRWEATHER_SECRET_KEY", "") or stored_secret_key(DATA_DIR)
+CREDENTIAL_KEYS = checked_credential_keys(listed("FAIRWEATHER_CREDENTIAL_KEYS"))  # the first encrypts
 DEBUG = False
 ALLOWED_HOSTS = [*listed("FAIRWEATHER_HOSTS"), "localhost", "127.0.0.1", "[::1]"]
 ROOT_URLCONF = "scheduler_site.urls"
