@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
@@ -27,6 +29,9 @@ class Principal(models.Model):
         default="",
         help_text="May divide this tenant's guarantee among its children.",
     )
+    # A flag of its own, so that losing the last of its clusters leaves it with none, and not with all.
+    limited = models.BooleanField(default=False)
+    limited_to = models.ManyToManyField(Cluster, blank=True, related_name="limited_%(class)ss")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
@@ -37,8 +42,30 @@ class Principal(models.Model):
         """The name in the audit."""
         raise NotImplementedError
 
+    def clusters(self) -> models.QuerySet[Cluster]:
+        """Where its role, `tenant` and `manages` hold. It must not learn that any other cluster exists."""
+        return self.limited_to.all() if self.limited else Cluster.objects.all()
+
+    def may_see(self, cluster: Cluster) -> bool:
+        return not self.limited or self.clusters().filter(pk=cluster.pk).exists()
+
+    @property
+    def is_site_admin(self) -> bool:
+        """Whether it may make clusters, and see and change what belongs to none, such as accounts."""
+        return self.has_role(Role.ADMIN) and not self.limited
+
     def has_role(self, role: str) -> bool:
+        """On its own clusters."""
         return Role.values.index(self.role) >= Role.values.index(role)
+
+    def grant(self) -> dict[str, Any]:
+        """Its rights, as the audit records them."""
+        grant: dict[str, Any] = {"role": str(self.role), "tenant": self.tenant}
+        if self.manages:
+            grant["manages"] = self.manages
+        if self.limited:
+            grant["clusters"] = [cluster.name for cluster in self.clusters()]
+        return grant
 
     def may_act_for(self, tenant: str) -> bool:
         return self.has_role(Role.OPERATOR) or (bool(self.tenant) and self.tenant == tenant)

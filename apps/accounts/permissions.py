@@ -1,8 +1,9 @@
-"""Who may make which changes."""
+"""Who may reach which clusters, and make which changes."""
 
 from collections.abc import Sequence
 
 from django.core.exceptions import PermissionDenied
+from django.shortcuts import get_object_or_404
 
 from apps.accounts.delegation import Division, division_denial
 from apps.accounts.models import Principal, Role
@@ -13,6 +14,26 @@ from apps.clusters.store.locking import locked
 from apps.engine import changes as ops
 
 OPERATOR_SETTINGS = {"hold", *MOVE_SETTINGS}
+LIMITED = "This needs a role on all clusters, and yours is limited to some."
+
+
+def find_cluster(principal: Principal, name: str) -> Cluster:
+    """Raises the same Http404 for a cluster that is not the principal's as for one that does not exist."""
+    return get_object_or_404(principal.clusters(), name=name)
+
+
+def check_limit(principal: Principal, cluster_name: str | None, *, open_to_limited: bool = False) -> None:
+    """Every page and API route asks this, with the cluster that its address names.
+
+    An address that names none is closed to a limited role, unless its view is `open_to_limited`.
+    Such a view must keep to `principal.clusters()`.
+    """
+    if not principal.limited:
+        return
+    if cluster_name is not None:
+        find_cluster(principal, cluster_name)
+    elif not open_to_limited:
+        raise PermissionDenied(LIMITED)
 
 
 def edit_as(
@@ -27,6 +48,8 @@ def edit_as(
 
 def denial(principal: Principal, cluster: Cluster, changes: Sequence[ops.Change]) -> str | None:
     """Why the principal may not make these changes, or None."""
+    if not principal.may_see(cluster):
+        return LIMITED
     lacking = [change for change in changes if not principal.has_role(_role_for(change))]
     if principal.manages and (divisions := [c for c in lacking if isinstance(c, Division)]):
         if cause := division_denial(principal.manages, cluster, divisions):

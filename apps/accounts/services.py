@@ -1,5 +1,6 @@
 """Makes and changes accounts."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth import SESSION_KEY
@@ -8,19 +9,30 @@ from django.db import transaction
 
 from apps.accounts.models import Account, Role
 from apps.clusters.errors import Conflict
+from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 
 
 @transaction.atomic
-def save_account(*, account: Account, actor: str, password: str | None = None) -> Account:
-    """Stores a new or edited account. Raises Conflict rather than leave no admin."""
-    admins = list(Account.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
-    if admins == [account] and not (account.is_active and account.role == Role.ADMIN):
-        raise Conflict(f"{account.username} is the only admin. Make another first.")
+def save_account(
+    *, account: Account, actor: str, password: str | None = None, clusters: Iterable[Cluster] | None = None
+) -> Account:
+    """Stores a new or edited account. Raises Conflict rather than leave no admin of all clusters.
+
+    `clusters`, if given, replace those that it has while it is `limited`.
+    """
+    admins = list(Account.objects.select_for_update().filter(role=Role.ADMIN, is_active=True, limited=False))
+    if admins == [account] and not (account.is_active and account.is_site_admin):
+        raise Conflict(f"{account.username} is the only admin of all clusters. Make another first.")
     old = Account.objects.filter(pk=account.pk).first()
+    before = _grant(old) if old else None
     if password or not old:
         account.set_password(password or None)
     account.save()
+    if not account.limited:
+        account.limited_to.clear()
+    elif clusters is not None:
+        account.limited_to.set(clusters)
     # Also on enabling it: a sign-in may have slipped in while it was being disabled.
     if old and old.is_active != account.is_active:
         _end_sign_ins(account)
@@ -29,7 +41,7 @@ def save_account(*, account: Account, actor: str, password: str | None = None) -
         actor=actor,
         action="edit_account" if old else "create_account",
         target=account.username,
-        before=_grant(old) if old else None,
+        before=before,
         after=_grant(account),
         note="New password" if password and old else "",
     ).save()
@@ -43,5 +55,4 @@ def _end_sign_ins(account: Account) -> None:
 
 
 def _grant(account: Account) -> dict[str, Any]:
-    grant = {"role": str(account.role), "tenant": account.tenant, "active": account.is_active}
-    return grant | {"manages": account.manages} if account.manages else grant
+    return account.grant() | {"active": account.is_active}

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -28,8 +29,12 @@ def create_token(
     cluster: Cluster | None = None,
     reports_only: bool = False,
     random: str | None = None,
+    limited_to: Iterable[Cluster] | None = None,
 ) -> str:
-    """The secret, which cannot be read again. The same `random` text gives the same token, made once."""
+    """The secret, which cannot be read again. The same `random` text gives the same token, made once.
+
+    Its role holds on all clusters, unless it is `limited_to` some. With a `cluster` it has no role.
+    """
     if not (name.isprintable() and 1 <= len(name) <= 150):
         raise InputError("name", "must be 1 to 150 printable characters")
     if tenant:
@@ -38,6 +43,8 @@ def create_token(
         check_name(manages, "manages")
     if reports_only and (not cluster or tenant or manages or role != Role.VIEWER):
         raise InputError("", "A token that posts measurements has a cluster, and no role or tenant.")
+    if cluster and limited_to is not None:
+        raise InputError("", "A token that posts measurements has one cluster, and no role to limit.")
     secret = f"fw_{random or secrets.token_urlsafe(32)}"
     if Token.objects.filter(digest=digest_of(secret)).exists():
         return secret
@@ -49,7 +56,9 @@ def create_token(
         manages=manages,
         cluster=cluster,
         reports_only=reports_only,
+        limited=limited_to is not None,
     )
+    token.limited_to.set(limited_to or ())
     audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
     return secret
 
@@ -92,5 +101,4 @@ def _grant(token: Token) -> dict[str, Any]:
         return {"reports_only": True}
     if token.cluster_id:
         return {"exchange_only": True}
-    grant = {"role": str(token.role), "tenant": token.tenant}
-    return grant | {"manages": token.manages} if token.manages else grant
+    return token.grant()

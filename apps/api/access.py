@@ -8,6 +8,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from apps.accounts.models import Principal, Role, Token
+from apps.accounts.permissions import check_limit
 from apps.accounts.tokens import authenticate_token
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class HasRole(BasePermission):
 
     With `tenants_write`, anyone tied to a tenant is let in too, and `edit_as` checks each change.
     `managers_write` does the same for anyone who manages a parent.
+    A route whose address names no cluster refuses a limited role, unless it sets `open_to_limited`.
     """
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
@@ -38,6 +40,8 @@ class HasRole(BasePermission):
             use = "posting its cluster's measurements" if principal.reports_only else "its cluster's exchange"
             self.message = f"This token is good only for {use}."
             return False
+        open_to_limited = getattr(view, "open_to_limited", False)
+        check_limit(principal, view.kwargs.get("cluster"), open_to_limited=open_to_limited)
         reads = request.method in SAFE_METHODS
         role = getattr(view, "read_role", Role.VIEWER) if reads else getattr(view, "write_role", Role.ADMIN)
         self.message = f"This needs the {role} role."

@@ -72,7 +72,8 @@ def _check_origin(path: Path) -> None:
 
 
 def _our_models() -> list[type[models.Model]]:
-    return [model for model in apps.get_models() if model.__module__.startswith("apps.")]
+    every = apps.get_models(include_auto_created=True)  # with the tables of many-to-many fields
+    return [model for model in every if model.__module__.startswith("apps.")]
 
 
 def _copy(source: str, target: str) -> None:

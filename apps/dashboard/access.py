@@ -10,11 +10,12 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.utils.cache import add_never_cache_headers
 from django_htmx.middleware import HtmxDetails
 
 from apps.accounts.models import Account, Role
+from apps.accounts.permissions import check_limit, find_cluster
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.modes import refusal
@@ -80,12 +81,18 @@ class PageRequest(HttpRequest):
     address: str  # set by the answer to a POST that a GET of this address would draw again
 
 
-def page(role: Role = Role.VIEWER, *, managers: bool = False) -> Callable[[View], View]:
-    """For a page that belongs to no cluster. With `managers`, whoever manages a parent is let in too."""
+def page(
+    role: Role = Role.VIEWER, *, managers: bool = False, open_to_limited: bool = False
+) -> Callable[[View], View]:
+    """For a page that belongs to no cluster. With `managers`, whoever manages a parent is let in too.
+
+    A role that is limited to some clusters is refused, unless the page is `open_to_limited`.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
         def checked(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
+            check_limit(request.user, kwargs.get("cluster"), open_to_limited=open_to_limited)
             if not (request.user.has_role(role) or (managers and request.user.manages)):
                 raise PermissionDenied(f"This needs the {role} role.")
             request.stamp = ""
@@ -109,7 +116,7 @@ def cluster_page(role: Role = Role.VIEWER, *, managers: bool = False) -> Callabl
         @refresh.in_turn
         @wraps(view)
         def in_cluster(request: PageRequest, cluster: str, **kwargs: Any) -> HttpResponseBase:
-            found = get_object_or_404(Cluster, name=cluster)
+            found = find_cluster(request.user, cluster)
             request.may = Abilities(request.user, found)
             if request.method == "GET":
                 request.stamp = refresh.stamp_of(found)
