@@ -1,4 +1,5 @@
 import os
+import time
 from collections import Counter
 
 import pytest
@@ -8,6 +9,7 @@ from rest_framework.test import APIClient
 
 from apps.accounts.models import Account
 from apps.accounts.tokens import create_token
+from apps.clusters import clock
 from apps.clusters.models import Mode
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.scheduling.services import analyses
@@ -37,6 +39,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _empty_cache():
     cache.clear()
+
+
+@pytest.fixture(autouse=True)
+def _travel_takes_time(monkeypatch):
+    """A test that moves the clock means that time has passed. tests/clock is where it only steps."""
+    monkeypatch.setattr(clock, "steady", lambda: time.time())
+    monkeypatch.setattr(clock, "steps", clock.Steps())
 
 
 @pytest.fixture

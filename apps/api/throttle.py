@@ -19,6 +19,11 @@ class CallerThrottle(SimpleRateThrottle):
     def get_cache_key(self, request: Request, view: "APIView") -> str:
         return f"throttle:{type(request.auth).__name__}:{request.user.pk}"
 
+    def throttle_failure(self) -> bool:
+        """Requests from before the clock went back would count until it had caught up."""
+        self.history = [at for at in self.history if abs(self.now - at) < self.duration]
+        return len(self.history) < self.num_requests and self.throttle_success()
+
     def allow_request(self, request: Request, view: "APIView") -> bool:
         try:
             return super().allow_request(request, view)

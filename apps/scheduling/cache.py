@@ -1,6 +1,7 @@
 """The cache that analysis shares between processes. While Redis is down it behaves as an empty one."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,7 +26,9 @@ def put(key: str, value: object, seconds: float) -> None:
 def is_first(key: str, seconds: float) -> bool:
     """Whether the caller is the first to ask for this key in that long."""
     with _tolerant():
-        return cache.add(key, True, seconds)
+        if cache.get(key, 0) > time.time() + seconds:  # the clock has gone back, so it would not expire
+            cache.delete(key)
+        return cache.add(key, time.time(), seconds)
     return False
 
 

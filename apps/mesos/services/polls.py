@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from django.db.models import Min
 from django.utils import timezone
 
-from apps.clusters import leases
+from apps.clusters import clock, leases
 from apps.clusters.models import Cluster
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
 from apps.clusters.services.timings import record_timing
@@ -39,7 +39,7 @@ def poll(cluster_id: int) -> None:
 
 def watch(now: datetime) -> None:
     """An agent that no poll reaches is stale like one that does not answer, so its loan ends too."""
-    overdue = Source.objects.filter(next_poll_at__lt=now - OVERDUE)
+    overdue = Source.objects.filter(next_poll_at__lt=clock.ago(OVERDUE, now))
     for cluster in Cluster.objects.filter(mesos_source__in=overdue):
         with suppress(Cluster.DoesNotExist), locked(cluster):
             if source := overdue.filter(cluster=cluster).first():
@@ -47,7 +47,7 @@ def watch(now: datetime) -> None:
 
 
 def _expire_answers(cluster: Cluster, config: Config, now: datetime) -> None:
-    expected = now - timedelta(seconds=config.interval + config.timeout) - OVERDUE
+    expected = clock.ago(timedelta(seconds=config.interval + config.timeout) + OVERDUE, now)
     unasked = cluster.agents.filter(seen_at__lt=expected, stale_since=None).values_list("address", flat=True)
     answers: list[Answer] = [(Target(address), CallError(NOT_POLLED)) for address in unasked]
     if answers or cluster.agents.filter(grace_ends__lte=now).exists():
@@ -57,7 +57,7 @@ def _expire_answers(cluster: Cluster, config: Config, now: datetime) -> None:
 
 
 def _poll(source: Source, began: datetime) -> None:
-    cluster, config, clock = source.cluster, source.config, time.monotonic()
+    cluster, config, started = source.cluster, source.config, time.monotonic()
     _renew(source)
     with Fetcher(config, source.credentials) as fetcher:
         listed, source.master_problem = _list_agents(source, fetcher)
@@ -65,7 +65,7 @@ def _poll(source: Source, began: datetime) -> None:
             targets = register_agents(cluster=cluster, config=config, listed=listed, now=timezone.now())
             if not targets:  # no answer will come to end the loans of agents that were dropped
                 lend(cluster=cluster, config=config, now=timezone.now())
-        sampled = clock
+        sampled = started
         for answers in fetcher.read_agents(targets):
             with _holding(source):
                 now = timezone.now()
@@ -75,7 +75,7 @@ def _poll(source: Source, began: datetime) -> None:
                     record_samples(cluster=cluster, now=now)
                     sampled = time.monotonic()
     with _holding(source):
-        source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - clock
+        source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - started
         source.next_poll_at = _next_poll(source, began)
         source.save()
         leases.release(source.held())
@@ -100,6 +100,7 @@ def _next_poll(source: Source, began: datetime) -> datetime:
     regular = source.next_poll_at + interval
     if regular <= began:
         regular = began + interval
+    regular = min(regular, timezone.now() + interval)  # the clock may have gone back during the poll
     return min(regular, source.cluster.agents.aggregate(first=Min("grace_ends"))["first"] or regular)
 
 

@@ -31,7 +31,9 @@ def send_unsent(now: datetime) -> None:
     if not settings.ALERT_WEBHOOK:
         # So that a webhook set up later is not told of alerts that are long over.
         unsent.filter(ended_at__isnull=False).update(start_sent=True, end_sent=True)
-    elif Watch.objects.filter(retry_at__lte=now).exists():
+    elif Watch.objects.exclude(
+        retry_at__gt=now, retry_at__lte=now + RETRY
+    ).exists():  # later: the clock went back
         if fault := _send_all(list(unsent.order_by("pk")[:1000])):
             logger.warning("%s", fault)
         Watch.objects.update(webhook_fault=fault, retry_at=now + RETRY if fault else now)

@@ -12,13 +12,15 @@ from apps.scheduling.maintenance import progress
 from apps.scheduling.models import Heartbeat
 from apps.scheduling.services.repacks import end_repacks
 from apps.scheduling.services.requests import expire_requests
+from apps.scheduling.services.rewinding import rewind_timers
 from apps.scheduling.services.rounds import NEXT_BATCH, claimable
 
 HEARTBEAT_INTERVAL = timedelta(seconds=5)
 
 
 def tick(now: datetime) -> None:
-    advance_reservations(now)  # first, as nothing can be recorded at a time before the last round's
+    rewind_timers(now)
+    advance_reservations(now)  # before rounds, as nothing can be recorded at a time before the last round's
     expire_requests(now)
     end_repacks(now)
     for cluster_id in claimable(now).values_list("pk", flat=True):

@@ -23,7 +23,8 @@ LAYOUTS_KEPT = 20
 
 def judge(report: Report, before: Report | None, log: CallLog) -> Verdict:
     call = report.call
-    if not before or call.says_the_same(before.call) or call.at - before.call.at > PATIENCE:
+    # Either way round: if our clock has gone back, Nimbus's may have too, and its uptimes with it.
+    if not before or call.says_the_same(before.call) or abs(call.at - before.call.at) > PATIENCE:
         return "believe"
     if _is_older(report, before):
         return "ignore"
@@ -69,7 +70,7 @@ def _as_the_next_call_says(report: Report, before: Report) -> Verdict:
     waiting = Exchange.objects.filter(cluster_id=call.cluster_id, recorded=False, facts__isnull=False)
     following = waiting.exclude(pk=call.pk).first()
     if not following:
-        return "believe" if timezone.now() - call.at > PATIENCE else "wait"
+        return "believe" if abs(timezone.now() - call.at) > PATIENCE else "wait"
     workers = Report(following).facts.workers
     return "ignore" if _distance(workers, before) <= _distance(workers, report) else "believe"
 

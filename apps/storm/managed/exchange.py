@@ -82,7 +82,7 @@ def answer(*, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_ro
         trigger=cluster.trigger if cluster.planned_revision < cluster.revision else IDLE_TRIGGER,
         failure=fallback,
         failed_rounds=fallback_rounds,
-        policy_age=round(cached.age(now).total_seconds(), 3),
+        policy_age=round(cached.age().total_seconds(), 3),
     )
     call = Call(exchange)
     try:
@@ -113,7 +113,7 @@ def _refuse_sandbox(cluster: Cluster) -> None:
 
 
 def _refuse_too_old(cached: CachedPolicy) -> None:
-    if cached.age(timezone.now()) > TOO_OLD:
+    if cached.age() > TOO_OLD:
         raise PolicyTooOld
 
 
@@ -134,7 +134,7 @@ def _reply(cached: CachedPolicy, body: bytes, call: Call) -> Reply:
         return Reply(for_nimbus(cached.policy))
 
     # Another process may have read a later policy, and nobody can see the cluster or put it on hold.
-    unsure = cluster.traits.nimbus_applies and cached.age(exchange.at) > OLD
+    unsure = cluster.traits.nimbus_applies and exchange.policy_age > OLD.total_seconds()
     fitted = _read_facts(cluster, body) if cached.freed_slots else None
     if fitted:
         call.ended_slots = _end_freed_slots(cached, fitted, memory, exchange.at)

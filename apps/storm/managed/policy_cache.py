@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Token
 from apps.accounts.tokens import digest_of, exchange_tokens
+from apps.clusters import clock
 from apps.clusters.merging import Policy
 from apps.clusters.models import Cluster, FreedSlot
 from apps.clusters.selectors.snapshots import read_policy
@@ -38,10 +39,11 @@ class CachedPolicy:
     freed_slots: list[FreedSlot]
     tokens: list[Token]  # the plug-in's, unless revoked
     read_at: datetime
+    read_at_steady: float  # by `clock.steady`
     workers: list[Worker] | None = None  # as recorded with `policy`, if it watches restarts
 
-    def age(self, now: datetime) -> timedelta:
-        return max(now - self.read_at, timedelta(0))
+    def age(self) -> timedelta:
+        return timedelta(seconds=max(clock.steady() - self.read_at_steady, 0))
 
     def token(self, secret: str) -> Token | None:
         digest = digest_of(secret)
@@ -67,6 +69,7 @@ def any_plugin() -> bool:
 
 def read_for_exchange(cluster: Cluster, tokens: list[Token], now: datetime) -> CachedPolicy:
     """`cluster` must have been read since `now`."""
+    began = clock.steady() - clock.elapsed(now, timezone.now()).total_seconds()
     last = last_policy(cluster.name)
     if last and last.cluster.state_id == cluster.state_id:
         policy, workers = last.policy, last.workers
@@ -76,7 +79,7 @@ def read_for_exchange(cluster: Cluster, tokens: list[Token], now: datetime) -> C
             cluster.refresh_from_db()
             policy, workers = _read(cluster)
     freed_slots = list(cluster.freed_slots.all()) if policy.freed else []
-    return CachedPolicy(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now, workers)
+    return CachedPolicy(cluster, policy, brake_of(cluster=cluster), freed_slots, tokens, now, began, workers)
 
 
 def _read(cluster: Cluster) -> tuple[Policy, list[Worker] | None]:

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 from msgspec.structs import replace
 
+from apps.clusters import clock
 from apps.clusters.history.recording import catch_up, is_behind
 from apps.clusters.merging import Policy
 from apps.clusters.models import Advice, Cluster
@@ -56,7 +57,8 @@ def watch(now: datetime) -> None:
     for cluster_id in set(Exchange.objects.filter(recorded=False).values_list("cluster", flat=True)):
         enqueue("storm.record_exchanges", cluster_id)
     fed = Cluster.objects.filter(mode__in=FED_BY_PLUGIN).exclude(stale_cause=_stale(SILENT))
-    for cluster in fed.exclude(exchanges__at__gt=now - SILENCE + BENEFIT_OF_DOUBT):
+    lately = clock.ago(SILENCE - BENEFIT_OF_DOUBT, now), now + SILENCE
+    for cluster in fed.exclude(exchanges__at__range=lately):
         with suppress(Cluster.DoesNotExist), locked(cluster):
             if cluster.traits.fed_by_plugin and _is_silent(cluster, now):
                 mark_stale(cluster=cluster, cause=_stale(SILENT))
@@ -77,12 +79,14 @@ def set_fallback(*, cluster: Cluster, cause: str) -> None:
 def _is_silent(cluster: Cluster, now: datetime) -> bool:
     """No call for a minute, though the database could have taken one for the last part of it."""
     called_at = cluster.exchanges.order_by("at").values_list("at", flat=True).last() or cluster.created_at
+    if called_at > now + SILENCE:  # the clock has gone back, and `seen_at` with it
+        called_at = cluster.seen_at or called_at
     with unshown():
         log, _ = CallLog.objects.get_or_create(cluster=cluster)
         if not log.missed_at or log.missed_at < called_at:
             log.missed_at = timezone.now()
             log.save(update_fields=["missed_at"])
-    return now - called_at >= SILENCE and now - log.missed_at >= BENEFIT_OF_DOUBT
+    return clock.elapsed(called_at, now) >= SILENCE and clock.elapsed(log.missed_at, now) >= BENEFIT_OF_DOUBT
 
 
 def _stale(cause: str) -> str:

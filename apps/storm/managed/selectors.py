@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from apps.accounts.models import Token
 from apps.accounts.tokens import exchange_tokens
+from apps.clusters import clock
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import TRAITS
 from apps.clusters.packing import unpack
@@ -64,7 +65,7 @@ def why_not(*, cluster: Cluster, mode: Mode) -> str | None:
     if wanted.nimbus_applies and not present.rehearses:
         return "Switch to shadow first, which shows whether Nimbus accepts our plans."
     call = last_exchange(cluster=cluster)
-    if not call or timezone.now() - call.at > SILENCE:
+    if not call or clock.elapsed(call.at, timezone.now()) > SILENCE:
         return "The plug-in has not called in the last minute. Install it in Nimbus first."
     if wanted.rehearses:
         return None

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
-from apps.clusters import leases
+from apps.clusters import clock, leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
@@ -47,8 +47,9 @@ def enqueue_due_polls(now: datetime) -> None:
 
 def watch(now: datetime) -> None:
     """Marks stale the clusters whose poll nobody has begun."""
-    overdue = due(now).filter(next_poll_at__lt=now - OVERDUE)
-    unpolled = Cluster.objects.filter(storm_ui__in=overdue).exclude(seen_at__gt=now - OVERDUE)
+    cutoff = clock.ago(OVERDUE, now)
+    overdue = due(now).filter(next_poll_at__lt=cutoff)
+    unpolled = Cluster.objects.filter(storm_ui__in=overdue).exclude(seen_at__gt=cutoff)
     for cluster in unpolled.exclude(stale_cause=NOT_POLLED):
         with suppress(Cluster.DoesNotExist), locked(cluster):
             if unpolled.filter(pk=cluster.pk).exists():

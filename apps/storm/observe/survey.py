@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from apps.clusters import clock
 from apps.engine.validation import InputError
 from apps.storm.observe import replies
 from apps.storm.observe.client import NoSuchRoute, ServerFault, StormUi, UiError, UiTimeout, UiUnavailable
@@ -28,6 +29,9 @@ Loads = dict[str, tuple[float, float]]  # supervisor id: the CPU and memory in u
 class Failure(NamedTuple):
     retry_at: float
     cause: str
+
+    def is_due(self, now: float) -> bool:
+        return clock.due_at(self.retry_at, now, REREAD_SECONDS) <= now
 
 
 class Memory(Struct):
@@ -72,7 +76,7 @@ def take_survey(
     survey = _summaries(ui)
     survey.readings = {row.id: readings[row.id] for row in survey.topologies if row.id in readings}
     failed = sorted((memory.unread[row.id], row.id) for row in survey.topologies if row.id in memory.unread)
-    retried = {name for failure, name in failed[:MAX_RETRIES] if failure.retry_at <= now}
+    retried = {name for failure, name in failed[:MAX_RETRIES] if failure.is_due(now)}
     survey.unread = {name: failure for failure, name in failed if name not in retried}
     done = set(survey.unread)
 
@@ -169,11 +173,16 @@ def _changed(survey: Survey) -> set[str]:
 
 def _due(survey: Survey, now: float) -> set[str]:
     due = sorted(
-        (reading.read_at + (REREAD_SECONDS if reading.settled else REREAD_UNSETTLED_SECONDS), name)
+        (_reread_at(reading, now), name)
         for name, reading in survey.readings.items()
         if name not in survey.unread
     )
     return {name for moment, name in due[:MAX_TIMED_REREADS] if moment <= now}
+
+
+def _reread_at(reading: Reading, now: float) -> float:
+    wait = REREAD_SECONDS if reading.settled else REREAD_UNSETTLED_SECONDS
+    return clock.due_at(reading.read_at + wait, now, wait)
 
 
 def _contradicted(survey: Survey, earlier: Loads) -> set[str]:

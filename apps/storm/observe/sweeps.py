@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.clusters import leases
+from apps.clusters import clock, leases
 from apps.clusters.models import Cluster, Topology
 from apps.engine.snapshot import Component
 from apps.measurements.selectors.workers import topologies_reporting_traffic
@@ -87,7 +87,7 @@ def _queue(cluster: Cluster, progress: Progress) -> list[str]:
     now = time.time()
     reported = topologies_reporting_traffic(cluster)
     keys = _running(cluster).exclude(name__in=reported).values_list("key", flat=True)
-    progress.due = {key: progress.due.get(key, now) for key in keys}
+    progress.due = {key: clock.due_at(progress.due.get(key, now), now, REREAD_SECONDS) for key in keys}
     if progress.topology not in progress.due:
         progress.topology, progress.bolts = None, {}
     due = [key for key, moment in progress.due.items() if moment <= now]

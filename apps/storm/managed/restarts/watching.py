@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import msgspec
 from django.utils import timezone
 
-from apps.clusters import leases
+from apps.clusters import clock, leases
 from apps.clusters.database import batches
 from apps.clusters.models import Cluster, Restart, RestartWatch
 from apps.clusters.selectors.snapshots import read_policy
@@ -73,7 +73,7 @@ def _check(cluster: Cluster, now: datetime) -> None:
         for restart in (r for r in restarts if doubts.get(r.pk, r.sign) not in (r.sign, "")):
             restart.sign = doubts[restart.pk]
             Restart.objects.filter(pk=restart.pk).update(sign=restart.sign)
-    ended, late, cutoff = [], [], now - timedelta(seconds=cluster.seconds_to_come_up)
+    ended, late, cutoff = [], [], clock.ago(timedelta(seconds=cluster.seconds_to_come_up), now)
     for restart in restarts:
         is_late = restart.timed_from <= cutoff
         if doubts.get(restart.pk) == "" or (is_late and not (watched and restart.left)):
@@ -110,7 +110,9 @@ def _ask_storm(
     if not (connection := Connection.objects.filter(cluster=cluster).first()):
         return {restart.pk: NO_SOURCE for restart in restarts}
     due = [
-        r for r in restarts if not r.counted_at or (now - r.counted_at).total_seconds() >= connection.interval
+        r
+        for r in restarts
+        if not r.counted_at or abs(now - r.counted_at).total_seconds() >= connection.interval
     ]
     if not due:
         return {}
@@ -136,7 +138,7 @@ def _ask_storm(
 
 def _compare(restart: Restart, latest: Heartbeat | None, active: bool) -> str:
     first = msgspec.convert(restart.counts, Heartbeat) if restart.counts else None
-    if latest and latest.uptime > (timezone.now() - restart.placed_at).total_seconds():
+    if latest and latest.uptime > clock.elapsed(restart.placed_at, timezone.now()).total_seconds():
         latest = None  # an earlier process in the slot left it
     if latest and (not first or latest.uptime < first.uptime):  # a new process counts from nothing
         Restart.objects.filter(pk=restart.pk).update(counts=msgspec.to_builtins(latest))
