@@ -2,11 +2,13 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 
 from apps.clusters.leases import Leased
 from apps.clusters.models import Cluster
+from apps.reports.sightings import MissingHost, RecentEviction
 
 
 def _rate(help_text: str, **options: Any) -> "models.DecimalField[Any, Any]":
@@ -93,6 +95,25 @@ class Alert(models.Model):
 
     class Meta:
         ordering = ["-id"]
+
+
+class Lookout(models.Model):
+    """What one check of the alerts remembers of a cluster for the next."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="lookout")
+    last_round = models.BigIntegerField(default=0)  # the id of the newest round that it has read
+    evictions = models.JSONField(default=dict)  # by topology id
+    state_id = models.UUIDField(null=True)  # the cluster's, when its hosts were read
+    hosts = models.JSONField(default=dict)  # a SeenHost for each that is present
+    missing = models.JSONField(default=dict)  # by host
+
+    @cached_property
+    def recent_evictions(self) -> dict[str, RecentEviction]:
+        return msgspec.convert(self.evictions, dict[str, RecentEviction])
+
+    @cached_property
+    def missing_hosts(self) -> dict[str, MissingHost]:
+        return msgspec.convert(self.missing, dict[str, MissingHost])
 
 
 class Watch(Leased):

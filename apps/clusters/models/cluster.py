@@ -36,6 +36,7 @@ class Cluster(Leased):
     lost_hosts = models.JSONField(default=list)  # suspect too: their workers run on, with no supervisor
     seen_at = models.DateTimeField(null=True)  # when the mode's source last reported
     stale_cause = models.TextField(blank=True)
+    unread_topologies = models.JSONField(default=dict)  # by id, of the last poll: a name and the cause
     fallback_cause = models.TextField(blank=True)  # why Nimbus is scheduling a managed cluster itself
 
     # Policy, but the strategy is Storm's while Storm schedules

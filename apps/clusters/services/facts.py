@@ -51,3 +51,10 @@ def mark_stale(*, cluster: Cluster, cause: str) -> None:
         if cluster.stale_cause != cause:
             cluster.stale_cause = cause
             cluster.save(update_fields=["stale_cause"])
+
+
+def mark_unread(*, cluster: Cluster, topologies: dict[str, list[str]]) -> None:
+    """Call it under the cluster's lock. By id: the name of each that a poll could not read, and why."""
+    if cluster.unread_topologies != topologies:
+        cluster.unread_topologies = topologies
+        cluster.save(update_fields=["unread_topologies"])

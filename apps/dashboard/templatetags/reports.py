@@ -23,6 +23,13 @@ SUBJECT_PAGES = {
     Alert.Kind.GUARANTEE_UNMET: "tenant",
     Alert.Kind.TOPOLOGY_PENDING: "topology",
     Alert.Kind.WORKER_OVERDUE: "topology",
+    Alert.Kind.WORKER_RESTARTING: "topology",
+    Alert.Kind.DRAIN_STUCK: "host",
+}
+# On the overview, these list their subjects. The others give the oldest one's summary.
+LISTED = {
+    Alert.Kind.GUARANTEE_UNMET: "Guarantee unmet for too long",
+    Alert.Kind.TOPOLOGY_PENDING: "Pending for too long",
 }
 
 register = template.Library()
@@ -63,7 +70,8 @@ def alerts_panel(cluster: Cluster) -> dict[str, Any]:
         {
             "first": found[0],
             "named": found[:MOST_NAMED],
-            "more": len(found[MOST_NAMED:]),
+            "more": len(found[MOST_NAMED if kind in LISTED else 1 :]),
+            "heading": LISTED.get(kind),
             "page": subject_page(found[0]),
         }
         for kind in Alert.Kind

@@ -1,7 +1,7 @@
 """What workers said last: whether they work, what they use, and which keep restarting."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -100,12 +100,15 @@ def worker_loads(cluster: Cluster, now: datetime | None = None, **filters: objec
     ]
 
 
-def restarting_workers(cluster: Cluster, now: datetime | None = None) -> list[RestartingWorker]:
-    """Most starts first."""
+def restarting_workers(
+    cluster: Cluster, now: datetime | None = None, since: Mapping[str, datetime] | None = None
+) -> list[RestartingWorker]:
+    """Most starts first. `since` has, by topology name, a moment before which starts do not count."""
     recent = cluster.worker_starts.filter(at__gte=(now or timezone.now()) - RESTART_WINDOW).order_by("at")
     starts = defaultdict(list)
     for topology, supervisor, port, at in recent.values_list("topology", "supervisor", "port", "at"):
-        starts[topology, supervisor, port].append(at)
+        if not since or at >= since.get(topology, at):
+            starts[topology, supervisor, port].append(at)
     found = [
         RestartingWorker(*worker, count, times[-1])
         for worker, times in sorted(starts.items())

@@ -3,13 +3,15 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.clusters import leases
+from apps.clusters import clock, leases
 from apps.clusters.models import Cluster
 from apps.clusters.store.stamps import shown_on
 from apps.reports.models import Alert, Watch
 from apps.reports.selectors.conditions import Condition, conditions
+from apps.reports.services.lookouts import look_out
 from apps.reports.services.webhook import send_unsent
 
 LEASE = timedelta(seconds=60)
@@ -23,7 +25,7 @@ def watch(now: datetime | None = None) -> None:
     if (held := leases.claim(Watch.objects.all(), LEASE, now)) is None:
         return
     try:
-        _reconcile(now)
+        _reconcile(now, held)
         send_unsent(now)
     finally:
         leases.release(held)
@@ -33,9 +35,11 @@ def prune_alerts(now: datetime) -> None:
     Alert.objects.filter(ended_at__lt=now - KEPT).delete()
 
 
-def _reconcile(now: datetime) -> None:
-    holding = {condition[:3]: condition for condition in conditions(now)}
+def _reconcile(now: datetime, held: QuerySet[Watch]) -> None:
+    look_out(now)
     known = {(a.cluster_name, a.kind, a.subject): a for a in Alert.objects.filter(ended_at=None)}
+    started = {key for key, alert in known.items() if alert.started_at}
+    holding = {found[:3]: found for found in conditions(now) if not found.doubtful or found[:3] in started}
     gone = [alert for key, alert in known.items() if key not in holding]
     changed = [alert for key, found in holding.items() if (alert := _updated(known.get(key), found, now))]
     if not gone and not changed:
@@ -44,8 +48,10 @@ def _reconcile(now: datetime) -> None:
     touched = {alert.cluster_name for alert in [*gone, *changed] if alert.started_at}
     showing = [cluster for name, cluster in clusters.items() if touched & {name, ""}]
     with shown_on(*showing), transaction.atomic():
+        if not leases.renew(held, LEASE):
+            return  # another process has taken over, and would start the same alerts
         for alert in gone:
-            alert.ended_at = now
+            alert.ended_at = max(now, alert.started_at or now)  # the clock may have gone back
         for alert in [*gone, *changed]:
             alert.cluster = clusters.get(alert.cluster_name)
             if alert.ended_at and not alert.started_at:  # it passed before it had lasted long enough
@@ -56,14 +62,15 @@ def _reconcile(now: datetime) -> None:
 
 def _updated(alert: Alert | None, condition: Condition, now: datetime) -> Alert | None:
     """The alert, if there is anything to save."""
-    cluster_name, kind, subject, summary, since, patience, *concerned = condition
+    cluster_name, kind, subject, summary, since, patience, *concerned, _ = condition
     alert = alert or Alert(cluster_name=cluster_name, kind=kind, subject=subject, since=min(since, now))
-    starts = not alert.started_at and now - alert.since >= timedelta(seconds=patience)
+    if rewound := not alert.started_at and alert.since > now:  # the clock has gone back
+        alert.since = now
+    starts = not alert.started_at and clock.elapsed(alert.since, now) >= timedelta(seconds=patience)
     # A cluster may have been deleted and made again since the last check.
     orphaned = cluster_name and not alert.cluster_id
-    if not (
-        starts or orphaned or alert.summary != summary or [alert.tenant, alert.host, alert.rack] != concerned
-    ):
+    differs = alert.summary != summary or [alert.tenant, alert.host, alert.rack] != concerned
+    if not (starts or orphaned or rewound or differs):
         return None
     alert.summary, alert.started_at = summary, now if starts else alert.started_at
     alert.tenant, alert.host, alert.rack = concerned

@@ -14,7 +14,7 @@ from apps.clusters import clock, leases
 from apps.clusters.models import Cluster
 from apps.clusters.modes import modes_where
 from apps.clusters.polling import NOT_POLLED, OVERDUE, Superseded
-from apps.clusters.services.facts import mark_seen, mark_stale
+from apps.clusters.services.facts import mark_seen, mark_stale, mark_unread
 from apps.clusters.services.timings import record_timing
 from apps.clusters.services.wakeups import enqueue
 from apps.clusters.store.locking import locked
@@ -137,6 +137,7 @@ def _store(connection: Connection, survey: Survey, facts: Snapshot, *, resolutio
             record_poll(cluster=cluster, facts=facts, resolution=resolution, messages=said)
         if cause := _stale_cause(survey):
             mark_stale(cluster=cluster, cause=cause)
+        mark_unread(cluster=cluster, topologies=_unread(survey))
         found = {"version": survey.version, "scheduler": scheduler_name(survey), "gaps": cluster_gaps(survey)}
         connection.held().exclude(**found).update(**found)
         notice = unread_notice_of(survey.unread, survey.owners_failure)
@@ -163,6 +164,14 @@ def _store_reports(connection: Connection, survey: Survey) -> dict[str, str]:
     TopologyReport.objects.bulk_update(changed, ["status", "scheduler_info"], batch_size=200)
     TopologyReport.objects.filter(pk__in=[r.pk for r in reports if r.key not in words]).delete()
     return {key: message for key, (_, message) in words.items()}
+
+
+def _unread(survey: Survey) -> dict[str, list[str]]:
+    return {
+        plain(row.id, 255): [plain(row.name, 255), survey.unread[row.id].cause]
+        for row in survey.topologies
+        if row.id in survey.unread
+    }
 
 
 def _stale_cause(survey: Survey) -> str | None:
