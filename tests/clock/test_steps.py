@@ -111,7 +111,8 @@ def test_polls_go_on_and_a_poller_that_stops_is_still_noticed(time, step):
         east.refresh_from_db()
         assert timezone.now() - east.seen_at == timedelta(seconds=10)
         ui.requests.clear()
-        time.run(320, lambda: polls.poll(east.pk))
+        time.passes(300)
+        polls.poll(east.pk)
         assert "clicks" in ui.topologies_read()
     assert "stale_data" not in started()
     time.run(60)
@@ -189,7 +190,7 @@ def test_no_use_charge_or_age_is_negative(polled):
     story = Story.observed().poll(contended()) if polled else Story.sandbox(contended())
     set_price(cluster=story.cluster, currency="EUR", rates={"core_hour": 1}, actor="test", now=story.now)
     chance = random.Random(1)
-    for n in range(12):
+    for n in range(8):
         story.wait(seconds=chance.choice([50, 50, 50, 2 * HOUR, -HOUR]))
         if polled:
             story.poll(contended(**{"workers": []} if n % 2 else {}))

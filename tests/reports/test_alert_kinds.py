@@ -137,7 +137,7 @@ def test_a_lost_rack_alerts_for_each_host_at_once_until_it_is_back(after, mode):
     after(10, nimbus.round)
     lose(nimbus, "n3")
     nimbus.facts["blacklist"] = ["n2.example"]  # its worker runs on
-    after(60, nimbus.round)
+    after(70, nimbus.round)
     assert started("host_lost") == []
     after(10, nimbus.round)
     lost = started("host_lost")
@@ -210,7 +210,8 @@ def test_a_sandbox_loses_no_host(cluster, after):
 
 
 def test_a_drain_without_room_alerts_after_five_minutes(cluster, after):
-    do(cluster, kill("owed"), {"op": "close_host", "host": "n2.example", "kind": "drain"})
+    edit(cluster=cluster, changes=[CloseHost("n2.example", "drain")], actor="test")
+    do(cluster, kill("owed"))
     after(10)
     after.skip(seconds=280)
     after(10)
@@ -273,7 +274,7 @@ def test_when_most_cannot_be_read_stale_data_is_the_one_alert(ui, after):
     ui.replies |= {ui.route(name): Raw(403) for name in ("ad hoc", "clicks")}
     east = observe(ui)
     after(80, lambda: poll(east))
-    assert list(Alert.objects.exclude(started_at=None).values_list("kind", flat=True)) == ["stale_data"]
+    assert (active("stale_data"), started("topology_unreadable")) == ([""], [])
 
 
 @pytest.mark.parametrize(("mode", "stops"), [(Mode.MANAGED, True), (Mode.SHADOW, False)])

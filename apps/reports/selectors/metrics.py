@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from apps.clusters import clock
 from apps.clusters.models import Cluster, Supervisor, Tenant, Timing, Topology
 from apps.engine.accounting import Amounts
 from apps.reports.models import Alert
@@ -102,7 +103,9 @@ def _clusters(gauges: Gauges, now: datetime) -> None:
         for state in Topology.State.values:
             gauges.add("cluster_topologies", getattr(totals, state), labels | {"state": state})
         if cluster.seen_at:
-            gauges.add("cluster_data_age_seconds", (now - cluster.seen_at).total_seconds(), labels)
+            gauges.add(
+                "cluster_data_age_seconds", clock.elapsed(cluster.seen_at, now).total_seconds(), labels
+            )
         for kind in (kind for kind in Alert.Kind.values if kind != Alert.Kind.ROUNDS_STOPPED):
             gauges.add("alerts", firing[cluster.name, kind], labels | {"kind": kind})
 
@@ -121,7 +124,7 @@ def _tenants(gauges: Gauges, now: datetime) -> None:
                 gauges.add("tenant_utilization_ratio", share, labels | {"resource": resource})
         for queue in ("running", "pending"):
             gauges.add("tenant_topologies", getattr(tenant, queue), labels | {"state": queue})
-        waited = now - oldest.get((tenant.cluster_id, tenant.name), now)
+        waited = clock.elapsed(oldest.get((tenant.cluster_id, tenant.name), now), now)
         gauges.add("tenant_longest_wait_seconds", waited.total_seconds(), labels)
         _place_in_tree(gauges, tenant, labels)
 
