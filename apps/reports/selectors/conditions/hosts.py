@@ -35,8 +35,9 @@ def lost_hosts(cluster: Cluster, now: datetime) -> Iterator[Condition]:
 
 
 def stuck_drains(cluster: Cluster, now: datetime) -> Iterator[Condition]:
-    """An operator's drains. A maintenance has its own alert."""
-    stuck = grouped((w for w in stuck_workers(cluster) if not w.next_batch), lambda worker: worker.host)
+    """An operator's drains. A maintenance has its own alert, as has the overdue worker that pauses moves."""
+    left = (worker for worker in stuck_workers(cluster) if not worker.next_batch and worker.code != "paused")
+    stuck = grouped(left, lambda worker: worker.host)
     if not stuck:
         return
     drained = cluster.closed_hosts.filter(kind=ClosedHost.Kind.DRAIN).values("host")
