@@ -6,6 +6,7 @@ from typing import Any
 from celery import Celery
 from celery.signals import worker_init
 
+from scheduler_site import postgresql
 from scheduler_site.collector import calm_collector
 
 # Every entry point imports this package first.
@@ -19,6 +20,7 @@ app.autodiscover_tasks()
 @worker_init.connect
 def on_worker_init(**_: Any) -> None:
     calm_collector()
+    postgresql.serving.set()
 
 
 def every(seconds: float, task: str) -> dict[str, Any]:

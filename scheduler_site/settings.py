@@ -1,16 +1,16 @@
 """Settings, all from the environment. docs/deployment.md lists the variables; none is required."""
 
-from contextlib import suppress
 from datetime import timedelta
 from importlib.util import find_spec
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Any
 
 import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from scheduler_site.database_url import database_settings
+from scheduler_site.redis_url import redis_settings
 from scheduler_site.secret import checked_credential_keys, stored_secret_key
 
 django_stubs_ext.monkeypatch()
@@ -79,7 +79,9 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "scheduler_site.middleware.room_for_nimbus",
+    "apps.api.health.answer_probes",
     "scheduler_site.middleware.plain_requests",
+    "apps.api.writes.note_writes",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -95,48 +97,20 @@ MIDDLEWARE = [
 
 # Data
 
-DATABASES: dict[str, dict[str, Any]]
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db_url("DATABASE_URL")}
-else:
-    DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": str(DATA_DIR / "db.sqlite3")}}
-    # It holds credentials, and the folder may be one that others can read.
-    with suppress(FileExistsError):
-        (DATA_DIR / "db.sqlite3").touch(mode=0o600, exist_ok=False)
-DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
-if "sqlite" in DATABASES["default"]["ENGINE"]:
-    # In the default mode a transaction that reads and then writes fails at once when another is writing.
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL",
-    }
-else:
-    # A frozen process must not hold a cluster's lock for ever.
-    DATABASES["default"]["OPTIONS"] = {
-        "connect_timeout": 5,
-        "options": f"-c idle_in_transaction_session_timeout={round(4000 * ROUND_LEASE_SECONDS)}",
-    } | DATABASES["default"].get("OPTIONS", {})
-
-REDIS_URL = env.str("REDIS_URL", "")
-CACHES: dict[str, dict[str, Any]] = {
-    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 1000}}
+DATABASES = {
+    "default": database_settings(
+        env.str("DATABASE_URL", ""), data_dir=DATA_DIR, idle_transaction_seconds=4 * ROUND_LEASE_SECONDS
+    )
 }
-if REDIS_URL:
-    CACHES["default"] = {
-        "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": REDIS_URL,
-        "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 2},
-    }
+REDIS_URL = env.str("REDIS_URL", "")
+_redis = redis_settings(REDIS_URL)
+CACHES = {"default": _redis.cache}
 
 # Work
 
-CELERY_BROKER_URL = REDIS_URL or "memory://localhost/"
-# An acknowledgement that fails while Redis restarts would use up the worker's prefetch for good, and it
-# would take no more tasks. Nothing needs redelivery, so none is sent.
-REDIS_TRANSPORT = {"socket_connect_timeout": 1, "ack_emulation": False}
-CELERY_BROKER_TRANSPORT_OPTIONS = REDIS_TRANSPORT if REDIS_URL else {"polling_interval": 0.05}
+CELERY_BROKER_URL = _redis.broker_url
+CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options
+CELERY_BROKER_USE_SSL = _redis.broker_tls
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1 if REDIS_URL else 0
@@ -258,7 +232,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"outages": {"()": "scheduler_site.logs.OutagesInOneLine"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
     "root": {"handlers": ["stderr"], "level": env.str("FAIRWEATHER_LOG_LEVEL", "WARNING")},
     "loggers": {
         "django.request": {"level": "ERROR"},

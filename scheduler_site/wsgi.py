@@ -3,6 +3,7 @@
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 
+from scheduler_site import postgresql
 from scheduler_site.collector import calm_collector
 
 application = get_wsgi_application()
@@ -10,6 +11,7 @@ application = get_wsgi_application()
 from apps.reports.watchdog import start_watchdog  # noqa: E402  (these need Django set up)
 from apps.storm.managed.exchange import start_background_jobs  # noqa: E402
 
+postgresql.serving.set()
 start_watchdog()
 start_background_jobs()
 

@@ -1,5 +1,7 @@
 """Errors that no view answers: JSON below /api/, a page elsewhere."""
 
+import sys
+
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import BadRequest, DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect, JsonResponse
@@ -7,7 +9,10 @@ from django.template.loader import render_to_string
 from django.views.decorators.csrf import csrf_exempt
 
 from apps.api.errors import error_body
+from apps.api.writes import outcome
+from apps.clusters.outages.database import outage_behind
 
+HEALTH_PATH = "/healthz"
 TITLES = {
     400: "Bad request",
     404: "Not found",
@@ -21,12 +26,27 @@ TITLES = {
 def failure(
     request: HttpRequest, status: int, code: str, detail: str, field: str | None = None
 ) -> HttpResponse:
+    if request.path_info == HEALTH_PATH:
+        return health_reply(detail, status)
     if request.path.startswith("/api/"):
         return JsonResponse(error_body(code, detail, field), status=status)
     # Without the request: the database may be what failed.
     return HttpResponse(
         render_to_string("failure.html", {"title": TITLES[status], "detail": detail}), status=status
     )
+
+
+def health_reply(fault: str | None, status: int = 503) -> HttpResponse:
+    body = {"status": "failing" if fault else "ok", "detail": fault}
+    response = JsonResponse(body, status=status if fault else 200)
+    response["Content-Length"] = len(response.content)
+    return response
+
+
+def try_later(request: HttpRequest, status: int, code: str, detail: str, *, seconds: int) -> HttpResponse:
+    response = failure(request, status, code, detail)
+    response["Retry-After"] = seconds
+    return response
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -53,6 +73,9 @@ def add_slash(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()  # Django calls this while it handles the error, from a view or any middleware
+    if cause := outage_behind(error):
+        return try_later(request, 503, "unavailable", f"{cause} {outcome(request, error)}", seconds=5)
     return failure(request, 500, "server_error", "The server failed. Its log has the cause.")
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from django.core.cache import cache
 from redis import RedisError
 
+from apps.clusters.outages.redis import RedisAway
+
 logger = logging.getLogger(__name__)
 
 
@@ -41,5 +43,7 @@ def drop(key: str) -> None:
 def _tolerant() -> Iterator[None]:
     try:
         yield
+    except RedisAway:
+        pass
     except RedisError as error:
-        logger.warning("The cache is not answering: %s", error)
+        logger.warning("The cache refuses: %s", error)

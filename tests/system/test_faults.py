@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.faults.trial import run_trial
 from benchmarks.rig.services import redis_server
+from scheduler_site.redis_url import TRANSPORT
 
 pytestmark = pytest.mark.system
 
@@ -23,9 +24,9 @@ def test_the_one_process_set_up_survives_being_killed(tmp_path):
 
 
 @pytest.mark.usefixtures("_servers")
-def test_a_worker_takes_more_tasks_after_redis_dies_just_before_an_acknowledgement(settings):
+def test_a_worker_takes_more_tasks_after_redis_dies_just_before_an_acknowledgement():
     with redis_server() as redis:
-        channel = kombu.Connection(redis.url, transport_options=settings.REDIS_TRANSPORT).channel()
+        channel = kombu.Connection(redis.url, transport_options=TRANSPORT).channel()
         channel.basic_qos(prefetch_count=1)
         queue = kombu.simple.SimpleQueue(channel, "rounds")
         queue.put("round")

@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import F, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
-from kombu.exceptions import OperationalError
+from redis import RedisError
 
 from apps.clusters.models import Cluster
+from apps.clusters.outages.redis import RedisAway, asking_redis
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +32,11 @@ def enqueue(task: str, *args: Any) -> None:
 
     def send() -> None:
         try:
-            current_app.send_task(task, args, ignore_result=True)
-        except OperationalError as error:
+            with asking_redis():
+                current_app.send_task(task, args, ignore_result=True)
+        except RedisAway:
+            pass
+        except RedisError as error:
             logger.warning("Could not enqueue %s: %s", task, error)
 
     transaction.on_commit(send)
