@@ -1,6 +1,7 @@
 """Private PostgreSQL and Redis servers, each in a temporary folder."""
 
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from typing import Any
 import psycopg
 import redis
 
+from benchmarks.rig.disks import SmallDisk
 from benchmarks.rig.processes import Process, free_port, wait_for
 
 
@@ -23,16 +25,20 @@ def postgres_program(name: str) -> str | None:
 
 
 class Postgres(Process):
-    def __init__(self, folder: Path, *, durable: bool) -> None:
+    def __init__(self, folder: Path, *, durable: bool, disk: SmallDisk | None = None) -> None:
         # PostgreSQL refuses to run as root.
         options: dict[str, Any] = {"cwd": folder}
         prefix = []
         if os.environ.get("FAIRWEATHER_STORM_ISOLATED"):  # scripts/test-storm's namespace has no other user
             prefix = ["unshare", "--map-user=1000", "--map-group=1000"]
+        elif disk:
+            nobody = pwd.getpwnam("nobody")
+            prefix = [*disk.prefix, f"--setuid={nobody.pw_uid}", f"--setgid={nobody.pw_gid}"]
+            shutil.chown(folder, "nobody")
         elif os.geteuid() == 0:
             options["user"] = "nobody"
             shutil.chown(folder, "nobody")
-        port, data = free_port(), folder / "data"
+        port, data = free_port(), (disk.folder if disk else folder) / "data"
         initdb = [str(postgres_program("initdb")), "-Ufairweather", "-Atrust", "-EUTF8", "-N", str(data)]
         subprocess.run([*prefix, *initdb], check=True, capture_output=True, **options)
         flags = ["-D", data, "-h", "127.0.0.1", "-p", port, "-k", folder, "-c", f"fsync={durable}"]

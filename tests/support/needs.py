@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,9 @@ def program(*names):
         if path := shutil.which(name):
             return path
     pytest.skip(f"needs {names[0]} on PATH")
+
+
+def mounts():
+    """The right to mount a file system in a private namespace."""
+    if subprocess.run([program("unshare"), "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("needs root, to mount a small disk")
