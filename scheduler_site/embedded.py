@@ -9,7 +9,10 @@ import waitress
 from celery.beat import Service
 from celery.worker.worker import WorkController
 from django.utils.module_loading import import_string
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 
+from apps.api.routes.exchange import EXCHANGE_PATH
 from apps.engine.snapshot import MAX_BYTES, MEGABYTE
 from scheduler_site.celery import app
 from scheduler_site.threads import WEB_THREADS
@@ -17,6 +20,19 @@ from scheduler_site.threads import WEB_THREADS
 # Each queue has a worker of its own, so that none can stall another.
 THREADS = {"rounds": 3, "polls": 6, "analysis": 3}
 IN_MEMORY = 16 * MEGABYTE
+
+
+class Parser(HTTPRequestParser):
+    """A body over half a megabyte goes through a temporary file. Nimbus must be answered on a full disk."""
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        if self.body_rcv is not None and EXCHANGE_PATH.fullmatch(self.path):
+            self.body_rcv.getbuf().overflow = IN_MEMORY
+
+
+class Channel(HTTPChannel):
+    parser_class = Parser
 
 
 def start_workers() -> None:
@@ -51,17 +67,16 @@ def start_beat() -> None:
 
 def serve_web(listener: socket.socket) -> None:
     """Serves until SystemExit or Ctrl-C, then ends the process."""
-    waitress.serve(
+    server: Any = waitress.create_server(
         import_string("scheduler_site.wsgi.application"),
         sockets=[listener],
         threads=WEB_THREADS,
-        # Larger bodies go through a temporary file, and Nimbus must be answered while the disk is full.
-        inbuf_overflow=IN_MEMORY,
         outbuf_overflow=IN_MEMORY,
         recv_bytes=MEGABYTE,  # each read waits for the interpreter, behind every thread that is planning
         max_request_body_size=2 * MAX_BYTES,  # so that a body just past the limit gets our clearer refusal
         clear_untrusted_proxy_headers=False,  # our middleware does that, for every server
-        _quiet=True,
     )
+    server.channel_class = Channel
+    server.run()
     # A plain exit would wait for every running task; the database says what was left undone.
     os._exit(0)

@@ -43,7 +43,10 @@ class TooLarge(exceptions.APIException):
 class TooBusy(exceptions.APIException):
     status_code = 429
     default_code = "throttled"
-    wait = 1  # DRF sends it as Retry-After
+
+    def __init__(self, busy: Busy) -> None:
+        super().__init__(str(busy))
+        self.wait = busy.seconds  # DRF sends it as Retry-After
 
 
 class Unavailable(exceptions.APIException):
@@ -76,7 +79,7 @@ def _translate(error: Exception) -> Exception:
         case InputError():
             return exceptions.ValidationError({error.path: error.cause})
         case Busy():
-            return TooBusy(str(error))
+            return TooBusy(error)
         case PolicyTooOld():
             return Unavailable(str(error))
         case VictimsDiffer():

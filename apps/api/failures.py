@@ -1,5 +1,6 @@
 """Errors that no view answers: JSON below /api/, a page elsewhere."""
 
+import errno
 import sys
 
 from django.contrib.auth.decorators import login_not_required
@@ -74,7 +75,8 @@ def add_slash(request: HttpRequest) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()  # Django calls this while it handles the error, from a view or any middleware
-    if cause := outage_behind(error):
+    is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+    if cause := outage_behind(error) or (is_full and "The server's disk is full."):
         return try_later(request, 503, "unavailable", f"{cause} {outcome(request, error)}", seconds=5)
     return failure(request, 500, "server_error", "The server failed. Its log has the cause.")
 

@@ -5,6 +5,7 @@ from rest_framework.parsers import BaseParser, JSONParser
 from rest_framework.request import Request
 
 from apps.api.errors import TooLarge
+from apps.api.uploads import admit_upload, spooled
 from apps.engine.snapshot import MAX_BYTES
 from apps.engine.validation import decode
 
@@ -39,6 +40,19 @@ class SnapshotParser(BaseParser):
         if len(body) > MAX_BYTES:
             raise TooLarge("The body is larger than the limit of 64 MB.")
         return body
+
+
+class UploadedSnapshotParser(SnapshotParser):
+    """A large body waits on disk until it has all come, and is read only if it is admitted."""
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        assert parser_context
+        body, _ = spooled(stream, most=MAX_BYTES)
+        with body:
+            admit_upload(parser_context["request"])
+            return super().parse(body)
 
 
 def snapshot_body(request: Request) -> bytes:

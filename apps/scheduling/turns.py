@@ -17,8 +17,11 @@ _waiters = threading.BoundedSemaphore(WAITING)
 
 
 class Busy(Conflict):
+    detail = "Too many previews are being worked out. Try again in a moment."
+    seconds = 1  # after which to try again
+
     def __init__(self) -> None:
-        super().__init__("Too many previews are being worked out. Try again in a moment.")
+        super().__init__(self.detail)
 
 
 @contextmanager

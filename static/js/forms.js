@@ -30,10 +30,12 @@ document.addEventListener("htmx:configRequest", ({ detail }) => renewCsrfToken(d
 
 // What a failed request should have replaced describes other figures, so it must not stay.
 for (const failure of ["responseError", "sendError", "timeout"]) {
-  document.addEventListener(`htmx:${failure}`, ({ detail: { elt, target } }) => {
+  document.addEventListener(`htmx:${failure}`, ({ detail: { elt, target, xhr } }) => {
     if (elt.matches("[hx-swap=none]")) return;
     const notice = Object.assign(document.createElement("span"), { className: "text-bad" });
-    notice.textContent = `This could not be updated: the server ${failure === "responseError" ? "answered with an error" : "did not answer"}.`;
+    const cause = new DOMParser().parseFromString(xhr.responseText, "text/html").getElementById("cause")?.textContent;
+    const unexplained = `The server ${failure === "responseError" ? "answered with an error" : "did not answer"}.`;
+    notice.textContent = `This could not be updated. ${cause ?? unexplained}`;
     target.replaceChildren(notice);
   });
 }

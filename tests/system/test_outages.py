@@ -76,6 +76,11 @@ def direct(products):
     return products[1]
 
 
+@pytest.fixture(scope="module")
+def browser(products):
+    return products[0].signed_in()
+
+
 def ask(postgres, statement):
     with psycopg.connect(postgres.url, autocommit=True) as connection:
         cursor = connection.execute(statement)
@@ -105,8 +110,8 @@ def test_a_load_balancer_may_probe_by_address(direct, method):
             assert client.request(method, path, headers={"X-Forwarded-Proto": "https"}).status_code == 400
 
 
-def test_postgresql_freezes_while_every_thread_is_busy(postgres, pooled, direct):
-    with pooled.signed_in() as browser, ThreadPoolExecutor(2 * WEB_THREADS) as pool, ExitStack() as lock:
+def test_postgresql_freezes_while_every_thread_is_busy(postgres, pooled, direct, browser):
+    with ThreadPoolExecutor(2 * WEB_THREADS) as pool, ExitStack() as lock:
         lock.enter_context(holding(postgres, "UPDATE clusters_cluster SET revision = revision"))
         edits = [pool.submit(edit, direct, "lost") for _ in range(2 * WEB_THREADS)]
         wait_for(lambda: waiting_for_locks(postgres) >= WEB_THREADS, "every thread to wait")
@@ -191,10 +196,10 @@ def writes_paused(server):
 
 
 @pytest.mark.parametrize("paused", [services.Redis.frozen, writes_paused])
-def test_pages_and_edits_go_on_while_redis_is_paused(pooled, paused):
+def test_pages_and_edits_go_on_while_redis_is_paused(pooled, browser, paused):
     log = pooled.processes["web"].log
     before = log.read_text()
-    with pooled.signed_in() as browser, paused(pooled.processes["redis"]):
+    with paused(pooled.processes["redis"]):
         for _ in range(3):
             assert edit(pooled).status_code == 200
             assert browser.get("/clusters/east/").status_code == 200

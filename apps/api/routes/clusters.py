@@ -12,7 +12,7 @@ from apps.api.base import C, ClusterView, View
 from apps.api.changes import SetSettingsInUnits, without_units
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
 from apps.api.limits import LimitInUnits
-from apps.api.parsers import SnapshotParser, snapshot_body
+from apps.api.parsers import UploadedSnapshotParser, snapshot_body
 from apps.api.schema import format_schema, json_body
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import export_snapshot
@@ -65,7 +65,7 @@ class CopySerializer(StrictSerializer):
 class Clusters(ListModelMixin, View):
     queryset = Cluster.objects.all()
     serializer_class = ClusterSerializer
-    parser_classes = [SnapshotParser]
+    parser_classes = [UploadedSnapshotParser]
     filterset_fields = ["mode"]
     orderings = {"name": "name", "changed_at": "changed_at"}
 

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from apps.accounts.models import Role
 from apps.api.base import C, FileView, View
 from apps.api.fields import StrictSerializer, format_field
+from apps.api.uploads import admit_upload
 from apps.engine.changes import Change
 from apps.engine.validation import InputError
 from apps.scheduling.analysis.forecast import Preview
@@ -93,6 +94,7 @@ class Imports(View):
         """Imports snapshots, storm.yaml, Flux files, and guarantees in YAML or CSV: all, or none."""
         try:
             values = self.valid(UploadSerializer)
+            admit_upload(request)
             contents = read_uploads(values["files"])
             name, owner = values.get("cluster") or choose_cluster(contents=contents), values.get("owner")
             prune = values["prune"]

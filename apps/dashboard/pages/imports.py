@@ -11,6 +11,8 @@ from django.utils.http import content_disposition_header
 from django_htmx.http import HttpResponseClientRedirect
 
 from apps.accounts.models import Role
+from apps.api.failures import try_later
+from apps.api.uploads import UploadsBusy, admit_upload
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.dashboard.access import PageRequest, cluster_page, page
@@ -57,6 +59,7 @@ def _upload(request: PageRequest, form: ImportForm, cluster: Cluster | None) -> 
             request, errors=[f"{field.label}: {error}" for field in form for error in field.errors]
         )
     try:
+        admit_upload(request)
         contents = read_uploads(form.cleaned_data["uploads"])
         name = cluster.name if cluster else _new_name(form.cleaned_data["name"], contents)
         owner, expected = form.cleaned_data["owner"], request.POST.get("expected")
@@ -68,6 +71,8 @@ def _upload(request: PageRequest, form: ImportForm, cluster: Cluster | None) -> 
         plan = run_import(
             contents=contents, name=name, by=request.user, owner=owner, expected=expected, prune=prune
         )
+    except UploadsBusy as busy:
+        return try_later(request, 429, "throttled", str(busy), seconds=busy.seconds)
     except (BadFileError, InputError, Conflict, PermissionDenied) as error:
         return _preview(request, errors=[str(error)])
     messages.success(request, f"Imported: {plan.summary}.")
