@@ -3,6 +3,7 @@ rule_files: [rules.yml]
 
 tests:
   - name: One failed scrape is no alert, and several are
+    interval: 1m
     input_series:
       - {series: 'up{job="fairweather"}', values: 1 0 1 0 0 0}
     alert_rule_test:
@@ -16,10 +17,12 @@ tests:
               description: Ask /healthz for the cause. If that says ok, check the scrape's token.
 
   - name: A missing scrape job is an alert
+    interval: 1m
     alert_rule_test:
       - {eval_time: 5m, alertname: FairweatherDown, exp_alerts: *down}
 
   - name: Rounds that stay stopped are an alert
+    interval: 1m
     input_series:
       - {series: fairweather_rounds_running, values: 1 0 1 0 0}
     alert_rule_test:
@@ -31,6 +34,7 @@ tests:
             exp_annotations: {summary: Fairweather's rounds have stopped., description: Ask /healthz for the cause.}
 
   - name: A lost rack is one alert, and a sandbox has none
+    interval: 1m
     input_series:
       - {series: 'fairweather_cluster_info{cluster="east", mode="managed"}', values: 1x5}
       - {series: 'fairweather_cluster_info{cluster="copy", mode="sandbox"}', values: 1x5}
@@ -47,6 +51,7 @@ tests:
       - {eval_time: 3m, alertname: FairweatherEviction}
 
   - name: Guarantees may add up to the capacity, and no more
+    interval: 1m
     input_series:
       - {series: 'fairweather_cluster_info{cluster="east", mode="observed"}', values: 1x40}
       - {series: 'fairweather_cluster_capacity_cpu_cores{cluster="east"}', values: 8x19 7x20}
@@ -63,6 +68,7 @@ tests:
               description: It cannot keep them all at once. Add hosts, or lower a guarantee.
 
   - name: Slow rounds are an alert, and quick ones are not
+    interval: 1m
     input_series:
       - {series: 'fairweather_cluster_info{cluster="east", mode="managed"}', values: 1x30}
       - {series: 'fairweather_cluster_info{cluster="west", mode="managed"}', values: 1x30}
