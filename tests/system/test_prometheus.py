@@ -135,4 +135,4 @@ def test_every_query_finds_what_it_looks_for(prometheus, sandbox):
     for variable in DASHBOARD["templating"]["list"][1:]:
         query, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         choices[variable["name"]] = {labels[label] for labels in series(prometheus, query)}
-    assert choices == {"cluster": {"east", "copy"}, "tenant": {"ana", "cy"}}
+    assert choices == {"cluster": {"east", "copy"}, "tenant": {"ana", "bo", "cy"}}
