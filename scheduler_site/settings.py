@@ -6,15 +6,15 @@ from ipaddress import ip_network
 from pathlib import Path
 
 import django_stubs_ext
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from scheduler_site.database_url import database_settings
+from scheduler_site.environment import Environment
 from scheduler_site.redis_url import redis_settings
 from scheduler_site.secret import checked_credential_keys, stored_secret_key
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
+env = Environment()
 
 
 def listed(name: str, *default: str) -> list[str]:

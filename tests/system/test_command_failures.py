@@ -40,7 +40,7 @@ def test_the_database_takes_the_connection_and_never_answers(tmp_path):
         ("DATABASE_URL", "postgress://ana:hunter2@127.0.0.1/db", "DATABASE_URL must look like"),
         ("DATABASE_URL", "postgres://ana:hunter2/x@127.0.0.1/db", "DATABASE_URL must look like"),
         ("REDIS_URL", "redis://:hunter2/x@127.0.0.1", "REDIS_URL must look like"),
-        ("FAIRWEATHER_LEASE_SECONDS", "soon", "'soon'"),
+        ("FAIRWEATHER_LEASE_SECONDS", "soon", "FAIRWEATHER_LEASE_SECONDS must be a number"),
         ("FAIRWEATHER_DATA", "/dev/null/data", "/dev/null/data: Not a directory"),
     ],
 )
