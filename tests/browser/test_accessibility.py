@@ -132,7 +132,7 @@ def test_the_pages_that_answer_a_form(page, site):
     site.sign_in(page)
     page.goto("/clusters/asking/settings/import/")
     table = {"name": "g.csv", "mimeType": "text/csv", "buffer": b"tenant,cpu\nbo,4 cores"}
-    page.get_by_label("Files").set_input_files(table)
+    page.get_by_label("Files", exact=True).set_input_files(table)
     expect(page.locator("[data-effect=evicted]")).to_be_visible()
     found = faults(page)
 

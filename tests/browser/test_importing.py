@@ -4,7 +4,7 @@ from tests.support.builders import document, tenant
 
 
 def choose(page, name, text):
-    page.get_by_label("Files").set_input_files(
+    page.get_by_label("Files", exact=True).set_input_files(
         {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
     )
 

@@ -72,7 +72,9 @@ def test_a_new_cluster_needs_a_free_name(signed_in, cluster):
     files = {"a.json": json.dumps(document())}
     assert "already a cluster named east" in send(signed_in(), files, "/import/").text
     assert "Cluster name: Use only letters" in send(signed_in(), files, "/import/", name="My copy").text
-    assert "Give the new cluster a name" in send(signed_in(), TABLE, "/import/").text
+    unnamed = send(signed_in(), TABLE, "/import/").text
+    assert "Give the new cluster a name" in unnamed
+    assert "Nothing was imported" not in unnamed  # the files come first in the form, so this is no error
     assert "Files: This field is required" in send(signed_in(), {}, "/import/").text
     digest = send(signed_in(), files, "/import/", name="west").context["plan"].digest
     send(signed_in(), files, "/import/", name="west", expected=digest)

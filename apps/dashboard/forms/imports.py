@@ -34,5 +34,5 @@ class ImportForm(forms.Form):
 
 class NewClusterImportForm(ImportForm):
     prune = None  # type: ignore[assignment]
-    name = ClusterNameField(label="Cluster name", required=False, help_text="If empty: the snapshot’s.")
+    name = ClusterNameField(label="Cluster name", required=False, help_text="A snapshot brings its own.")
     field_order = ["uploads", "name", "owner"]

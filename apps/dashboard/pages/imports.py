@@ -62,6 +62,8 @@ def _upload(request: PageRequest, form: ImportForm, cluster: Cluster | None) -> 
         admit_upload(request)
         contents = read_uploads(form.cleaned_data["uploads"])
         name = cluster.name if cluster else _new_name(form.cleaned_data["name"], contents)
+        if not name:
+            return _preview(request, unnamed=True)
         owner, expected = form.cleaned_data["owner"], request.POST.get("expected")
         prune = form.cleaned_data.get("prune", False)
         if not expected:
@@ -84,8 +86,6 @@ def _upload(request: PageRequest, form: ImportForm, cluster: Cluster | None) -> 
 
 def _new_name(asked: str, contents: Contents) -> str:
     name = asked or (contents.snapshot.name if contents.snapshot else "")
-    if not name:
-        raise InputError("", "Give the new cluster a name.")
     if Cluster.objects.filter(name=name).exists():
         raise Conflict(
             f"There is already a cluster named {name}. Choose another name, or import in its settings."
