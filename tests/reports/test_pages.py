@@ -93,10 +93,18 @@ def test_a_tenants_page_charts_its_use_against_its_guarantee(db, signed_in):
     assert lines == {"Guaranteed": {6}, "Borrowed": {2}, "Guarantee": {6}, "Requested": {8}}
 
 
+def test_only_a_tenant_with_a_guarantee_is_said_to_have_had_it(db, signed_in):
+    since_yesterday(snapshot(tenants=[tenant("ana", 100, 1024)], topologies=[topology("t", owner="cy")]))
+    client = signed_in()
+    assert "Its guarantee was delivered 100%" in words(client.get("/clusters/east/tenants/ana/"))
+    assert "It had no guarantee, and had" in words(client.get("/clusters/east/tenants/cy/"))
+
+
 def test_unknown_time_is_shaded_and_announced(db, signed_in):
     Story.observed(timezone.now() - timedelta(hours=2)).poll(contended()).wait(minutes=2).poll(contended())
     response = signed_in().get(R)
     assert "could not be seen" in response.text
+    assert "The history begins on" in response.text
     assert [shape["name"] for shape in figure(response, "history-cpu")["layout"]["shapes"]] == ["Unknown"]
 
 
