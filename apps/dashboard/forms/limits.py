@@ -21,7 +21,7 @@ class LimitField(forms.CharField):
     """Empty is no limit of its own. `uncapped` is one that caps nothing, and so lifts the default."""
 
     def __init__(self, **options: Any) -> None:
-        options.setdefault("widget", forms.TextInput({"placeholder": EXAMPLE}))
+        options.setdefault("widget", forms.TextInput({"placeholder": f"Such as {EXAMPLE}"}))
         super().__init__(required=False, max_length=4000, **options)
 
     @staticmethod

@@ -38,7 +38,7 @@ class PriceForm(forms.ModelForm[Price]):
     starts = forms.CharField(
         label="Effective from",
         required=False,
-        help_text="From that day’s midnight. Empty or today means now.",
+        help_text="A date alone means its midnight, or now if it is today. Empty means now.",
     )
     tz = forms.ChoiceField(label="Time zone", choices=zones, initial="UTC", required=False, widget=Menu)
     # The values, and not the price's id, since a price that is still to come may be replaced meanwhile.
