@@ -1,0 +1,15 @@
+# ads's topology billing: 4 executors, each of one core and 1 GiB.
+name: billing
+config:
+  topology.submitter.user: ads
+  topology.priority: 0
+  topology.component.cpu.pcore.percent: 100
+  topology.component.resources.onheap.memory.mb: 1024
+  topology.worker.max.heap.size.mb: 2048
+  topology.acker.executors: 0
+spouts:
+  - {id: read, className: example.Read, parallelism: 1}
+bolts:
+  - {id: charge, className: example.Charge, parallelism: 3}
+streams:
+  - {from: read, to: charge, grouping: {type: SHUFFLE}}
