@@ -21,6 +21,8 @@ LABELS = {
     "expires": "opens",
     "has_basic_auth": "has a password",
     "has_ca_certificate": "has a CA certificate",
+    "has_client_certificate": "has a client certificate",
+    "has_kerberos": "uses Kerberos",
     "isolated_nodes": "isolated supervisors",
     "load_5min": "5-minute load",
     "load_15min": "15-minute load",

@@ -54,6 +54,9 @@ class FakeUi:
         self._server.shutdown()
         self._server.server_close()
 
+    def refusal(self, headers):
+        """The reply to a request that is not let in, or None."""
+
     def play(self, recording):
         self.replies = json.loads((RECORDED / f"{recording}.json").read_text())
 
@@ -100,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         route = unquote(urlsplit(self.path).path).removeprefix("/api/v1/")
         ui.requests.append(route)
         ui.headers.append(self.headers)
-        reply = ui.instead or ui.replies.get(route, Raw(404))
+        reply = ui.refusal(self.headers) or ui.instead or ui.replies.get(route, Raw(404))
         reply = reply() if callable(reply) else reply
         status, body, headers = reply if isinstance(reply, Raw) else Raw(200, json.dumps(reply).encode())
         self.send_response(status)

@@ -15,6 +15,7 @@ from apps.api.fields import OptionalText, StrictSerializer, UrlField
 from apps.clusters.errors import Conflict
 from apps.storm.models import Connection
 from apps.storm.observe import connections, selectors
+from apps.storm.observe.credential_files import MAX_PATH
 from apps.storm.observe.polls import request_poll
 
 UI_URL = "http://nimbus.example:8080"
@@ -30,6 +31,8 @@ class StormUiSerializer(serializers.ModelSerializer[Connection]):
     has_basic_auth = serializers.BooleanField()
     has_header = serializers.BooleanField()
     has_ca_certificate = serializers.BooleanField()
+    has_kerberos = serializers.BooleanField()
+    has_client_certificate = serializers.BooleanField()
     seen_at = serializers.DateTimeField(source="cluster.seen_at", allow_null=True)
     stale_cause = OptionalText(source="cluster.stale_cause")
     version = OptionalText()
@@ -40,6 +43,7 @@ class StormUiSerializer(serializers.ModelSerializer[Connection]):
         model = Connection
         fields = (
             *("url", "cluster", "ui_url", "interval", "has_basic_auth", "has_header", "has_ca_certificate"),
+            *("has_kerberos", "has_client_certificate"),
             *("version", "scheduler", "seen_at", "stale_cause", "missing_inputs"),
         )
 
@@ -62,6 +66,12 @@ class StormUiEditSerializer(StrictSerializer):
     )
     header_value = _credential(connections.MAX_CREDENTIAL)
     ca_certificate = _credential(connections.MAX_CERTIFICATE, help_text="PEM text of a private CA.")
+    kerberos_keytab = _credential(MAX_PATH, help_text="A path on the server. It replaces `kerberos_cache`.")
+    kerberos_cache = _credential(MAX_PATH, help_text="A path on the server. It replaces `kerberos_keytab`.")
+    kerberos_principal = _credential(MAX_PATH, help_text="By default the keytab's first, or the cache's own.")
+    client_certificate = _credential(MAX_PATH, help_text="The path of a PEM file on the server.")
+    client_key = _credential(MAX_PATH, help_text="A path, unless the certificate's file holds the key.")
+    client_key_password = _credential(connections.MAX_CREDENTIAL, trim_whitespace=False)
 
 
 class ObservedClusterSerializer(StormUiEditSerializer):

@@ -5,15 +5,24 @@ from typing import Any
 from django import forms
 
 from apps.clusters.addresses import without_credentials
+from apps.clusters.credentials import CANNOT_READ, unreadable
 from apps.clusters.merging import Rules
 from apps.dashboard.forms.base import ClusterNameField
 from apps.dashboard.forms.stored import StoredValuesForm
 from apps.storm.models import Connection
 from apps.storm.models.observation import DEFAULT_INTERVAL
 from apps.storm.observe import connections
+from apps.storm.observe.client import CREDENTIALS
+from apps.storm.observe.credential_files import FILES
 from apps.storm.observe.mappings import Rule
 
 KEPT = "Stored; leave empty to keep it"
+LOST = "Cannot be read; enter it again"
+GROUPS = {
+    "Password or header": ("username", "password", "header_name", "header_value"),
+    "Kerberos": ("kerberos_keytab", "kerberos_cache", "kerberos_principal"),
+    "Certificates": ("ca_certificate", "client_certificate", "client_key", "client_key_password"),
+}
 # A row pasted from a spreadsheet has a tab.
 SEPARATOR = re.compile(r"(?<!\s)\s*[=\t]\s*")
 
@@ -69,6 +78,12 @@ class AccessForm(forms.Form):
         max_length=connections.MAX_CERTIFICATE,
         widget=forms.Textarea(attrs={"rows": 3}),
     )
+    kerberos_keytab = _text("Keytab", "The path of a file on Fairweather's server.")
+    kerberos_cache = _text("Or a ticket cache", "The path of a file that something else keeps renewed.")
+    kerberos_principal = _text("Principal", "By default the keytab's first, or the cache's own.")
+    client_certificate = _text("Client certificate", "The path of a PEM file on Fairweather's server.")
+    client_key = _text("Client key", "Its path, unless the certificate's file holds the key.")
+    client_key_password = _secret("Client key's password", "Only if the key is encrypted.", strip=False)
 
     stored: Sequence[str] = ()  # the names of the credentials that are saved already
 
@@ -77,8 +92,8 @@ class AccessForm(forms.Form):
         return [field for field in self if field.field.required]
 
     @property
-    def credentials(self) -> list[forms.BoundField]:
-        return [field for field in self if not field.field.required]
+    def credentials(self) -> dict[str, list[forms.BoundField]]:
+        return {title: [self[name] for name in names] for title, names in GROUPS.items()}
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self.cleaned_data.items() if value}
@@ -97,15 +112,23 @@ class ConnectionForm(StoredValuesForm, AccessForm):
     def __init__(self, data: Any, connection: Connection | None) -> None:
         initial = {"ui_url": connection.ui_url, "interval": connection.interval} if connection else {}
         super().__init__(data, initial=initial)
-        self.stored = [name for name in connections.CREDENTIALS if getattr(connection, name, "")]
+        self.stored = [name for name in CREDENTIALS if getattr(connection, name, "")]
         for name in self.stored:
-            self.fields[name].widget.attrs["placeholder"] = KEPT
+            self.fields[name].widget.attrs["placeholder"] = _placeholder(name, getattr(connection, name))
+        self.problem = CANNOT_READ if connection and connection.access.is_unreadable else ""
         if not self.stored:
             del self.fields["forget"]
 
     def given(self) -> dict[str, Any]:
         values = super().given()
-        return (dict.fromkeys(connections.CREDENTIALS, "") if values.pop("forget", False) else {}) | values
+        return (dict.fromkeys(CREDENTIALS, "") if values.pop("forget", False) else {}) | values
+
+
+def _placeholder(name: str, stored: str) -> str:
+    """A path or a principal is no secret from the admin who has to correct it."""
+    if unreadable(stored):
+        return LOST
+    return f"Stored: {stored}" if name in (*FILES, "kerberos_principal") else KEPT
 
 
 class RulesField(forms.CharField):

@@ -1,9 +1,10 @@
 from django.db import models
 from django.utils import timezone
 
+from apps.clusters.credentials import CredentialField
 from apps.clusters.models import Cluster
 from apps.clusters.polling import Polled
-from apps.storm.observe.client import Access
+from apps.storm.observe.client import CREDENTIALS, Access
 
 DEFAULT_INTERVAL = 10
 
@@ -14,11 +15,18 @@ class Connection(Polled):
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="storm_ui")
     ui_url = models.CharField(max_length=500)
     interval = models.PositiveIntegerField(default=DEFAULT_INTERVAL)
-    username = models.TextField(blank=True)
-    password = models.TextField(blank=True)
+    username = CredentialField(blank=True)
+    password = CredentialField(blank=True)
     header_name = models.TextField(blank=True)
-    header_value = models.TextField(blank=True)
+    header_value = CredentialField(blank=True)
     ca_certificate = models.TextField(blank=True)
+    kerberos_principal = models.TextField(blank=True)
+    # Paths on the server, so that whatever renews these files need not tell us.
+    kerberos_keytab = models.TextField(blank=True)
+    kerberos_cache = models.TextField(blank=True)
+    client_certificate = models.TextField(blank=True)
+    client_key = models.TextField(blank=True)
+    client_key_password = CredentialField(blank=True)
 
     next_poll_at = models.DateTimeField(default=timezone.now)
 
@@ -29,16 +37,12 @@ class Connection(Polled):
     # The digest of the last facts, and the cluster's state that they made.
     stored = models.CharField(max_length=128, blank=True)
 
+    def __str__(self) -> str:
+        return f"Storm UI of cluster {self.cluster.name}"
+
     @property
     def access(self) -> Access:
-        return Access(
-            self.ui_url,
-            self.username,
-            self.password,
-            self.header_name,
-            self.header_value,
-            self.ca_certificate,
-        )
+        return Access(self.ui_url, **{name: getattr(self, name) for name in CREDENTIALS})
 
     @property
     def has_basic_auth(self) -> bool:
@@ -51,6 +55,14 @@ class Connection(Polled):
     @property
     def has_ca_certificate(self) -> bool:
         return bool(self.ca_certificate)
+
+    @property
+    def has_kerberos(self) -> bool:
+        return bool(self.access.kerberos)
+
+    @property
+    def has_client_certificate(self) -> bool:
+        return bool(self.client_certificate)
 
 
 class TopologyReport(models.Model):

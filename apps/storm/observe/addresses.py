@@ -7,8 +7,9 @@ from fnmatch import fnmatchcase
 from django.conf import settings
 
 from apps.clusters.addresses import parse_url
+from apps.clusters.credentials import unreadable
 from apps.engine.validation import InputError
-from apps.storm.observe.client import Access, trust
+from apps.storm.observe.client import Access, tls_context, trust
 
 MAX_URL = 500
 HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
@@ -33,8 +34,9 @@ def parse_address(text: str) -> Access:
     return Access(base, url.username, url.password)
 
 
-def check_access(access: Access) -> None:
-    for name in ("username", "password"):
+def check_access(access: Access, stored: Access) -> None:
+    """Files are looked at only if they are new, so that a missing one does not stop an unrelated edit."""
+    for name in ("username", "password", "kerberos_principal", "client_key_password"):
         if not getattr(access, name).isprintable():
             raise InputError(name, "must be printable text")
     if ":" in access.username:
@@ -44,6 +46,36 @@ def check_access(access: Access) -> None:
     _check_header(access)
     if access.ca_certificate:
         _check_certificate(access.ca_certificate)
+    _check_kerberos(access, stored)
+    _check_client_certificate(access, stored)
+
+
+def _check_kerberos(access: Access, stored: Access) -> None:
+    if not access.kerberos:
+        if access.kerberos_principal:
+            raise InputError("kerberos_keytab", "a principal needs a keytab or a ticket cache")
+        return
+    if access.kerberos_keytab and access.kerberos_cache:
+        raise InputError("kerberos_cache", "give a keytab or a ticket cache, not both")
+    if access.username or access.header_name.lower() == "authorization":
+        name = "username" if access.username else "header_name"
+        raise InputError(name, "Kerberos already uses Authorization; give one or the other")
+    if access.kerberos != stored.kerberos:
+        access.kerberos.check()
+
+
+def _check_client_certificate(access: Access, stored: Access) -> None:
+    given = (access.client_certificate, access.client_key, access.client_key_password)
+    if not any(given):
+        return
+    if not access.client_certificate:
+        raise InputError("client_certificate", "required with a client key or its password")
+    if not access.url.startswith("https:"):
+        raise InputError("client_certificate", "a client certificate needs an https address")
+    if given != (stored.client_certificate, stored.client_key, stored.client_key_password):
+        if unreadable(access.client_key_password):
+            raise InputError("client_key_password", "the stored one cannot be read; enter it again")
+        tls_context(access)
 
 
 def _check_header(access: Access) -> None:

@@ -18,8 +18,13 @@ from apps.storm.observe.client import Access
 from apps.storm.observe.polls import request_poll
 
 MIN_INTERVAL, MAX_INTERVAL = 1, 3600
-CREDENTIALS = ("username", "password", "header_name", "header_value", "ca_certificate")
 MAX_CREDENTIAL, MAX_CERTIFICATE = 8_000, 500_000
+# Removing the first of these removes the others.
+BELONG_TOGETHER = (
+    ("username", "password"),
+    ("header_name", "header_value"),
+    ("client_certificate", "client_key", "client_key_password"),
+)
 
 
 @sensitive_variables()
@@ -34,16 +39,17 @@ def connect(
 
 
 @sensitive_variables()
-def connect_once(*, ui_url: str, actor: str) -> Cluster:
+def connect_once(*, ui_url: str, actor: str, **credentials: str) -> Cluster:
     """The cluster that already has this UI, or a new one named `storm`."""
     typed = parse_address(ui_url)
     if known := Cluster.objects.filter(storm_ui__ui_url=typed.url).first():
-        if typed.username:
-            configure(cluster=known, ui_url=ui_url, actor=actor)
+        if typed.username or credentials:
+            configure(cluster=known, ui_url=ui_url, interval=None, actor=actor, **credentials)
         return known
     taken = set(Cluster.objects.values_list("name", flat=True))
     names = (f"storm-{number}" if number > 1 else "storm" for number in count(1))
-    return connect(name=next(name for name in names if name not in taken), ui_url=ui_url, actor=actor)
+    name = next(name for name in names if name not in taken)
+    return connect(name=name, ui_url=ui_url, interval=None, actor=actor, **credentials)
 
 
 @sensitive_variables()
@@ -84,16 +90,21 @@ def configure(
 
 def _updated(old: Access, typed: Access, credentials: dict[str, str]) -> Access:
     access = replace(old, url=typed.url) if server_of(old.url) == server_of(typed.url) else Access(typed.url)
-    for name, secret in (("username", "password"), ("header_name", "header_value")):
+    for name, *others in BELONG_TOGETHER:
         if credentials.get(name) == "":
-            access = replace(access, **{secret: ""})
+            access = replace(access, **dict.fromkeys(others, ""))
+    if credentials.get("kerberos_keytab") or credentials.get("kerberos_cache"):  # either replaces the other
+        access = replace(access, kerberos_keytab="", kerberos_cache="")
     access = replace(access, **credentials)
+    if not access.kerberos and not credentials.get("kerberos_principal"):
+        access = replace(access, kerberos_principal="")
     if typed.username or typed.password:
         access = replace(access, username=typed.username, password=typed.password)
-    check_access(access)
+    check_access(access, old)
     return access
 
 
 def _audited(connection: Connection) -> dict[str, object]:
-    names = ("ui_url", "interval", "has_basic_auth", "has_header", "has_ca_certificate")
+    names = ["ui_url", "interval", "has_basic_auth", "has_header", "has_ca_certificate"]
+    names += ["has_kerberos", "has_client_certificate"]
     return {name: getattr(connection, name) for name in names}
