@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.core.management.color import no_style
 from django.db import DatabaseError, connection, connections, models, transaction
 from django.db.migrations.loader import MigrationLoader
 
 from apps.clusters.database import batches, migrate_if_needed, unapplied_migrations
 from apps.clusters.errors import Conflict
+from apps.clusters.services.encryption import erase_old_values, rewrite_credentials
 
 FILE = "backup"  # the alias of the file's connection
 BATCH = 2000
@@ -30,6 +32,9 @@ def back_up(path: Path) -> None:
         draft = Path(folder, "draft")
         if connection.vendor == "sqlite":
             connection.cursor().execute("VACUUM INTO %s", [str(draft)])
+            with _attached(draft):  # some may have been stored before the key was set
+                if settings.CREDENTIAL_KEYS and rewrite_credentials(encrypted=True, database=FILE):
+                    erase_old_values(FILE)
         else:
             with _attached(draft):
                 migrate_if_needed(FILE)

@@ -46,6 +46,13 @@ def from_stored(stored: str, keys: Sequence[str]) -> str:
         return Unreadable(stored)
 
 
+def is_stored_with(stored: str, key: str | None) -> bool:
+    """Whether this key encrypted it or, given None, whether it is plain."""
+    if not stored.startswith(ENCRYPTED):
+        return key is None
+    return key is not None and not unreadable(from_stored(stored, [key]))
+
+
 class CredentialField(models.TextField[str, str]):
     """Reads as plain text, or as `Unreadable`. A query can compare it only with "".
 

@@ -13,6 +13,7 @@ import httpx
 import msgspec
 
 from apps.clusters.addresses import is_web_address
+from apps.clusters.credentials import CANNOT_READ, unreadable
 from apps.mesos.messages import Response
 from apps.mesos.networks import AllowedNetworks
 
@@ -70,6 +71,8 @@ class Client:
         await self._transport.aclose()
 
     async def call(self, name: str, expected: type[T], arguments: dict[str, Any] | None = None) -> T:
+        if unreadable(*self._access.credentials or ()):
+            raise CallError(CANNOT_READ)
         body = {"type": name} | ({} if arguments is None else {name.lower(): arguments})
         try:
             response = _decoder.decode(await self._post(name, msgspec.json.encode(body)))

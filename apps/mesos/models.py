@@ -4,6 +4,7 @@ from functools import cached_property
 import msgspec
 from django.db import models
 
+from apps.clusters.credentials import CredentialField
 from apps.clusters.models import Cluster
 from apps.clusters.polling import Polled
 from apps.mesos.amounts import Amounts
@@ -20,14 +21,17 @@ class Source(Polled):
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="mesos_source")
     stored_config = models.JSONField(default=dict)
-    username = models.CharField(max_length=255, blank=True)
-    password = models.CharField(max_length=1024, blank=True)
+    username = CredentialField(blank=True)
+    password = CredentialField(blank=True)
     simulator = models.CharField(max_length=255, blank=True)  # what simulated agents' addresses start with
 
     next_poll_at = models.DateTimeField(null=True)  # null while there is nothing to poll
     polled_at = models.DateTimeField(null=True)
     poll_seconds = models.FloatField(null=True)
     master_problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Mesos of cluster {self.cluster.name}"
 
     @property
     def config(self) -> Config:

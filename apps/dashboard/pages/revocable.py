@@ -9,6 +9,7 @@ from django.urls import path
 from django.utils import timezone
 
 from apps.accounts.models import Role
+from apps.clusters.credentials import CANNOT_READ, unreadable
 from apps.clusters.models import Cluster
 from apps.dashboard import text
 from apps.dashboard.access import PageRequest, cluster_page, saves_in_turn
@@ -100,6 +101,7 @@ def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
         "cluster": cluster,
         "form": form,
         "has_credentials": bool(source.credentials),
+        "credentials_problem": CANNOT_READ if unreadable(source.username, source.password) else "",
         "config": source.config,
     }
     return render(request, "revocable/setup.html", context)

@@ -77,7 +77,7 @@ def _poll(source: Source, began: datetime) -> None:
     with _holding(source):
         source.polled_at, source.poll_seconds = timezone.now(), time.monotonic() - started
         source.next_poll_at = _next_poll(source, began)
-        source.save()
+        source.save(update_fields=["polled_at", "poll_seconds", "next_poll_at", "master_problem"])
         leases.release(source.held())
         record_samples(cluster=cluster, now=source.polled_at)
         record_timing(cluster=cluster, kind="mesos_poll", seconds=source.poll_seconds)

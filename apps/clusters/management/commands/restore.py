@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from apps.clusters.backups import restore
 from apps.clusters.errors import Conflict
+from apps.clusters.services.encryption import unreadable_report
 
 
 class Command(BaseCommand):
@@ -19,3 +20,5 @@ class Command(BaseCommand):
             restore(file)
         except (Conflict, OSError) as error:
             raise CommandError(error, returncode=2) from None
+        if report := unreadable_report():
+            self.stdout.write(f"Everything else is restored. {report}")

@@ -18,6 +18,7 @@ from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
 from apps.clusters.leases import release_every_lease
 from apps.clusters.models import Cluster
+from apps.clusters.services.encryption import erase_old_values, rewrite_credentials, unreadable_report
 from apps.dashboard.demo.load import add_measured_week, keep_reporting
 from apps.dashboard.demo.week import create_demo
 from apps.engine.validation import InputError
@@ -25,7 +26,18 @@ from apps.mesos.simulation.demo import add_simulated_agents, serve_simulated_age
 from apps.scheduling.services import ticks
 from apps.storm.management.commands.load import Command as LoadCommand
 from apps.storm.observe.connections import connect_once
+from apps.storm.observe.credential_files import FILES
 from scheduler_site import embedded
+
+# For --storm: each flag, the field that it sets, and its help.
+SIGN_IN_FLAGS = {
+    "--keytab": ("kerberos_keytab", "sign in to the UI with Kerberos, from this keytab"),
+    "--ticket-cache": ("kerberos_cache", "or from this ticket cache"),
+    "--principal": ("kerberos_principal", "by default the keytab's first, or the cache's own"),
+    "--client-certificate": ("client_certificate", "show the UI this PEM certificate"),
+    "--client-key": ("client_key", "its key, unless the certificate's file holds it"),
+    "--ca-certificate": ("ca_certificate", "trust only this PEM authority for the UI"),
+}
 
 
 class Command(BaseCommand):
@@ -41,12 +53,20 @@ class Command(BaseCommand):
             "--load", type=Path, metavar="FILE", help="import this, unless its cluster is stored"
         )
         parser.add_argument("--storm", metavar="URL", help="observe the cluster whose Storm UI is here")
+        for flag, (name, text) in SIGN_IN_FLAGS.items():
+            parser.add_argument(
+                flag, dest=name, metavar="NAME" if flag == "--principal" else "FILE", help=text
+            )
 
     def handle(self, host: str, port: int, load: Path | None, storm: str | None, **options: Any) -> None:
+        credentials = _credentials(options)
+        if credentials and storm is None:
+            raise CommandError("The flags for signing in to a Storm UI need --storm.", returncode=2)
         listener = _listen(host, port)
         migrate_if_needed()
+        self._encrypt_credentials()
         loaded = _load(load) if load else None
-        given = self._observe(storm) if storm is not None else loaded
+        given = self._observe(storm, credentials) if storm is not None else loaded
         if not Cluster.objects.exists():
             demo = create_demo(timezone.now())
             add_simulated_agents(cluster=demo)
@@ -68,11 +88,19 @@ class Command(BaseCommand):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         embedded.serve_web(listener)
 
-    def _observe(self, ui_url: str) -> str:
+    def _encrypt_credentials(self) -> None:
+        if settings.CREDENTIAL_KEYS and rewrite_credentials(encrypted=True):
+            erase_old_values()
+            self.stdout.write("Encrypted the stored credentials with the first key.")
+        if report := unreadable_report():
+            self.stderr.write(report)
+
+    def _observe(self, ui_url: str, credentials: dict[str, str]) -> str:
         try:
-            cluster = connect_once(ui_url=ui_url, actor="serve")
+            cluster = connect_once(ui_url=ui_url, actor="serve", **credentials)
         except InputError as error:
-            raise CommandError(f"--storm: {error.cause}", returncode=2) from None
+            flags = {name: flag for flag, (name, _) in SIGN_IN_FLAGS.items()}
+            raise CommandError(f"{flags.get(error.path, '--storm')}: {error.cause}", returncode=2) from None
         self.stdout.write(f"Observing {cluster.storm_ui.ui_url} as the cluster {cluster.name}.")
         return cluster.name
 
@@ -84,6 +112,17 @@ class Command(BaseCommand):
         save_account(account=Account(username="admin", role=Role.ADMIN), password=password, actor="first run")
         self.stdout.write(f"Sign in with username: admin  password: {password}")
         self.stdout.write("This password is shown only once.")
+
+
+def _credentials(options: dict[str, Any]) -> dict[str, str]:
+    given = {name: options[name] for name, _ in SIGN_IN_FLAGS.values() if options[name]}
+    given |= {name: str(Path(path).absolute()) for name, path in given.items() if name in FILES}
+    if path := given.get("ca_certificate"):
+        try:
+            given["ca_certificate"] = Path(path).read_text(errors="replace")
+        except OSError as error:
+            raise CommandError(f"--ca-certificate: {error.strerror}", returncode=2) from None
+    return given
 
 
 def _load(file: Path) -> str | None:
