@@ -237,12 +237,12 @@ class LiveStorm:
                 text=True,
             )
 
-    def _ask(self, request):
-        client = self.processes["client"]
+    def _ask(self, request, name="client"):
+        client = self.processes[name]
         print(json.dumps(request), file=client.stdin, flush=True)
         reply = client.stdout.readline()
         if not reply or json.loads(reply):
-            pytest.fail(f"Storm refused {request}: {reply}\n{self.log('client')[-3000:]}")
+            pytest.fail(f"Storm refused {request}: {reply}\n{self.log(name)[-3000:]}")
 
 
 def _listens(port):
