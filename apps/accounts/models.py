@@ -64,7 +64,7 @@ class Principal(models.Model):
         if self.manages:
             grant["manages"] = self.manages
         if self.limited:
-            grant["clusters"] = [cluster.name for cluster in self.clusters()]
+            grant |= {"limited": True, "clusters": [cluster.name for cluster in self.clusters()]}
         return grant
 
     def may_act_for(self, tenant: str) -> bool:

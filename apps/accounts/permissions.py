@@ -1,6 +1,6 @@
 """Who may reach which clusters, and make which changes."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from django.core.exceptions import PermissionDenied
 from django.shortcuts import get_object_or_404
@@ -12,6 +12,7 @@ from apps.clusters.modes import MOVE_SETTINGS
 from apps.clusters.services.edits import edit
 from apps.clusters.store.locking import locked
 from apps.engine import changes as ops
+from apps.engine.validation import InputError
 
 OPERATOR_SETTINGS = {"hold", *MOVE_SETTINGS}
 LIMITED = "This needs a role on all clusters, and yours is limited to some."
@@ -28,12 +29,23 @@ def check_limit(principal: Principal, cluster_name: str | None, *, open_to_limit
     An address that names none is closed to a limited role, unless its view is `open_to_limited`.
     Such a view must keep to `principal.clusters()`.
     """
-    if not principal.limited:
-        return
-    if cluster_name is not None:
+    if cluster_name is None:
+        if not open_to_limited:
+            check_unlimited(principal)
+    elif principal.limited:
         find_cluster(principal, cluster_name)
-    elif not open_to_limited:
+
+
+def check_unlimited(principal: Principal) -> None:
+    """For what reaches past the cluster in its address, as a copy does."""
+    if principal.limited:
         raise PermissionDenied(LIMITED)
+
+
+def check_addresses(principal: Principal | None, field: str, *, old: Set[str], new: Set[str]) -> None:
+    """A limited admin who could give its cluster another's address would read that one through it."""
+    if principal and principal.limited and not new <= old:
+        raise InputError(field, "a new address needs an admin of all clusters")
 
 
 def edit_as(

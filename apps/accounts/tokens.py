@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
@@ -29,7 +29,7 @@ def create_token(
     cluster: Cluster | None = None,
     reports_only: bool = False,
     random: str | None = None,
-    limited_to: Iterable[Cluster] | None = None,
+    limited_to: Collection[Cluster] | None = None,
 ) -> str:
     """The secret, which cannot be read again. The same `random` text gives the same token, made once.
 
@@ -45,6 +45,8 @@ def create_token(
         raise InputError("", "A token that posts measurements has a cluster, and no role or tenant.")
     if cluster and limited_to is not None:
         raise InputError("", "A token that posts measurements has one cluster, and no role to limit.")
+    if limited_to is not None and not limited_to:
+        raise InputError("limited_to", "choose at least one, since a token cannot be given more later")
     secret = f"fw_{random or secrets.token_urlsafe(32)}"
     if Token.objects.filter(digest=digest_of(secret)).exists():
         return secret

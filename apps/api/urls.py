@@ -1,12 +1,11 @@
 """Each module of `routes` has its own `urlpatterns`, below the prefix."""
 
 from django.urls import include, path, re_path
-from drf_spectacular.views import SpectacularAPIView
 
 from apps.api.failures import add_slash
 from apps.api.health import healthz
 from apps.api.metrics import Metrics
-from apps.api.reference import Reference
+from apps.api.reference import Reference, Schema
 
 app_name = "api"
 
@@ -47,7 +46,7 @@ urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("metrics", Metrics.as_view(), name="metrics"),
     path("api/docs/", Reference.as_view(url_name="api:schema"), name="docs"),
-    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/v1/schema/", Schema.as_view(), name="schema"),
     *(path("api/v1/", include(f"apps.api.routes.{module}")) for module in ROUTES),
     re_path(r"^api/v1/.*[^/]$", add_slash),
 ]

@@ -68,8 +68,12 @@ class Config(Struct, frozen=True):
         return bool(self.master or self.agents)
 
     @property
+    def addresses(self) -> set[str]:
+        return {self.master} if self.master else set(self.agents)
+
+    @property
     def servers(self) -> set[str]:
-        return {server_of(url) for url in ([self.master] if self.master else self.agents)}
+        return {server_of(url) for url in self.addresses}
 
     def overrides_by_agent(self) -> dict[str, Override]:
         return {override.agent.lower(): override for override in self.overrides}

@@ -1,4 +1,5 @@
 import msgspec
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import OpenApiExample, extend_schema
@@ -8,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
+from apps.accounts.permissions import check_unlimited
 from apps.api.base import C, ClusterView, View
 from apps.api.changes import SetSettingsInUnits, without_units
 from apps.api.fields import OptionalText, StrictSerializer, UrlField, format_field
@@ -63,11 +65,17 @@ class CopySerializer(StrictSerializer):
 
 
 class Clusters(ListModelMixin, View):
-    queryset = Cluster.objects.all()
+    queryset = Cluster.objects.none()  # for the schema
+    open_to_limited = True
     serializer_class = ClusterSerializer
     parser_classes = [UploadedSnapshotParser]
     filterset_fields = ["mode"]
     orderings = {"name": "name", "changed_at": "changed_at"}
+
+    def get_queryset(self) -> QuerySet[Cluster]:
+        return (
+            super().get_queryset() if getattr(self, "swagger_fake_view", False) else self.principal.clusters()
+        )
 
     @extend_schema(responses=ClusterSerializer(many=True), operation_id="clusters_list")
     def get(self, request: Request) -> Response:
@@ -80,6 +88,7 @@ class Clusters(ListModelMixin, View):
     )
     def post(self, request: Request) -> Response:
         """Makes a sandbox from a snapshot."""
+        check_unlimited(self.principal)
         cluster = create_sandbox(snapshot=parse_snapshot(snapshot_body(request)), actor=self.principal.actor)
         return Response(self.get_serializer(cluster).data, status=201)
 
@@ -130,6 +139,7 @@ class Copies(ClusterView):
     )
     def post(self, request: Request, cluster: str) -> Response:
         """Copies the cluster, as it is now, to a new sandbox."""
+        check_unlimited(self.principal)
         name = self.valid(CopySerializer)["name"]
         copy = copy_to_sandbox(cluster=self.cluster, name=name, actor=self.principal.actor)
         return Response(self.get_serializer(copy).data, status=201)

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Role
+from apps.accounts.permissions import check_limit
 from apps.api.base import C, FileView, View
 from apps.api.fields import StrictSerializer, format_field
 from apps.api.uploads import admit_upload
@@ -85,6 +86,7 @@ class Imports(View):
     serializer_class = ImportSerializer
     write_role = Role.OPERATOR
     managers_write = True
+    open_to_limited = True
 
     @extend_schema(
         request=UploadSerializer,
@@ -96,8 +98,9 @@ class Imports(View):
             values = self.valid(UploadSerializer)
             admit_upload(request)
             contents = read_uploads(values["files"])
-            name, owner = values.get("cluster") or choose_cluster(contents=contents), values.get("owner")
-            prune = values["prune"]
+            name = values.get("cluster") or choose_cluster(contents=contents, among=self.principal.clusters())
+            check_limit(self.principal, name)
+            owner, prune = values.get("owner"), values["prune"]
             if values["dry_run"]:
                 plan = plan_import(contents=contents, name=name, owner=owner, prune=prune)
             else:

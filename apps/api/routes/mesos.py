@@ -126,6 +126,7 @@ class Mesos(ClusterView):
             cluster=self.cluster,
             config=with_modules(config, values["modules"]) if values.get("modules") else config,
             actor=self.principal.actor,
+            by=self.principal,
             username=values.get("username"),
             password=values.get("password"),
         )

@@ -121,7 +121,7 @@ class StormUi(StormUiView):
     def put(self, request: Request, cluster: str) -> Response:
         """A field left out stays as it is, but an address on another server drops the stored credentials."""
         values = self.valid(StormUiEditSerializer)
-        connections.configure(cluster=self.cluster, actor=self.principal.actor, **values)
+        connections.configure(cluster=self.cluster, actor=self.principal.actor, by=self.principal, **values)
         return self.get(request, cluster)
 
 

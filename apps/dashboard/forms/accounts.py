@@ -16,7 +16,38 @@ TENANT_HELP = "Optional. Lets a viewer submit, edit and kill this tenant’s top
 MANAGES_HELP = "Optional. Lets it divide this tenant’s guarantee among that tenant’s children."
 
 
-class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
+class LimitForm(forms.Form):
+    """The clusters on which a role holds."""
+
+    limited = forms.TypedChoiceField(
+        label="Role holds on",
+        choices=[(False, "All clusters"), (True, "Only the clusters ticked below")],
+        coerce=lambda chosen: chosen == "True",
+        initial=False,
+        help_text="A limited role sees no other cluster, and cannot make clusters, accounts or tokens.",
+    )
+    limited_to = forms.ModelMultipleChoiceField(
+        Cluster.objects.only("name"),
+        to_field_name="name",
+        required=False,
+        label="Clusters",
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # A script that knows nothing of limits must not lift one.
+        if self.is_bound and not self.data.keys() & {"limited", "limited_to"}:
+            self.fields["limited"].disabled = self.fields["limited_to"].disabled = True
+
+    def clean_limited_to(self) -> list[Cluster]:
+        ticked = list(self.cleaned_data["limited_to"])
+        if ticked and self.cleaned_data.get("limited") is False:
+            raise forms.ValidationError("Choose “Only the clusters ticked below”, or untick these.")
+        return ticked
+
+
+class AccountForm(LimitForm, StoredValuesForm, forms.ModelForm[Account]):
     new_password = forms.CharField(
         label="Password",
         help_text=PASSWORD_HELP,
@@ -26,7 +57,7 @@ class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
 
     class Meta:
         model = Account
-        fields = ["username", "role", "tenant", "manages", "is_active"]
+        fields = ["username", "role", "limited", "limited_to", "tenant", "manages", "is_active"]
         labels = {"is_active": "May sign in"}
         help_texts = {"role": ROLE_HELP, "tenant": TENANT_HELP, "manages": MANAGES_HELP}
 
@@ -44,7 +75,9 @@ class AccountForm(StoredValuesForm, forms.ModelForm[Account]):
         return password
 
 
-class TokenForm(forms.Form):
+class TokenForm(LimitForm):
+    field_order = ["name", "role"]
+
     name = forms.CharField(max_length=150, help_text="Who or what will use it. The audit shows this name.")
     role = forms.ChoiceField(choices=Role.choices, help_text=ROLE_HELP)
     tenant = forms.CharField(max_length=255, required=False, help_text=TENANT_HELP)
@@ -57,3 +90,10 @@ class TokenForm(forms.Form):
         empty_label="No cluster: use the role",
         help_text="For the relay on a cluster’s supervisors. It can do nothing else, not even read.",
     )
+
+    def grant(self) -> dict[str, Any]:
+        """As `create_token` takes it."""
+        grant = dict(self.cleaned_data)
+        if not grant.pop("limited"):
+            grant["limited_to"] = None
+        return grant | {"reports_only": grant["cluster"] is not None}

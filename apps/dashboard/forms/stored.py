@@ -12,6 +12,13 @@ from apps.dashboard import submissions
 LONGEST_QUOTED = 200
 
 
+class ShownChoices(forms.HiddenInput):
+    """All the choices in one input, since no input at all would mean that the reader did not say."""
+
+    def format_value(self, value: Any) -> str | None:
+        return super().format_value(_as_string(value))
+
+
 class StoredValuesForm(forms.Form):
     """Give it the stored values as `initial`. Each field sends back what it showed, in a hidden input.
 
@@ -22,6 +29,8 @@ class StoredValuesForm(forms.Form):
     def __getitem__(self, name: str) -> forms.BoundField:
         bound = super().__getitem__(name)
         bound.field.show_hidden_initial = not _is_secret(bound)
+        if _is_multiple(bound):
+            bound.field.hidden_widget = ShownChoices
         return bound
 
     @cached_property
@@ -62,7 +71,11 @@ class StoredValuesForm(forms.Form):
     def _bring_up_to_date(self, outdated: list[forms.BoundField]) -> None:
         data = self.data.copy()  # type: ignore[attr-defined]
         for field in outdated:
-            data[field.html_name] = self.on_top_of_stored(field.name)
+            value = self.on_top_of_stored(field.name)
+            if _is_multiple(field):
+                data.setlist(field.html_name, _text(field, value).splitlines())
+            else:
+                data[field.html_name] = value
         for field in self._editable():
             data[field.html_initial_name] = _stored(field)
         self.data = data
@@ -72,7 +85,7 @@ class StoredValuesForm(forms.Form):
         text = _text(field, _stored(field))
         if isinstance(field.field, forms.BooleanField):
             return "on" if text else "off"
-        label = dict(getattr(field.field, "choices", ())).get(text, text)
+        label = {str(key): label for key, label in getattr(field.field, "choices", ())}.get(text, text)
         return Truncator("; ".join(label.splitlines())).chars(LONGEST_QUOTED) or "empty"
 
     def _refusal(self, outdated: list[forms.BoundField]) -> str:
@@ -88,8 +101,18 @@ def _is_secret(field: forms.BoundField) -> bool:
     return isinstance(field.field.widget, forms.PasswordInput)
 
 
+def _is_multiple(field: forms.BoundField) -> bool:
+    return isinstance(field.field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField)
+
+
 def _stored(field: forms.BoundField) -> str:
-    value = field.field.prepare_value(field.initial)
+    return _as_string(field.field.prepare_value(field.initial))
+
+
+def _as_string(value: Any) -> str:
+    """Several choices take a line each."""
+    if isinstance(value, list):
+        return "\n".join(sorted(map(str, value)))
     return "" if value is None else str(value)
 
 
@@ -97,4 +120,4 @@ def _text(field: forms.BoundField, value: Any) -> str:
     """In one spelling, since a browser changes line ends and sends a tick as `on`."""
     if isinstance(field.field, forms.BooleanField):
         return "on" if field.field.to_python(value) else ""
-    return "\n".join(str("" if value is None else value).strip().splitlines())
+    return "\n".join(_as_string(value).strip().splitlines())

@@ -19,7 +19,7 @@ from apps.dashboard.submissions import repeatable_secret
 
 @page(Role.ADMIN)
 def accounts(request: PageRequest) -> HttpResponse:
-    found = Paginator(Account.objects.all(), 50).get_page(request.GET.get("page"))
+    found = Paginator(Account.objects.prefetch_related("limited_to"), 50).get_page(request.GET.get("page"))
     return render(request, "accounts/accounts.html", {"accounts": found})
 
 
@@ -32,8 +32,10 @@ def account(request: PageRequest, pk: int | None = None) -> HttpResponse:
     form = AccountForm(posted(request), stored)
     if form.is_valid():
         with refusals_shown_on(form):
-            password = form.cleaned_data["new_password"]
-            saved = save_account(account=form.instance, actor=request.user.actor, password=password)
+            password, clusters = form.cleaned_data["new_password"], form.cleaned_data["limited_to"]
+            saved = save_account(
+                account=form.instance, actor=request.user.actor, password=password, clusters=clusters
+            )
             messages.success(request, f"Saved the account {saved.username}.")
             return redirect("dashboard:accounts")
     title = f"Edit {stored.username}" if stored else "Add an account"
@@ -47,11 +49,10 @@ def tokens(request: PageRequest) -> HttpResponse:
         with refusals_shown_on(form):
             # Shown in this answer alone: a redirect would have to store it.
             random = repeatable_secret(request)
-            grant = form.cleaned_data
-            for_relay = grant["cluster"] is not None
-            secret = create_token(actor=request.user.actor, random=random, reports_only=for_relay, **grant)
+            secret = create_token(actor=request.user.actor, random=random, **form.grant())
             form = TokenForm()
-    found = Paginator(Token.objects.select_related("cluster"), 50).get_page(request.GET.get("page"))
+    every = Token.objects.select_related("cluster").prefetch_related("limited_to")
+    found = Paginator(every, 50).get_page(request.GET.get("page"))
     return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})
 
 

@@ -6,7 +6,7 @@ from apps.dashboard.access import PageRequest, page
 from apps.dashboard.forms.amounts import CpuField, MemoryField
 
 
-@page()
+@page(open_to_limited=True)
 def echo(request: PageRequest) -> HttpResponse:
     """How what is being typed into the input named by `field` is read."""
     field = CpuField() if request.GET.get("resource") == "cpu" else MemoryField()

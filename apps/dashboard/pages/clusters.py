@@ -8,6 +8,7 @@ from django.urls import path, reverse
 from django.utils.http import content_disposition_header
 
 from apps.accounts.models import Role
+from apps.accounts.permissions import check_unlimited
 from apps.clusters.models import Cluster
 from apps.clusters.selectors.snapshots import export_snapshot
 from apps.clusters.services.lifecycle import delete_cluster
@@ -17,16 +18,16 @@ from apps.dashboard.forms.clusters import CopyForm, DeleteForm, SettingsForm
 from apps.scheduling.services.copies import copy_to_sandbox
 
 
-@page()
+@page(open_to_limited=True)
 def home(request: PageRequest) -> HttpResponse:
-    names = list(Cluster.objects.values_list("name", flat=True))
+    names = list(request.user.clusters().values_list("name", flat=True))
     last = names[0] if len(names) == 1 else request.COOKIES.get(LAST_CLUSTER_COOKIE)
     return redirect("dashboard:overview", last) if last in names else redirect("dashboard:clusters")
 
 
-@page()
+@page(open_to_limited=True)
 def clusters(request: PageRequest) -> HttpResponse:
-    return render(request, "clusters/index.html", {"clusters": Cluster.objects.all()})
+    return render(request, "clusters/index.html", {"clusters": request.user.clusters()})
 
 
 @cluster_page()
@@ -45,6 +46,7 @@ def export(request: PageRequest, cluster: Cluster) -> HttpResponse:
 
 @cluster_page(Role.ADMIN)
 def copy(request: PageRequest, cluster: Cluster) -> HttpResponse:
+    check_unlimited(request.user)
     form = CopyForm(posted(request), initial={"name": f"{cluster.name[:59]}-copy"})
     if form.is_valid():
         with refusals_shown_on(form):

@@ -44,7 +44,7 @@ def storm_ui(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form = ConnectionForm(posted_by_admin(request), connection)
     if form.is_valid():
         with refusals_shown_on(form):
-            connections.configure(cluster=cluster, actor=request.user.actor, **form.given())
+            connections.configure(cluster=cluster, actor=request.user.actor, by=request.user, **form.given())
             messages.success(request, "Saved.")
             return redirect(request.path)
     return render(

@@ -91,7 +91,13 @@ def setup(request: PageRequest, cluster: Cluster) -> HttpResponse:
     form = SetupForm(posted(request), source.config)
     if form.is_valid():
         try:
-            configure(cluster=cluster, config=form.config(), actor=request.user.actor, **form.credentials())
+            configure(
+                cluster=cluster,
+                config=form.config(),
+                actor=request.user.actor,
+                by=request.user,
+                **form.credentials(),
+            )
         except InputError as error:
             form.refuse(error)
         else:
@@ -113,7 +119,7 @@ def override(request: PageRequest, cluster: Cluster, hostname: str) -> HttpRespo
     form = OverrideForm(posted(request), selectors.source(cluster=cluster).config, hostname)
     if form.is_valid():
         try:
-            configure(cluster=cluster, config=form.config(), actor=request.user.actor)
+            configure(cluster=cluster, config=form.config(), actor=request.user.actor, by=request.user)
         except InputError as error:
             form.refuse(error)
         else:

@@ -12,7 +12,7 @@ from apps.dashboard.forms.accounts import PASSWORD_HELP
 from apps.dashboard.forms.base import form_page, posted
 
 
-@page()
+@page(open_to_limited=True)
 def password(request: PageRequest) -> HttpResponse:
     form = PasswordChangeForm(request.user, posted(request))
     form.fields["new_password1"].help_text = PASSWORD_HELP

@@ -71,7 +71,7 @@ def pager(context: RequestContext, page: "Page[Any]", field: str = "page") -> di
 @register.inclusion_tag("parts/sidebar.html", takes_context=True)
 def sidebar(context: RequestContext) -> dict[str, Any]:
     request = context["request"]
-    clusters = list(Cluster.objects.only("name", "mode"))
+    clusters = list(request.user.clusters().only("name", "mode"))
     # A page of no cluster keeps the links of the last one visited.
     last = next((one for one in clusters if one.name == request.COOKIES.get(LAST_CLUSTER_COOKIE)), None)
     cluster = context.get("cluster") or last

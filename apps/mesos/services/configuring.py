@@ -1,6 +1,8 @@
 import msgspec
 from django.utils import timezone
 
+from apps.accounts.models import Principal
+from apps.accounts.permissions import check_addresses
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.wakeups import enqueue
@@ -14,7 +16,13 @@ from apps.mesos.services.lending import lend
 
 
 def configure(
-    *, cluster: Cluster, config: Config, actor: str, username: str | None = None, password: str | None = None
+    *,
+    cluster: Cluster,
+    config: Config,
+    actor: str,
+    username: str | None = None,
+    password: str | None = None,
+    by: Principal | None = None,
 ) -> Source:
     """Replaces the settings and polls at once. Raises InputError.
 
@@ -24,6 +32,7 @@ def configure(
     with locked(cluster):
         source, _ = Source.objects.get_or_create(cluster=cluster)
         old, old_credentials, now = source.config, source.credentials, timezone.now()
+        check_addresses(by, "master" if config.master else "agents", old=old.addresses, new=config.addresses)
         if config.enabled:
             if source.credentials and username is None:
                 _withhold_credentials(source, config)

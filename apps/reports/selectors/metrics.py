@@ -80,9 +80,24 @@ class Readings(Collector):
         yield from _durations()
 
 
-def metrics_text(now: datetime) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(Readings(now))
+class OfClusters(Collector):
+    """The samples of these clusters, and those with no label at all, which can name nothing."""
+
+    def __init__(self, readings: Collector, names: set[str]) -> None:
+        self.readings, self.names = readings, names
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self.readings.collect():
+            family.samples = [
+                s for s in family.samples if not s.labels or s.labels.get("cluster") in self.names
+            ]
+            if family.samples:
+                yield family
+
+
+def metrics_text(now: datetime, clusters: set[str] | None = None) -> bytes:
+    registry, readings = CollectorRegistry(), Readings(now)
+    registry.register(readings if clusters is None else OfClusters(readings, clusters))
     return generate_latest(registry)
 
 

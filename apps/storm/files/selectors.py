@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import msgspec
+from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec.structs import replace
 
@@ -75,11 +76,11 @@ def exported_guarantees(*, cluster: Cluster) -> str:
     return guarantee_file.render(policy.guarantees, policy.settings.default_limit or None)
 
 
-def choose_cluster(*, contents: Contents) -> str:
+def choose_cluster(*, contents: Contents, among: QuerySet[Cluster] | None = None) -> str:
     """Where files go when no cluster is named."""
     if contents.snapshot:
         return contents.snapshot.name
-    names = list(Cluster.objects.values_list("name", flat=True))
+    names = list((Cluster.objects if among is None else among).values_list("name", flat=True))
     if len(names) == 1:
         return names[0]
     if not names or DEFAULT_CLUSTER in names:

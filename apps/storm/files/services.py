@@ -7,7 +7,7 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from apps.accounts.models import Principal, Role
-from apps.accounts.permissions import denial
+from apps.accounts.permissions import LIMITED, denial
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster
 from apps.clusters.services.edits import edit
@@ -48,6 +48,8 @@ def run_import(
 def import_denial(*, principal: Principal, plan: ImportPlan) -> str | None:
     if plan.cluster:
         return denial(principal, plan.cluster, plan.changes)
+    if principal.limited:
+        return LIMITED
     return None if principal.has_role(Role.ADMIN) else "Making a cluster needs the admin role."
 
 

@@ -6,6 +6,8 @@ from itertools import count
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
+from apps.accounts.models import Principal
+from apps.accounts.permissions import check_addresses
 from apps.clusters.addresses import server_of
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
@@ -59,6 +61,7 @@ def configure(
     actor: str,
     ui_url: str | None = None,
     interval: int | None = None,
+    by: Principal | None = None,
     **credentials: str,
 ) -> Connection:
     """What is left out stays as it is, except that credentials never follow the address to another server."""
@@ -68,6 +71,7 @@ def configure(
         connection = Connection.objects.filter(cluster=cluster).first() or Connection(cluster=cluster)
         old, before = connection.access, _audited(connection) if connection.pk else None
         access = _updated(old, parse_address(old.url if ui_url is None else ui_url), credentials)
+        check_addresses(by, "ui_url", old={old.url}, new={access.url})
         values = asdict(access)
         connection.ui_url = values.pop("url")
         for name, value in values.items():

@@ -4,6 +4,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from apps.accounts.management.clusters import cluster_named
 from apps.accounts.models import Account, Role
 from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
@@ -19,6 +20,13 @@ class Command(BaseCommand):
         parser.add_argument("--role", choices=Role.values, help="viewer for a new account, else unchanged")
         parser.add_argument("--tenant", help="may also act on this tenant's topologies")
         parser.add_argument("--manages", help="may divide this tenant's guarantee among its children")
+        limit = parser.add_mutually_exclusive_group()
+        limit.add_argument(
+            "--cluster",
+            action="append",
+            help="limits the role to this cluster, in place of those it had; repeat it for more",
+        )
+        limit.add_argument("--all-clusters", action="store_true", help="lifts that limit")
 
     def handle(
         self, name: str, role: str | None, tenant: str | None, manages: str | None, **options: Any
@@ -28,14 +36,20 @@ class Command(BaseCommand):
         account.role, account.is_active = role or account.role, True
         account.tenant = account.tenant if tenant is None else tenant
         account.manages = account.manages if manages is None else manages
+        clusters = [*map(cluster_named, options["cluster"])] if options["cluster"] else None
+        if clusters or options["all_clusters"]:
+            account.limited = bool(clusters)
         done = "Reset the password of" if account.pk else "Made"
         password = secrets.token_urlsafe(12)
         try:
             account.full_clean(exclude=["password"])
-            save_account(account=account, password=password, actor="command line")
+            save_account(account=account, password=password, clusters=clusters, actor="command line")
         except ValidationError as error:
             raise CommandError(" ".join(error.messages), returncode=2) from None
         except Conflict as error:
             raise CommandError(error, returncode=2) from None
-        self.stderr.write(f"{done} the {account.role} {name}.", style_func=self.style.SUCCESS)
+        limit = ""
+        if account.limited:
+            limit = f", limited to {', '.join(map(str, account.clusters())) or 'no cluster'}"
+        self.stderr.write(f"{done} the {account.role} {name}{limit}.", style_func=self.style.SUCCESS)
         self.stdout.write(password)

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from apps.accounts.management.clusters import cluster_named
 from apps.accounts.models import Role
 from apps.accounts.tokens import create_token
 from apps.clusters.database import migrate_if_needed
-from apps.clusters.models import Cluster
 from apps.engine.validation import InputError
 
 
@@ -21,14 +21,16 @@ class Command(BaseCommand):
             "--manages", default="", help="may divide this tenant's guarantee among its children"
         )
         parser.add_argument(
+            "--cluster", action="append", help="limits the role to this cluster; repeat it for more"
+        )
+        parser.add_argument(
             "--reports-for", metavar="CLUSTER", help="may post this cluster's measurements, and nothing else"
         )
 
     def handle(self, name: str, role: str, tenant: str, reports_for: str | None, **options: Any) -> None:
         migrate_if_needed()
-        cluster = None
-        if reports_for is not None and not (cluster := Cluster.objects.filter(name=reports_for).first()):
-            raise CommandError(f"No cluster is named {reports_for!r}.", returncode=2)
+        cluster = None if reports_for is None else cluster_named(reports_for)
+        limited_to = [*map(cluster_named, options["cluster"])] if options["cluster"] else None
         try:
             secret = create_token(
                 name=name,
@@ -37,6 +39,7 @@ class Command(BaseCommand):
                 manages=options["manages"],
                 cluster=cluster,
                 reports_only=cluster is not None,
+                limited_to=limited_to,
                 actor="command line",
             )
         except InputError as error:
