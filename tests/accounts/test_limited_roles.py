@@ -117,8 +117,12 @@ def test_a_limited_admin_makes_no_cluster_and_is_offered_nothing_site_wide(clust
 @pytest.mark.parametrize("dry_run", [True, False])
 def test_an_import_reaches_only_its_own_clusters(cluster, west, api, dry_run):
     token = api(limited_to=[cluster])
-    refusals = [upload(token, "user-resource-pools.yaml", POOLS, cluster=n, dry_run=dry_run) for n in ("west", "new")]
-    refusals += [upload(token, "a.json", json.dumps(document(name=n)), dry_run=dry_run) for n in ("west", "new")]
+    refusals = [
+        upload(token, "user-resource-pools.yaml", POOLS, cluster=n, dry_run=dry_run) for n in ("west", "new")
+    ]
+    refusals += [
+        upload(token, "a.json", json.dumps(document(name=n)), dry_run=dry_run) for n in ("west", "new")
+    ]
     assert {(one.status_code, one.content) for one in refusals} == {(404, refusals[0].content)}
     assert upload(token, "user-resource-pools.yaml", POOLS, dry_run=dry_run).json()["cluster"] == "east"
     assert Cluster.objects.count() == 2
@@ -147,7 +151,9 @@ def test_a_limited_admin_cannot_point_its_cluster_at_another_storm_or_mesos(db, 
 def test_the_account_form_limits_a_role_and_lifts_the_limit(cluster, west, signed_in):
     admin = signed_in()
     new = {"username": "cy", "role": "admin", "is_active": "on", "new_password": "plum-orchard-lantern"}
-    assert "or untick these" in words(admin.post("/accounts/new/", new | {"limited": False, "limited_to": "east"}))
+    assert "or untick these" in words(
+        admin.post("/accounts/new/", new | {"limited": False, "limited_to": "east"})
+    )
     admin.post("/accounts/new/", new | {"limited": True, "limited_to": ["east", "west"]})
     assert "cy Admin east, west" in words(admin.get("/accounts/"))
     address = f"/accounts/{Account.objects.get(username='cy').pk}/"
@@ -185,7 +191,9 @@ def test_the_last_admin_of_all_clusters_cannot_be_limited(cluster):
 def test_the_token_form_limits_a_token(cluster, west, signed_in):
     admin, new = signed_in(), {"name": "bills", "role": "viewer", "limited": True}
     assert "Choose at least one" in words(admin.post("/tokens/", new))
-    assert "no role to limit" in words(admin.post("/tokens/", new | {"limited_to": "west", "cluster": "east"}))
+    assert "no role to limit" in words(
+        admin.post("/tokens/", new | {"limited_to": "west", "cluster": "east"})
+    )
     assert "bills Viewer on west" in words(admin.post("/tokens/", new | {"limited_to": "west"}))
     assert list(Token.objects.get().clusters()) == [west]
     assert AuditEntry.objects.first().after["clusters"] == ["west"]
@@ -204,6 +212,6 @@ def test_the_token_command_limits_a_token_and_refuses_what_makes_no_sense(cluste
             call_command(command, "cy", "--cluster", "east", "--cluster", "north")
     with pytest.raises(CommandError, match="no role to limit"):
         call_command("token", "cy", "--cluster", "east", "--reports-for", "east")
-    assert not (Token.objects.exists() or Account.objects.exists())
+    assert Token.objects.count() == Account.objects.count() == 0
     call_command("token", "cy", "--cluster", "west")
     assert list(authenticate_token(capsys.readouterr().out.strip()).clusters()) == [west]

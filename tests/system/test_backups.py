@@ -11,7 +11,7 @@ pytestmark = pytest.mark.system
 DUMP = """
 import hashlib, json
 from django.apps import apps
-for model in apps.get_models():
+for model in apps.get_models(include_auto_created=True):
     if model.__module__.startswith("apps."):
         rows = json.dumps(list(model.objects.order_by("pk").values_list()), default=str, sort_keys=True)
         print(model.__name__, model.objects.count(), hashlib.sha256(rows.encode()).hexdigest())
@@ -27,6 +27,7 @@ def original(tmp_path_factory):
     """The demo, with a backup taken while it ran."""
     with one_process(tmp_path_factory.mktemp("original")) as product:
         product.api.post("clusters/", json=document()).raise_for_status()
+        product.manage("account", "cy", "--cluster", "east")
         product.manage("backup", "running.backup")
     return product
 
@@ -43,6 +44,7 @@ def test_every_row_survives_a_move_to_postgresql_and_back(original, tmp_path):
     back.manage("restore", tmp_path / "postgres.backup")
     assert contents(back) == contents(original)
     assert any(line.startswith("Cluster 2 ") for line in contents(back))
+    assert any(line.startswith("Account_limited_to 1 ") for line in contents(back))
 
 
 def test_a_restored_backup_serves_the_same_clusters_to_the_same_token(original, tmp_path):
