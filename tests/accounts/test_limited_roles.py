@@ -25,7 +25,7 @@ from tests.support.forms import form_with
 from tests.support.pages import url, words
 
 EAST = "/api/v1/clusters/east/"
-POOLS = "ana:\n  cpu: 100\n  memory: 1024\n"
+POOLS = "resource.aware.scheduler.user.pools:\n  ana:\n    cpu: 100\n    memory: 1024\n"
 
 
 @pytest.fixture
