@@ -42,10 +42,12 @@ def check_unlimited(principal: Principal) -> None:
         raise PermissionDenied(LIMITED)
 
 
-def check_addresses(principal: Principal | None, field: str, *, old: Set[str], new: Set[str]) -> None:
-    """A limited admin who could give its cluster another's address would read that one through it."""
+def check_nothing_new(
+    principal: Principal | None, field: str, what: str, *, old: Set[str], new: Set[str]
+) -> None:
+    """With another cluster's address or keytab, a limited admin would read that cluster or act as it."""
     if principal and principal.limited and not new <= old:
-        raise InputError(field, "a new address needs an admin of all clusters")
+        raise InputError(field, f"a new {what} needs an admin of all clusters")
 
 
 def edit_as(

@@ -20,6 +20,8 @@ from apps.mesos.config import Config
 from apps.mesos.selectors import source
 from apps.mesos.services.configuring import configure
 from apps.storm.observe.connections import connect
+from apps.storm.observe.credential_files import FILES
+from apps.storm.observe.kerberos import Identity
 from tests.support.builders import contended, document, tenant
 from tests.support.forms import form_with
 from tests.support.pages import url, words
@@ -148,6 +150,18 @@ def test_a_limited_admin_cannot_point_its_cluster_at_another_storm_or_mesos(db, 
     assert source(cluster=east).config.master == master
 
 
+def test_a_limited_admin_names_no_new_file_or_principal(db, api, monkeypatch):
+    monkeypatch.setattr(Identity, "check", lambda identity: None)  # needs the optional extra
+    stored = {"ui_url": "http://127.0.0.1:1", "kerberos_keytab": "/east.keytab", "kerberos_principal": "east"}
+    east = connect(name="east", actor="test", **stored)
+    token = api(limited_to=[east])
+    for change in [{name: "/west"} for name in (*FILES, "kerberos_principal")] + [{"kerberos_principal": ""}]:
+        refusal = token.put(EAST + "storm/", stored | change).json()
+        assert "needs an admin of all clusters" in refusal["detail"], change
+    assert token.put(EAST + "storm/", stored | {"interval": 77}).json()["has_kerberos"]
+    assert api().put(EAST + "storm/", stored | {"kerberos_keytab": "/west"}).status_code == 200
+
+
 def test_the_account_form_limits_a_role_and_lifts_the_limit(cluster, west, signed_in):
     admin = signed_in()
     new = {"username": "cy", "role": "admin", "is_active": "on", "new_password": "plum-orchard-lantern"}
@@ -164,7 +178,7 @@ def test_the_account_form_limits_a_role_and_lifts_the_limit(cluster, west, signe
     admin.post(address, {"role": "operator", "is_active": "on", "limited": False})
     assert "cy Operator All" in words(admin.get("/accounts/"))
     audit = words(admin.get("/audit/"))
-    assert "clusters removed east and west" in audit
+    assert "clusters removed east, west" in audit
     assert "limited to some clusters yes → no" in audit
 
 

@@ -92,7 +92,7 @@ def filler(field, cluster):
     if isinstance(field, models.DateTimeField):
         return timezone.now() + timedelta(days=field.creation_counter)  # so that an end follows its start
     if isinstance(field, models.CharField | models.TextField):
-        return HIDDEN[: field.max_length]
+        return "" if field.name == "label_lines" else HIDDEN[: field.max_length]
     return {} if isinstance(field, models.JSONField) else 1
 
 

@@ -2,7 +2,7 @@ import msgspec
 from django.utils import timezone
 
 from apps.accounts.models import Principal
-from apps.accounts.permissions import check_addresses
+from apps.accounts.permissions import check_nothing_new
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.clusters.services.wakeups import enqueue
@@ -32,7 +32,8 @@ def configure(
     with locked(cluster):
         source, _ = Source.objects.get_or_create(cluster=cluster)
         old, old_credentials, now = source.config, source.credentials, timezone.now()
-        check_addresses(by, "master" if config.master else "agents", old=old.addresses, new=config.addresses)
+        field = "master" if config.master else "agents"
+        check_nothing_new(by, field, "address", old=old.addresses, new=config.addresses)
         if config.enabled:
             if source.credentials and username is None:
                 _withhold_credentials(source, config)

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
 from apps.accounts.models import Principal
-from apps.accounts.permissions import check_addresses
+from apps.accounts.permissions import check_nothing_new
 from apps.clusters.addresses import server_of
 from apps.clusters.errors import Conflict
 from apps.clusters.models import Cluster, Mode
@@ -17,6 +17,7 @@ from apps.clusters.store.locking import locked
 from apps.storm.models import Connection
 from apps.storm.observe.addresses import check_access, parse_address
 from apps.storm.observe.client import Access
+from apps.storm.observe.credential_files import FILES
 from apps.storm.observe.polls import request_poll
 
 MIN_INTERVAL, MAX_INTERVAL = 1, 3600
@@ -70,8 +71,14 @@ def configure(
             raise Conflict(f"{cluster.name} is a sandbox. Add an observed cluster to follow a Storm UI.")
         connection = Connection.objects.filter(cluster=cluster).first() or Connection(cluster=cluster)
         old, before = connection.access, _audited(connection) if connection.pk else None
+        # Before a file is opened, or the refusal would say which files exist.
+        for name, (kind, _) in FILES.items():
+            check_nothing_new(by, name, kind, old={getattr(old, name), ""}, new={credentials.get(name, "")})
         access = _updated(old, parse_address(old.url if ui_url is None else ui_url), credentials)
-        check_addresses(by, "ui_url", old={old.url}, new={access.url})
+        check_nothing_new(by, "ui_url", "address", old={old.url}, new={access.url})
+        if access.kerberos:
+            was, now = {old.kerberos_principal}, {access.kerberos_principal}
+            check_nothing_new(by, "kerberos_principal", "principal", old=was, new=now)
         values = asdict(access)
         connection.ui_url = values.pop("url")
         for name, value in values.items():
