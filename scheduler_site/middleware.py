@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 from collections.abc import Callable
 from ipaddress import ip_address
 
@@ -34,11 +35,22 @@ def trusted_proxy(get_response: Handler) -> Handler:
                 return failure(request, 400, "invalid", detail)
             meta.pop(settings.SSO_HEADER, None)
         # The last address is the one that our proxy saw; the client may have written the others.
-        elif client := meta.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip():
+        elif client := _address_in(meta.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip()):
             meta["REMOTE_ADDR"] = client
         return get_response(request)
 
     return middleware
+
+
+def _address_in(forwarded: str) -> str | None:
+    """In one spelling and with no port, or each connection would have a lockout of its own. None for junk."""
+    with_port = re.fullmatch(r"\[(.+)\](?::\d+)?|([^:]+):\d+", forwarded)
+    host = with_port[1] or with_port[2] if with_port else forwarded
+    try:
+        address = ip_address(host.partition("%")[0])  # an IPv6 zone is any text
+    except ValueError:
+        return None
+    return str(getattr(address, "ipv4_mapped", None) or address)
 
 
 def _is_proxy(address: str) -> bool:

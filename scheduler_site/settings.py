@@ -8,6 +8,7 @@ from pathlib import Path
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
+from apps.accounts.oidc.config import read_config
 from scheduler_site.database_url import database_settings
 from scheduler_site.environment import Environment
 from scheduler_site.redis_url import redis_settings
@@ -91,6 +92,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "apps.accounts.sso.ProxyMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "apps.accounts.oidc.sessions.RecheckMiddleware",
     "apps.dashboard.submissions.ActOnceMiddleware",
     "apps.dashboard.sign_in_required.SignInRequiredMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -134,7 +136,9 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
     "apps.accounts.sso.ProxyBackend",
+    "apps.accounts.oidc.sessions.ProviderBackend",
 ]
+OIDC = read_config(env)
 # By name and address together, so that a stranger cannot lock an admin out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 10

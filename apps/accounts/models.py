@@ -1,10 +1,12 @@
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
-from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.names import LONGEST_NAME, validate_account_name
+from apps.clusters.credentials import CredentialField
+from apps.clusters.leases import Leased
 from apps.clusters.models import Cluster
 
 
@@ -72,7 +74,7 @@ class Principal(models.Model):
 
 
 class Account(AbstractBaseUser, Principal):
-    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    username = models.CharField(max_length=LONGEST_NAME, unique=True, validators=[validate_account_name])
     is_active = models.BooleanField("active", default=True)
 
     USERNAME_FIELD = "username"
@@ -85,6 +87,31 @@ class Account(AbstractBaseUser, Principal):
     def actor(self) -> str:
         return self.username
 
+    @property
+    def has_provider(self) -> bool:
+        """Whether it signs in by OpenID Connect. Its rights then come from its groups."""
+        return hasattr(self, "identity")
+
+
+class Identity(Leased):
+    """An account's person at the OpenID Connect provider. The lease is for asking about their groups."""
+
+    account = models.OneToOneField(Account, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+    groups = models.JSONField(default=list)  # only those that the settings map
+    tokens = CredentialField(blank=True)  # `provider.Tokens`, of the latest sign-in
+    asked_at = models.DateTimeField()
+    confirmed_at = models.DateTimeField()
+    failure = models.TextField(blank=True)  # why the last asking confirmed nothing
+    ended = models.TextField(blank=True)  # why they must sign in again
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_per_subject")]
+
+    def __str__(self) -> str:
+        return f"the sign-in of {self.account.username}"
+
 
 class Token(Principal):
     name = models.CharField(max_length=150)
@@ -93,6 +120,7 @@ class Token(Principal):
     # `reports_only`, for posting that cluster's measurements; and for nothing else.
     cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, blank=True, related_name="tokens")
     reports_only = models.BooleanField(default=False)
+    maker = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="+")
     last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
 
@@ -104,3 +132,9 @@ class Token(Principal):
     @property
     def actor(self) -> str:
         return f"token:{self.name}"
+
+    @property
+    def is_suspended(self) -> bool:
+        """What an admin's group let them make works only while they are such an admin."""
+        maker = self.maker
+        return maker is not None and maker.has_provider and not (maker.is_active and maker.is_site_admin)

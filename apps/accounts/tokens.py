@@ -10,7 +10,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.accounts.models import Role, Token
+from apps.accounts.models import Account, Role, Token
+from apps.accounts.oidc.identities import recheck_if_due
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.engine.validation import InputError, check_name
@@ -30,6 +31,7 @@ def create_token(
     reports_only: bool = False,
     random: str | None = None,
     limited_to: Collection[Cluster] | None = None,
+    maker: Account | None = None,
 ) -> str:
     """The secret, which cannot be read again. The same `random` text gives the same token, made once.
 
@@ -59,6 +61,7 @@ def create_token(
         cluster=cluster,
         reports_only=reports_only,
         limited=limited_to is not None,
+        maker=None if cluster else maker,  # a cluster must not lose its plug-in or relay with a person
     )
     token.limited_to.set(limited_to or ())
     audit_entry(cluster=cluster, actor=actor, action="create_token", target=name, after=_grant(token)).save()
@@ -78,6 +81,11 @@ def authenticate_token(secret: str) -> Token | None:
     try:
         token = Token.objects.get(digest=digest_of(secret), revoked_at=None)
     except Token.DoesNotExist:
+        return None
+    if token.maker and token.maker.has_provider:
+        recheck_if_due(token.maker.identity)
+        token.maker.refresh_from_db()
+    if token.is_suspended:
         return None
     note_use(token)
     return token

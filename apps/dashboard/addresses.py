@@ -20,5 +20,9 @@ def previous_url(request: HttpRequest, *, default: str) -> str:
     return _if_ours(request, request.headers.get("Referer", "")) or default
 
 
+def next_url(request: HttpRequest, *, default: str = "/") -> str:
+    return _if_ours(request, request.POST.get("next", request.GET.get("next", ""))) or default
+
+
 def _if_ours(request: HttpRequest, url: str) -> str:
     return url if url.isprintable() and url_has_allowed_host_and_scheme(url, {request.get_host()}) else ""

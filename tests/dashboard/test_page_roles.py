@@ -43,7 +43,7 @@ def every_url():
 
 def test_every_page_but_signing_in_and_out_sends_a_stranger_to_sign_in(cluster):
     for name, address in every_url():
-        if name != "sign-in":
+        if name not in ("sign-in", "to-provider", "from-provider"):
             assert Client().get(address).url.startswith("/sign-in/"), name
 
 

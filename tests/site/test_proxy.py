@@ -33,7 +33,7 @@ def test_the_header_means_nothing_from_anyone_else(client, proxied):
     assert (response.status_code, response.wsgi_request.is_secure()) == (401, False)
 
 
-@pytest.mark.parametrize("name", ["gone", "not a name", "x" * 200, ""])
+@pytest.mark.parametrize("name", ["gone", "tab\tbed", "x" * 200, ""])
 def test_the_proxy_cannot_sign_in_an_inactive_or_impossible_account(client, proxied, name):
     Account.objects.create(username="gone", is_active=False)
     assert client.get(CLUSTERS, HTTP_X_USER=name, **proxied).status_code == 401

@@ -1,0 +1,1 @@
+"""Sign-in by OpenID Connect. docs/sign-on.md has the rules."""
