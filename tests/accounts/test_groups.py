@@ -46,7 +46,9 @@ def test_groups_together_give_nothing_that_none_gives_alone(mapping):
     def allowed(rights):
         roles = ROLES[: ROLES.index(rights.role) + 1]
         each = [*roles, rights.tenant and f"for {rights.tenant}", rights.manages and f"over {rights.manages}"]
-        return {(cluster, one) for cluster in rights.clusters or ["east", "west", "new"] for one in each if one}
+        return {
+            (cluster, one) for cluster in rights.clusters or ["east", "west", "new"] for one in each if one
+        }
 
     assert allowed(rights_of(mapping, mapping)) <= set().union(*map(allowed, mapping.values()))
 

@@ -11,7 +11,16 @@ from apps.accounts.services import save_account
 from apps.clusters.models import AuditEntry
 from tests.support.pages import words
 
-NAMES = ["CORP\\ana", "auth0|123", "o'neil@example.com", "josé", "voilà", "李 雷", "CN=Ana Lee,OU=a/b", "<b>&"]
+NAMES = [
+    "CORP\\ana",
+    "auth0|123",
+    "o'neil@example.com",
+    "josé",
+    "voilà",
+    "李 雷",
+    "CN=Ana Lee,OU=a/b",
+    "<b>&",
+]
 pytestmark = pytest.mark.django_db
 
 

@@ -199,7 +199,12 @@ def test_an_admin_sees_where_rights_come_from_and_can_only_disable_the_account(p
     assert "Groups: growth" in words(admin.get("/accounts/"))
     admin.post(address, {"role": "admin", "new_password": "plum-tree-41"})
     ana = Account.objects.get(username="ana")
-    assert (ana.role, ana.tenant, ana.has_usable_password(), ana.is_active) == ("viewer", "growth", False, False)
+    assert (ana.role, ana.tenant, ana.has_usable_password(), ana.is_active) == (
+        "viewer",
+        "growth",
+        False,
+        False,
+    )
     assert browser.get("/clusters/").status_code == 302
     assert "The account ana is disabled" in words(attempt(provider, "ana"))
     assert not AccessAttempt.objects.exists()

@@ -52,7 +52,9 @@ def context_options():
 @pytest.fixture
 def page(browser, site, console_errors, context_options):
     """Any console error fails the test. A `confirm()` is answered with yes."""
-    context = browser.new_context(base_url=site.url, viewport={"width": 1360, "height": 900}, **context_options)
+    context = browser.new_context(
+        base_url=site.url, viewport={"width": 1360, "height": 900}, **context_options
+    )
     context.set_default_timeout(PATIENCE_MS)
     opened = context.new_page()
     opened.on("console", lambda message: message.type == "error" and console_errors.append(message.text))

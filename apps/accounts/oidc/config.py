@@ -45,7 +45,9 @@ def read_config(env: environ.Env) -> Config | None:
         client_id=text("CLIENT_ID"),
         client_secret=text("CLIENT_SECRET"),
         label=text("LABEL", "single sign-on"),
-        scopes=" ".join(dict.fromkeys(["openid", *text("SCOPES", "profile email").replace(",", " ").split()])),
+        scopes=" ".join(
+            dict.fromkeys(["openid", *text("SCOPES", "profile email").replace(",", " ").split()])
+        ),
         ca_file=text("CA_FILE"),
         name_claim=text("NAME_CLAIM", "preferred_username"),
         groups_claim=text("GROUPS_CLAIM", "groups"),
