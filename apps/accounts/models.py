@@ -135,6 +135,8 @@ class Token(Principal):
 
     @property
     def is_suspended(self) -> bool:
-        """What an admin's group let them make works only while they are such an admin."""
+        """What an admin's group let them make works only while they are known to be such an admin."""
         maker = self.maker
-        return maker is not None and maker.has_provider and not (maker.is_active and maker.is_site_admin)
+        if maker is None or not maker.has_provider:
+            return False
+        return bool(maker.identity.ended) or not (maker.is_active and maker.is_site_admin)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Account, Role, Token
-from apps.accounts.oidc.identities import recheck_if_due
+from apps.accounts.oidc.identities import recheck_if_due, why_ended
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.engine.validation import InputError, check_name
@@ -85,8 +85,8 @@ def authenticate_token(secret: str) -> Token | None:
     if token.maker and token.maker.has_provider:
         recheck_if_due(token.maker.identity)
         token.maker.refresh_from_db()
-    if token.is_suspended:
-        return None
+        if token.is_suspended or why_ended(token.maker.identity):
+            return None
     note_use(token)
     return token
 

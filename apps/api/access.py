@@ -21,7 +21,7 @@ class BearerAuthentication(TokenAuthentication):
     def authenticate_credentials(self, key: str) -> tuple[Any, Token]:
         if token := authenticate_token(key):
             return token, token
-        raise AuthenticationFailed("This token is unknown or revoked, or its maker is no longer an admin.")
+        raise AuthenticationFailed("This token is unknown or revoked, or its maker is not a signed-on admin.")
 
 
 class HasRole(BasePermission):

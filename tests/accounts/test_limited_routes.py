@@ -37,7 +37,7 @@ REFUSED = {
 }
 OPEN = {
     *("dashboard:home", "dashboard:clusters", "dashboard:amount", "dashboard:password"),
-    *("dashboard:sign-in", "dashboard:sign-out"),
+    *("dashboard:sign-in", "dashboard:sign-out", "dashboard:to-provider", "dashboard:from-provider"),
     *("api:clusters", "api:imports", "api:metrics", "api:healthz", "api:docs", "api:schema"),
     "^api/v1/.*[^/]$",
 }

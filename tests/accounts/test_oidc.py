@@ -93,14 +93,15 @@ def test_rights_follow_the_groups_of_someone_who_stays_signed_in(
     edit = AuditEntry.objects.get(action="edit_account")
     assert (edit.actor, edit.note) == ("single sign-on", "From the groups: east-ops, growth")
     assert edit.before["role"] == "admin"
-    assert edit.after == dict(role="operator", tenant="growth", manages="eng", clusters=["east"], active=True)
+    rights = {"role": "operator", "tenant": "growth", "manages": "eng", "limited": True, "clusters": ["east"]}
+    assert edit.after == rights | {"active": True}
     let_pass(60)
     assert browser.get("/clusters/east/").status_code == 200
     assert AuditEntry.objects.filter(action="edit_account").count() == 1
     provider.put("ana", groups_in=groups_in)
     let_pass(60)
     assert "None of your groups gives access" in landing(browser)
-    assert Account.objects.get().grant() == {"role": "viewer", "tenant": "", "clusters": []}
+    assert Account.objects.get().grant() == {"role": "viewer", "tenant": "", "limited": True, "clusters": []}
 
 
 def test_a_sign_in_brings_every_browser_up_to_date(provider):
@@ -217,14 +218,30 @@ def test_the_last_local_admin_stays_one(provider):
         call_command("account", "root", "--role", "viewer")
 
 
+def token_made_in(browser, **form):
+    secret = re.search(r"fw_[\w-]+", browser.post("/tokens/", {"name": "t"} | form).text)[0]
+    return Client(headers={"Authorization": f"Bearer {secret}"})
+
+
+def test_a_token_stops_once_the_provider_no_longer_confirms_its_maker(provider, settings, monkeypatch):
+    program = token_made_in(member(provider, "ana", "admins"), role="admin")
+
+    def status_after(seconds):
+        let_pass(seconds)
+        return program.get("/api/v1/clusters/").status_code
+
+    provider.remove("ana")
+    assert [status_after(0), status_after(60)] == [200, 401]
+    member(provider, "ana", "admins")
+    impatient(settings, monkeypatch)
+    with provider.process.frozen():
+        assert [status_after(60), status_after(841)] == [200, 401]
+
+
 def test_a_token_with_a_role_works_only_while_its_maker_is_an_admin(provider, cluster, signed_in):
     browser = member(provider, "ana", "admins")
-
-    def token(**form):
-        secret = re.search(r"fw_[\w-]+", browser.post("/tokens/", {"name": "t"} | form).text)[0]
-        return Client(headers={"Authorization": f"Bearer {secret}"})
-
-    program, relay = token(role="admin"), token(role="viewer", cluster="east")
+    program = token_made_in(browser, role="admin")
+    relay = token_made_in(browser, role="viewer", cluster="east")
     for group, status in [("admins", 200), ("staff", 401), ("admins", 200), ("east-ops", 401)]:
         provider.put("ana", group)
         let_pass(60)

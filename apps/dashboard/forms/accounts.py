@@ -75,6 +75,18 @@ class AccountForm(LimitForm, StoredValuesForm, forms.ModelForm[Account]):
         return password
 
 
+class ProvidedAccountForm(StoredValuesForm, forms.ModelForm[Account]):
+    """For an account of the OpenID Connect provider, whose rights come from its groups."""
+
+    class Meta:
+        model = Account
+        fields = ["is_active"]
+        labels = AccountForm.Meta.labels
+        help_texts = {
+            "is_active": "Unticking it signs the account out, and suspends the tokens that it made."
+        }
+
+
 class TokenForm(LimitForm):
     field_order = ["name", "role"]
 

@@ -9,37 +9,40 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Account, Role, Token
-from apps.accounts.services import save_account
+from apps.accounts.services import lock_accounts, save_account
 from apps.accounts.tokens import create_token, revoke_token
 from apps.dashboard.access import PageRequest, page
-from apps.dashboard.forms.accounts import AccountForm, TokenForm
+from apps.dashboard.forms.accounts import AccountForm, ProvidedAccountForm, TokenForm
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
 from apps.dashboard.submissions import repeatable_secret
 
 
 @page(Role.ADMIN)
 def accounts(request: PageRequest) -> HttpResponse:
-    found = Paginator(Account.objects.prefetch_related("limited_to"), 50).get_page(request.GET.get("page"))
+    every = Account.objects.select_related("identity").prefetch_related("limited_to")
+    found = Paginator(every, 50).get_page(request.GET.get("page"))
     return render(request, "accounts/accounts.html", {"accounts": found})
 
 
 @page(Role.ADMIN)
 @transaction.atomic
 def account(request: PageRequest, pk: int | None = None) -> HttpResponse:
-    # All are locked, in one order, since a save also locks every admin.
-    list(Account.objects.select_for_update())
+    lock_accounts()
     stored = None if pk is None else get_object_or_404(Account, pk=pk)
-    form = AccountForm(posted(request), stored)
+    provided = stored is not None and stored.has_provider
+    form = (ProvidedAccountForm if provided else AccountForm)(posted(request), instance=stored)
     if form.is_valid():
         with refusals_shown_on(form):
-            password, clusters = form.cleaned_data["new_password"], form.cleaned_data["limited_to"]
+            password, clusters = form.cleaned_data.get("new_password"), form.cleaned_data.get("limited_to")
             saved = save_account(
                 account=form.instance, actor=request.user.actor, password=password, clusters=clusters
             )
             messages.success(request, f"Saved the account {saved.username}.")
             return redirect("dashboard:accounts")
     title = f"Edit {stored.username}" if stored else "Add an account"
-    return form_page(request, form, title=title, button="Save", back=reverse("dashboard:accounts"))
+    template = "accounts/provided.html" if provided else "form_page.html"
+    back = reverse("dashboard:accounts")
+    return form_page(request, form, title=title, button="Save", back=back, template=template)
 
 
 @page(Role.ADMIN)
@@ -49,9 +52,9 @@ def tokens(request: PageRequest) -> HttpResponse:
         with refusals_shown_on(form):
             # Shown in this answer alone: a redirect would have to store it.
             random = repeatable_secret(request)
-            secret = create_token(actor=request.user.actor, random=random, **form.grant())
+            secret = create_token(actor=request.user.actor, maker=request.user, random=random, **form.grant())
             form = TokenForm()
-    every = Token.objects.select_related("cluster").prefetch_related("limited_to")
+    every = Token.objects.select_related("cluster", "maker__identity").prefetch_related("limited_to")
     found = Paginator(every, 50).get_page(request.GET.get("page"))
     return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})
 
