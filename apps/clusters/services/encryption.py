@@ -40,7 +40,9 @@ def erase_old_values(database: str = "default") -> None:
             cursor.execute("VACUUM")
             busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             if busy:
-                raise Conflict("A long read keeps the old values in SQLite's log. Run this again.")
+                raise Conflict(
+                    "A long read keeps old values in SQLite's log. Run `credentials encrypt` again."
+                )
         else:
             for model, _ in _credential_fields():
                 cursor.execute(f"VACUUM FULL {connection.ops.quote_name(model._meta.db_table)}")

@@ -26,8 +26,8 @@ from apps.storm.observe.text import plain
 KDC_SECONDS = 3.0
 SLOW_KDC_SECONDS = 0.2  # once a call has overrun, and until one does not
 NOT_INSTALLED = (
-    "Kerberos support is not installed. On the server, run: pip install 'fairweather[kerberos]'."
-    " It needs a C compiler and Kerberos's headers (libkrb5-dev in Debian)"
+    "the optional extra [kerberos] is not installed. In Fairweather's Python environment, run:"
+    " pip install httpx-gssapi. It needs a C compiler and Kerberos's headers (libkrb5-dev in Debian)"
 )
 KDC_SILENT = "the KDC did not answer in time"
 NOT_IN_KEYTAB = "the keytab has no key for this principal"

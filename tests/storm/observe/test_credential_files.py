@@ -128,13 +128,13 @@ def test_without_the_extra_the_form_and_the_poll_say_how_to_get_it(tmp_path, mon
     keytab = tmp_path / "keytab"
     keytab.write_bytes(b"\x05\x02")
     monkeypatch.setitem(sys.modules, "httpx_gssapi", None)
-    assert "pip install 'fairweather[kerberos]'" in refusal(kerberos_keytab=str(keytab))
+    assert "the optional extra [kerberos] is not installed" in refusal(kerberos_keytab=str(keytab))
     with FakeUi() as ui:
         east = observe(ui)
         east.storm_ui.kerberos_keytab = str(keytab)
         east.storm_ui.save()
         poll(east)
-    assert "pip install 'fairweather[kerberos]'" in east.stale_cause
+    assert "the optional extra [kerberos] is not installed" in east.stale_cause
 
 
 def test_files_do_not_follow_the_address_to_another_server(tmp_path):

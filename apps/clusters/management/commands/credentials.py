@@ -24,7 +24,8 @@ class Command(BaseCommand):
         changed = rewrite_credentials(encrypted=action == "encrypt")
         self.stdout.write(f"Values {action}ed: {changed}.")
         try:
-            erase_old_values()
+            if action == "encrypt":
+                erase_old_values()
         except Conflict as error:
             raise CommandError(error) from None
         if report := unreadable_report():

@@ -16,6 +16,7 @@ from django.utils import timezone
 from apps.accounts.models import Account, Role
 from apps.accounts.services import save_account
 from apps.clusters.database import migrate_if_needed
+from apps.clusters.errors import Conflict
 from apps.clusters.leases import release_every_lease
 from apps.clusters.models import Cluster
 from apps.clusters.services.encryption import erase_old_values, rewrite_credentials, unreadable_report
@@ -90,8 +91,11 @@ class Command(BaseCommand):
 
     def _encrypt_credentials(self) -> None:
         if settings.CREDENTIAL_KEYS and rewrite_credentials(encrypted=True):
-            erase_old_values()
             self.stdout.write("Encrypted the stored credentials with the first key.")
+            try:
+                erase_old_values()
+            except Conflict as error:
+                self.stderr.write(str(error))
         if report := unreadable_report():
             self.stderr.write(report)
 
