@@ -239,11 +239,15 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "filters": {"outages": {"()": "scheduler_site.logs.OutagesInOneLine"}},
+    "filters": {
+        "outages": {"()": "scheduler_site.logs.OutagesInOneLine"},
+        "hosts": {"()": "scheduler_site.logs.WrongHostsInOneLine"},
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
     "root": {"handlers": ["stderr"], "level": env.str("FAIRWEATHER_LOG_LEVEL", "WARNING")},
     "loggers": {
         "django.request": {"level": "ERROR"},
+        "django.security.DisallowedHost": {"filters": ["hosts"]},
         "waitress.queue": {"level": "ERROR"},
         "httpx": {"level": "WARNING"},  # it logs each URL, and a webhook's is a secret
     },

@@ -31,6 +31,7 @@ def test_polls_and_rounds_go_on_and_nothing_alerts(tmp_path):
         "FAKETIME_TIMESTAMP_FILE": str(offset),
         "FAKETIME_CACHE_DURATION": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # or timed waits end at once, and threads spin
     }
     command = (sys.executable, "-c", MANAGE)
     with FakeUi() as ui, one_process(tmp_path, "--storm", ui.url, command=command, **faked) as product:
