@@ -2,18 +2,45 @@
 
 import socket
 import subprocess
+import sys
 
 import pytest
+from cryptography.fernet import Fernet
+from django.core.management import get_commands
 
-from benchmarks.rig.processes import free_port
+from benchmarks.rig.processes import ROOT, free_port
 from benchmarks.rig.product import Product
 from tests.support import needs
 
 pytestmark = pytest.mark.system
+READ_ONLY = "mount --bind -o ro data data"
+ARGUMENTS = {
+    "account": "ana",
+    "backup": "new",
+    "credentials": "encrypt",
+    "load": "east.json",
+    "restore": "east.json",
+    "serve": "--port 0",
+    "token": "ana",
+}
+RUN_EACH = """
+import sys
+from scheduler_site.cli import main
+for line in sys.argv[1:]:
+    sys.argv = ["fairweather", *line.split()]
+    try:
+        main()
+    except SystemExit as end:
+        assert end.code, line
+        if isinstance(end.code, str):
+            print(end.code, file=sys.stderr)
+    else:
+        raise AssertionError(line)
+"""
 
 
-def last_words(product, *arguments, prefix=()):
-    command = [*prefix, *product.command, *arguments]
+def last_words(product, *arguments):
+    command = [*product.command, *arguments]
     done = subprocess.run(
         command, env=product.environment, cwd=product.folder, capture_output=True, text=True, timeout=120
     )
@@ -22,10 +49,38 @@ def last_words(product, *arguments, prefix=()):
     return done.stderr
 
 
-@pytest.mark.parametrize("command", ["migrate", "serve --port 0", "backup new", "token ana"])
-def test_the_database_is_down(tmp_path, command):
+def last_words_of_each(product, lines, prefix=()):
+    """One process runs them all, since starting it takes longer than any of them."""
+    (product.folder / "east.json").write_text('{"format": 1, "name": "east"}')
+    key = {"FAIRWEATHER_CREDENTIAL_KEYS": Fernet.generate_key().decode(), "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [*prefix, sys.executable, "-c", RUN_EACH, *lines],
+        env=product.environment | key,
+        cwd=product.folder,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (0, "", len(lines)), done.stderr
+    assert "hunter2" not in done.stderr
+    return done.stderr.splitlines()
+
+
+def every_command():
+    """But `plan`, which needs no database."""
+    ours = {name for name, app in get_commands().items() if app.startswith("apps.")}
+    return [f"{name} {ARGUMENTS.get(name, '')}" for name in sorted(ours - {"plan"} | {"migrate"})]
+
+
+def after_mounting(script):
+    needs.mounts()
+    return ["unshare", "--mount", "sh", "-c", f'{script} && exec "$@"', "sh"]
+
+
+def test_the_database_is_down(tmp_path):
     product = Product(tmp_path, {"DATABASE_URL": f"postgres://ana:hunter2@127.0.0.1:{free_port()}/db"})
-    assert "Connection refused" in last_words(product, *command.split())
+    for line in last_words_of_each(product, every_command()):
+        assert "Connection refused" in line
 
 
 def test_the_database_takes_the_connection_and_never_answers(tmp_path):
@@ -48,14 +103,15 @@ def test_a_setting_is_wrong(tmp_path, name, value, cause):
     assert cause in last_words(Product(tmp_path, {name: value}), "migrate")
 
 
-@pytest.mark.parametrize(
-    ("files", "cause"),
-    [([], "Read-only file system"), (["secret-key", "db.sqlite3"], "db.sqlite3): ")],
-)
-def test_the_data_folder_is_read_only(tmp_path, files, cause):
-    needs.mounts()
+def test_a_new_data_folder_is_read_only(tmp_path):
     (tmp_path / "data").mkdir()
-    for name in files:
-        (tmp_path / "data" / name).write_text("key" if name == "secret-key" else "")
-    read_only = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro data data && exec "$@"', "sh"]
-    assert cause in last_words(Product(tmp_path, {}), "serve", "--port", "0", prefix=read_only)
+    for line in last_words_of_each(Product(tmp_path, {}), every_command(), after_mounting(READ_ONLY)):
+        assert "Read-only file system" in line
+
+
+def test_the_folder_of_the_database_is_read_only(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/secret-key").write_text("key")
+    (tmp_path / "data/db.sqlite3").touch()
+    for line in last_words_of_each(Product(tmp_path, {}), every_command(), after_mounting(READ_ONLY)):
+        assert f"Database error ({tmp_path}/data/db.sqlite3): " in line
