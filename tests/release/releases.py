@@ -47,7 +47,9 @@ FIRST = Release(
     templates="base.html settings/base.html parts/banners.html parts/form.html parts/filters.html",
     excused={
         r"settings\.(DATABASE|REDIS)_URL\.given\.django\.": "Our backends extend Django's.",
-        r"settings\.DATABASE_URL\.given\.-c idle_in_transaction": "Each transaction sets the same limit.",
+        r"settings\.(DATABASE_URL|FAIRWEATHER_LEASE_SECONDS)\.\w+\.-c idle_in_transaction": (
+            "Each transaction sets the same limit."
+        ),
         r"rows\.reports_watch\.1\.due_at:": "It was a lease, and no process holds one across an upgrade.",
         r"replies\S+/observed/topologies/ad%20hoc\S+/(explanation|remedies)/": (
             "Its tenant is mapped. The release used that tenant's guarantee, and Nimbus uses the owner's."

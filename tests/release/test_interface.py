@@ -66,6 +66,12 @@ def test_the_rest_is_as_it_was(release, old, new, part):
     assert unexcused(lost_values(old[part], new[part], part), release) == []
 
 
+def test_an_idle_transaction_still_lasts_four_leases(old, new):
+    was, now = (one["settings"]["FAIRWEATHER_LEASE_SECONDS"]["given"] for one in (old, new))
+    assert "-c idle_in_transaction_session_timeout=308000" in was
+    assert "308.0" in now
+
+
 def test_the_plugin_reads_the_same_settings(released_tree):
     def keys(tree):
         sources = (tree / "nimbus-plugin/src/main").rglob("*.java")
