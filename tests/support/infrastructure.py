@@ -7,8 +7,10 @@ from itertools import count
 import httpx
 
 from benchmarks.rig.processes import wait_for
+from tests.support.builders import document, topology
 
 C = "clusters/east/"
+DISK_FULL = "The database's disk is full."
 _amounts = count(1)
 
 
@@ -47,3 +49,21 @@ def wait_until_working(product):
     wait_for(lambda: health(product) == (200, None), "/healthz", pause=0.2)
     wait_for(lambda: edit(product).is_success, "an edit", pause=0.2)
     product.wait_for_round("east", pause=0.2)
+
+
+def told(reply):
+    return reply.status_code, reply.json()["detail"]
+
+
+def large_edit(product):
+    """It needs more room than the database has to spare in its files."""
+    topologies = [topology(f"t{n}", executors=1) for n in range(1500)]
+    return product.api.post("clusters/", json=document(name="large", nodes=0, topologies=topologies))
+
+
+def check_a_full_disk(product, disk):
+    with disk.full():
+        assert health(product) == (503, DISK_FULL)
+        assert told(large_edit(product)) == (503, f"{DISK_FULL} Nothing was changed.")
+        assert [cluster["name"] for cluster in product.get("clusters/")["results"]] == ["east"]
+    wait_until_working(product)

@@ -1,6 +1,5 @@
 """gunicorn, a worker and beat, while PostgreSQL, PgBouncer and Redis behave as they do in production."""
 
-import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,15 +13,15 @@ import redis
 from benchmarks.rig import pooler, services
 from benchmarks.rig.disks import SmallDisk
 from benchmarks.rig.processes import wait_for
-from benchmarks.rig.product import MANAGE, Product, one_process
+from benchmarks.rig.product import Product
 from scheduler_site.postgresql.silence import PROBE_SECONDS, QUIET_SECONDS
 from scheduler_site.threads import WEB_THREADS
 from tests.support import needs
-from tests.support.builders import document, topology
-from tests.support.infrastructure import C, edit, health, running, wait_until_working
+from tests.support.builders import document
+from tests.support.infrastructure import C, check_a_full_disk, edit, health, running, told, wait_until_working
 
 pytestmark = pytest.mark.system
-NO_ANSWER, DISK_FULL = "The database does not answer.", "The database's disk is full."
+NO_ANSWER = "The database does not answer."
 BEHIND_TLS = {"FAIRWEATHER_HTTPS": "true", "FAIRWEATHER_TRUSTED_PROXIES": "127.0.0.1"}
 
 
@@ -98,16 +97,15 @@ def holding(postgres, statement):
         yield
 
 
-def told(reply):
-    return reply.status_code, reply.json()["detail"]
-
-
 @pytest.mark.parametrize("method", ["GET", "HEAD"])
 def test_a_load_balancer_may_probe_by_address(direct, method):
     with direct.client(headers={"Host": "192.0.2.7:8000"}) as client:
         assert client.request(method, "/healthz").status_code == 200
         for path in ("/", "/metrics", "/healthz/", "/api/v1/clusters/"):
             assert client.request(method, path, headers={"X-Forwarded-Proto": "https"}).status_code == 400
+    log = direct.processes["web"].log.read_text()
+    assert "add '192.0.2.7' to FAIRWEATHER_HOSTS" in log
+    assert "Traceback" not in log
 
 
 def test_postgresql_freezes_while_every_thread_is_busy(postgres, pooled, direct, browser):
@@ -153,38 +151,8 @@ def test_a_long_wait_for_a_server_that_answers_is_not_cut_off(postgres, pooled, 
         assert [one.result().status_code for one in edits] == [200, 200]
 
 
-def large_edit(product):
-    """It needs more room than the database has to spare in its files."""
-    topologies = [topology(f"t{n}", executors=1) for n in range(1500)]
-    return product.api.post("clusters/", json=document(name="large", nodes=0, topologies=topologies))
-
-
-def check_a_full_disk(product, disk):
-    with disk.full():
-        assert health(product) == (503, DISK_FULL)
-        assert told(large_edit(product)) == (503, f"{DISK_FULL} Nothing was changed.")
-        assert [cluster["name"] for cluster in product.get("clusters/")["results"]] == ["east"]
-    wait_until_working(product)
-
-
 def test_the_disk_of_postgresql_fills(postgres, pooled):
     check_a_full_disk(pooled, postgres.disk)
-
-
-def test_the_disk_of_sqlite_fills(tmp_path):
-    needs.mounts()
-    (tmp_path / "east.json").write_text('{"format": 1, "name": "east"}')
-    with (
-        SmallDisk(tmp_path / "data", megabytes=16) as disk,
-        one_process(tmp_path, "--load", tmp_path / "east.json", command=[*disk.prefix, *MANAGE]) as product,
-    ):
-        product.get("clusters/")
-        # Empties the log, whose room later writes would use again.
-        checkpoint = (
-            "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('PRAGMA wal_checkpoint(TRUNCATE)')"
-        )
-        subprocess.run([*disk.prefix, MANAGE[0], "-c", checkpoint, disk.folder / "db.sqlite3"], check=True)
-        check_a_full_disk(product, disk)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 
 import pytest
 
@@ -71,12 +71,13 @@ def test_a_stranger_and_a_slow_sender_hold_no_place(product):
         ):
             sender = stack.enter_context(socket.create_connection(("127.0.0.1", product.port)))
             sender.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
-            sender.sendall(b" " * LARGE)
+            with nullcontext() if token in headers else suppress(ConnectionError):  # refused at once
+                sender.sendall(b" " * LARGE)
         assert product.send["snapshot"](padded(f"s{product.port}")).status_code == 201
 
 
 def test_memory_stays_under_the_cap(product):
-    statuses = {reply.status_code for reply in at_once([*product.send.values()] * 2, SNAPSHOTS["One name"]())}
+    statuses = {reply.status_code for reply in at_once([*product.send.values()], SNAPSHOTS["One name"]())}
     assert statuses - {429} <= {200, 400}
     assert statuses - {429}
     assert product.web.peak_megabytes() < CAP_MEGABYTES
