@@ -23,6 +23,7 @@ from apps.engine.validation import InputError
 from apps.storm.observe.credential_files import check_file
 from apps.storm.observe.text import plain
 
+SPNEGO = "1.3.6.1.5.5.2"
 KDC_SECONDS = 3.0
 SLOW_KDC_SECONDS = 0.2  # once a call has overrun, and until one does not
 NOT_INSTALLED = (
@@ -31,6 +32,7 @@ NOT_INSTALLED = (
 )
 KDC_SILENT = "the KDC did not answer in time"
 NOT_IN_KEYTAB = "the keytab has no key for this principal"
+NOT_IN_CACHE = "the ticket cache holds no ticket for this principal"
 WRONG_KEY = "the KDC refused the keytab's key, which may have been replaced since"
 EXPIRED = "the ticket has expired. Renew the cache with kinit, or give a keytab"
 # By RFC 4120's number, or MIT's after those. The library's own words may quote names from the file.
@@ -46,11 +48,13 @@ CAUSES = {
     32: EXPIRED,
     37: "this server's clock is too far from the KDC's",
     134: "the principal is not a valid name",
-    141: "the ticket cache holds no ticket for this principal",
+    141: NOT_IN_CACHE,
     154: "krb5.conf names no KDC for the realm",
     156: "the KDC cannot be reached",
     181: NOT_IN_KEYTAB,
+    39756032 - FIRST_CODE: NOT_IN_CACHE,  # KG_CCACHE_NOMATCH, from GSSAPI's own table
 }
+NO_CACHE = 195  # with a keytab, it means that no key was found to fill one
 
 
 class KerberosError(Exception):
@@ -110,13 +114,18 @@ class Identity:
             # SPNEGO hides why a ticket cannot be had, so plain Kerberos fetches it first.
             service = gssapi.Name(f"HTTP@{request.url.host}", gssapi.NameType.hostbased_service)
             gssapi.SecurityContext(name=service, creds=creds, usage="initiate").step()
-            spnego.HTTPSPNEGOAuth(creds=creds, target_name=service).set_auth_header(request)
+            # Given Kerberos's credentials, SPNEGO would use the machine's default ones in their place.
+            mech = gssapi.OID.from_int_seq(SPNEGO)
+            creds = gssapi.Credentials(name=creds.name, usage="initiate", store=self._store(), mechs=[mech])
+            spnego.HTTPSPNEGOAuth(creds=creds, target_name=service, mech=mech).set_auth_header(request)
         except (gssapi.exceptions.GSSError, httpx.RequestError) as error:
             self.forget_tickets()  # or the library would not ask the KDC again for half a minute
             raise KerberosError(self._cause(error, request.url.host)) from None
 
     def _cause(self, error: Exception, host: str) -> str:
         code = getattr(error, "min_code", 0) - FIRST_CODE
+        if code == NO_CACHE and self.keytab:
+            return NOT_IN_KEYTAB
         return CAUSES[code].format(host=host) if code in CAUSES else plain(str(error), 300)
 
 
