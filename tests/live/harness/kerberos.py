@@ -2,6 +2,7 @@
 
 from tests.live.harness import artifacts, conf
 from tests.live.harness.storm import LiveStorm
+from tests.support.kdc import REALM
 
 DAEMON = f"storm/{conf.LOOPBACK}"
 AUTH = "org.apache.storm.security.auth"
@@ -9,6 +10,7 @@ SECURED = {
     "storm.thrift.transport": f"{AUTH}.kerberos.KerberosSaslTransportPlugin",
     "storm.principal.tolocal": f"{AUTH}.KerberosPrincipalToLocal",
     "nimbus.authorizer": f"{AUTH}.authorizer.SimpleACLAuthorizer",
+    "supervisor.authorizer": f"{AUTH}.authorizer.SupervisorSimpleACLAuthorizer",
     "nimbus.admins": ["storm"],
     "nimbus.supervisor.users": ["storm"],
     # A secured Nimbus puts ACLs on its nodes, so ZooKeeper must know it. A password does for that.
@@ -17,9 +19,10 @@ SECURED = {
     "storm.zookeeper.superACL": "world:anyone",
     "storm.nimbus.zookeeper.acls.check": False,
 }
+# Storm finds the host in a principal only if it has its realm.
 LOGIN = """{section} {{
     com.sun.security.auth.module.Krb5LoginModule required
-    useKeyTab=true keyTab="{keytab}" principal="{principal}" storeKey=true serviceName="storm";
+    useKeyTab=true keyTab="{keytab}" principal="{principal}@{realm}" storeKey=true serviceName="storm";
 }};
 """
 
@@ -46,7 +49,9 @@ class KerberosStorm(LiveStorm):
         principal, file = self.clients.get(name, DAEMON), self.home / "conf" / f"{name}.jaas"
         file.write_text(
             "".join(
-                LOGIN.format(section=section, keytab=self.keytabs[principal], principal=principal)
+                LOGIN.format(
+                    section=section, keytab=self.keytabs[principal], principal=principal, realm=REALM
+                )
                 for section in ("StormServer", "StormClient")
             )
         )
