@@ -177,14 +177,19 @@ def test_another_clusters_record_is_not_found_through_its_own(records, kind, lim
     for route in OF_A_CLUSTER:
         if not route.takes_an_id or (is_page(route) and kind == "token"):
             continue
-        id = records[RECORDS[folder_of_id(route)]].pk
+        row = records[RECORDS[folder_of_id(route)]]
+        # A guarantee's version goes by its tenant and number.
+        key = (
+            {"id": row.version, "tenant": row.tenant} if "<int:version>" in route.pattern else {"id": row.pk}
+        )
+        own, missing = (route.address(cluster="east", **one) for one in (key, key | {"id": 10**6}))
         for method in METHODS:
-            status, text = ask(limited, method, route.address(cluster="east", id=id))
-            assert status == ask(limited, method, route.address(cluster="east", id=10**6))[0], (method, route)
+            status, text = ask(limited, method, own)
+            assert status == ask(limited, method, missing)[0], (method, route)
             assert status >= 400 or method == "OPTIONS", (method, route)
             assert HIDDEN not in text, (method, route)
         if route.pattern.endswith(">/"):  # the id is a real one
-            assert ask(whole, "GET", route.address(cluster=HIDDEN, id=id))[0] != 404, route
+            assert ask(whole, "GET", route.address(cluster=HIDDEN, **key))[0] != 404, route
 
 
 def test_what_belongs_to_no_cluster_is_refused(hidden, kind, limited):
