@@ -1,1 +1,1 @@
-"""Edits a cluster through the API while its processes are killed, and then checks what is left."""
+"""Uses a sandbox and a managed cluster while processes are killed and frozen, and checks what is left."""

@@ -1,86 +1,73 @@
-import random
 import threading
 from dataclasses import dataclass
-from typing import Any
+from datetime import UTC, datetime, timedelta
 
-import httpx
-
+from benchmarks.faults.client import Client
+from benchmarks.faults.clusters import HOSTS, MOST_TOPOLOGIES, SANDBOX, TENANTS, Json, random_topology
 from benchmarks.rig.product import Product
-
-Json = dict[str, Any]
-CLUSTER = "clusters/faults/"
-TENANTS = [f"tenant-{n}" for n in range(5)]
-HOSTS = [f"host-{n}" for n in range(120)]
-MOST_TOPOLOGIES = 30
-MOST_EDITS = 50_000
 
 
 @dataclass
 class Edit:
     note: str
     changes: list[Json]
-    status: int | None  # None if no answer came
+    status: int | None = None  # None if no answer came
+
+    @property
+    def acknowledged(self) -> bool:
+        return self.status == 200
+
+    @property
+    def refused(self) -> bool:
+        return self.status is not None and 400 <= self.status < 500
 
 
-def starting_snapshot() -> Json:
-    """Too small for all that is submitted, so that rounds evict."""
-    shape = {"ports": list(range(6700, 6708)), "cpu": 800, "memory": 16384}
-    supervisors = [{"id": host, "host": host, "rack": f"r{n % 3}", **shape} for n, host in enumerate(HOSTS)]
-    return {"format": 1, "name": "faults", "supervisors": supervisors}
+class Editor(Client):
+    """Each edit sets a guarantee to a new value, so it must leave an audit row, and does one thing more."""
 
-
-class Editor(threading.Thread):
-    """Sends one edit after another. Each sets a guarantee to a new value, so each must leave an audit row."""
-
-    def __init__(self, product: Product, seed: int) -> None:
-        super().__init__(daemon=True)
-        self.api, self.random = product.api, random.Random(seed)
+    def __init__(self, product: Product, cluster: str, seed: int) -> None:
+        super().__init__(product, cluster, seed)
+        self.submits = cluster == SANDBOX
+        self.pause = (1, 3) if self.submits else (2, 6)
         self.edits: list[Edit] = []
-        self.live: list[str] = []
-        self.stopping = threading.Event()
+        self.sending = threading.Event()
+        self._topologies: list[str] | None = []  # None after an edit whose outcome is unknown
 
-    def run(self) -> None:
-        for number in range(MOST_EDITS):
-            if self.stopping.wait(self.random.uniform(0.05, 0.25)):
-                return
-            cpu = self.random.randrange(40_000) + number / 1000
-            guarantee = {
-                "op": "set_guarantee",
-                "tenant": self.random.choice(TENANTS),
-                "cpu": cpu,
-                "memory": number,
-            }
-            edit = Edit(f"edit {number}", [guarantee, self._change(number)], None)
-            self.edits.append(edit)
-            try:
-                edit.status = self.api.post(
-                    CLUSTER + "changes/", json={"changes": edit.changes, "note": edit.note}
-                ).status_code
-            except httpx.TransportError:
-                continue
-            if edit.changes[1]["op"] == "submit" and edit.status < 300:
-                self.live.append(f"t{number}")
+    def step(self) -> None:
+        if self._topologies is None and (page := self.ask("GET", "topologies/")):
+            self._topologies = [topology["id"] for topology in page["results"]]
+        number = len(self.edits)
+        guarantee = {
+            "op": "set_guarantee",
+            "tenant": self.random.choice(TENANTS),
+            "cpu": self.random.randrange(2500),
+            "memory": 30_000 + number,
+        }
+        edit = Edit(f"edit {number}", [guarantee, self._change(number)])
+        self.edits.append(edit)
+        self.sending.set()
+        if response := self.send("POST", "changes/", {"changes": edit.changes, "note": edit.note}):
+            edit.status = response.status_code
+        self.sending.clear()
+        if self.submits and not edit.acknowledged:
+            self._topologies = None
 
     def _change(self, number: int) -> Json:
-        choose, kind = self.random.choice, self.random.random()
-        if kind < 0.2:
-            return choose([{"op": "close_host", "as": "blacklist"}, {"op": "open_host"}]) | {
-                "host": choose(HOSTS[:10])
-            }
-        if kind < 0.4 and self.live:
-            return {"op": "edit_topology", "id": choose(self.live), "priority": self.random.randrange(30)}
-        if len(self.live) >= MOST_TOPOLOGIES:
-            return {"op": "kill", "id": self.live.pop(self.random.randrange(len(self.live)))}
-        components = [
-            {"id": "read", "executors": self.random.randint(1, 20), "cpu": 50},
-            {
-                "id": "work",
-                "executors": self.random.randint(5, 70),
-                "cpu": choose([50, 100, 200]),
-                "inputs": ["read"],
-            },
-        ]
-        return {
-            "op": "submit",
-            "topology": {"id": f"t{number}", "owner": choose(TENANTS), "components": components},
-        }
+        choose, kind, topologies = self.random.choice, self.random.random(), self._topologies
+        if kind < (0.15 if self.submits else 0.5):
+            return self._reservation()
+        if kind < 0.25 or not self.submits or topologies is None:
+            change = choose([{"op": "close_host", "as": "blacklist"}, {"op": "open_host"}])
+            return change | {"host": choose(HOSTS[:2])}
+        if kind < 0.35 and topologies:
+            return {"op": "edit_topology", "id": choose(topologies), "priority": self.random.randrange(30)}
+        if len(topologies) >= MOST_TOPOLOGIES:
+            return {"op": "kill", "id": topologies.pop(self.random.randrange(len(topologies)))}
+        topologies.append(f"t{number}")
+        return {"op": "submit", "topology": random_topology(self.random, f"t{number}")}
+
+    def _reservation(self) -> Json:
+        starts = datetime.now(UTC) + timedelta(seconds=self.random.uniform(1, 4))
+        ends = starts + timedelta(seconds=self.random.uniform(1, 6))
+        terms = {"tenant": self.random.choice(TENANTS), "cpu": 1500, "memory": 8192}
+        return {"op": "add_reservation", **terms, "starts": starts.isoformat(), "ends": ends.isoformat()}
