@@ -67,6 +67,12 @@ class FallbackSerializer(serializers.Serializer[Any]):
         help_text="Why Nimbus's last round fell back, if it did.",
     )
     fallback_rounds = serializers.IntegerField(default=0, min_value=0, max_value=MAX_INTEGER - 1)
+    applied = serializers.CharField(
+        default="",
+        allow_blank=True,
+        max_length=64,
+        help_text="The `digest` of the last reply whose plan Nimbus applied.",
+    )
 
 
 class PluginTokenSerializer(serializers.ModelSerializer[Token]):

@@ -1,9 +1,14 @@
-"""Answered calls wait here, in the web process's memory, until the database takes them."""
+"""Answered calls wait here, in the web process's memory, until the database takes them.
+
+One that it does not take at once is also saved in the spool before Nimbus has its reply. So a process that is
+killed loses no call, and one that is slow has its calls stored, in their turn, by another.
+"""
 
 import copy
 import logging
 import threading
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -21,6 +26,7 @@ from apps.engine.snapshot import MEGABYTE
 from apps.scheduling.analysis.braking import Trip
 from apps.scheduling.models import Brake
 from apps.scheduling.services.brake import settle_brake
+from apps.storm.managed import spool
 from apps.storm.managed.background import BackgroundJob
 from apps.storm.managed.slots import delete_requests
 from apps.storm.models import Exchange
@@ -28,9 +34,11 @@ from apps.storm.models import Exchange
 logger = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 0.25
+SPOOL_PATIENCE_SECONDS = 1
 MOST_CALLS = 2000  # a run of equal calls counts as one
 MOST_IN_MEMORY = 64 * MEGABYTE  # for each process
 MOST_IN_DATABASE = 512 * MEGABYTE  # for each cluster; it fills only while no worker serves the rounds queue
+MOST_IN_SPOOL = 512 * MEGABYTE
 LATE = timedelta(seconds=5)
 
 
@@ -43,12 +51,15 @@ class Call:
     trip: Trip | None = None
     ended_slots: list[FreedSlot] = field(default_factory=list)
     stored_revision: int | None = None  # the cluster's, once the database has dealt with this call
+    name: str = ""  # in the spool
+    saved: bool = False  # whether it has been put there
 
     def is_unknown_to(self, cluster: Cluster) -> bool:
         return self.stored_revision is None or cluster.revision < self.stored_revision
 
 
 _calls: deque[Call] = deque()
+_unsaved: set[Call] = set()
 _guard = threading.Lock()
 _used_tokens: dict[int, Token] = {}
 _unannounced: set[int] = set()  # clusters with stored calls, of which no task has been told
@@ -62,10 +73,16 @@ def store_soon(call: Call) -> None:
             for name, value in call.exchange.end_of_run().items():
                 setattr(last.exchange, name, value)
             last.exchange.repeats += 1
+            call = last
         else:
+            call.name = spool.name_for(call.exchange)
             _calls.append(call)
             _trim()
     writer.ask(patience=PATIENCE_SECONDS)
+    if call.stored_revision is None:
+        with _guard:
+            _unsaved.add(call)
+        saver.ask(patience=SPOOL_PATIENCE_SECONDS)
 
 
 def note_use_soon(token: Token) -> None:
@@ -81,7 +98,22 @@ def _trim() -> None:
             return
         if not call.trip:
             _calls.remove(call)
+            _unsaved.discard(call)
             size -= call.exchange.size
+
+
+def _save_all() -> None:
+    with _guard:
+        calls = sorted(_unsaved, key=lambda call: call.name)
+    for call in calls:
+        if call.stored_revision is None:
+            keep = min(MOST_CALLS, MOST_IN_SPOOL // (call.exchange.size + 1))
+            spool.save(call.name, call.exchange, keep=keep)
+            call.saved = True
+        if call.stored_revision is not None:  # perhaps while it was being saved
+            spool.delete(call.name)
+        with _guard:
+            _unsaved.discard(call)
 
 
 def _take_oldest() -> Call | None:
@@ -92,22 +124,40 @@ def _take_oldest() -> Call | None:
 def _store_all() -> None:
     while call := _take_oldest():
         try:
-            call.stored_revision = _store(call)
-        except (Cluster.DoesNotExist, IntegrityError):
-            call.stored_revision = 0  # the cluster has been deleted
-        except Exception as error:
-            if isinstance(error, Error) and not isinstance(error, DataError):  # the database is away
-                with _guard:
-                    _calls.appendleft(call)
-                raise
-            # It would fail again, and this process must not hold the cluster for its trip for ever.
-            call.stored_revision = 0
-            logger.exception("A call from Nimbus cannot be stored")
-        else:
-            _unannounced.add(call.exchange.cluster_id)
+            _store_spooled(name for name in spool.names() if name < call.name)
+            _store_or_give_up(call)
+        except Exception:
+            with _guard:
+                _calls.appendleft(call)
+            raise
+    _store_spooled(spool.names())
     announcer.ask(patience=0)
     while _used_tokens:
         note_use(_used_tokens.popitem()[1])
+
+
+def _store_spooled(names: Iterable[str]) -> None:
+    for name in names:
+        if exchange := spool.load(name):
+            _store_or_give_up(Call(exchange, name=name, saved=True))
+
+
+def _store_or_give_up(call: Call) -> None:
+    """Raises only while the database is away."""
+    try:
+        call.stored_revision = _store(call)
+    except (Cluster.DoesNotExist, IntegrityError):
+        call.stored_revision = 0  # the cluster has been deleted
+    except Exception as error:
+        if isinstance(error, Error) and not isinstance(error, DataError):
+            raise
+        # It would fail again, and this process must not hold the cluster for its trip for ever.
+        call.stored_revision = 0
+        logger.exception("A call from Nimbus cannot be stored")
+    else:
+        _unannounced.add(call.exchange.cluster_id)
+    if call.saved:
+        spool.delete(call.name)
 
 
 @transaction.atomic
@@ -120,7 +170,8 @@ def _store(call: Call) -> int:
         _store_trip(cluster, call.brake, call.trip, exchange)
     elif call.brake:
         settle_brake(cluster=call.brake.cluster, brake=call.brake, trip=None)
-    _append(exchange)
+    if not call.saved or spool.has(call.name):  # or another process has stored it
+        _append(exchange)
     return cluster.revision
 
 
@@ -155,4 +206,5 @@ def _announce_all() -> None:
 
 
 writer = BackgroundJob("store Nimbus's calls", _store_all)
+saver = BackgroundJob("save Nimbus's calls in the data folder", _save_all)
 announcer = BackgroundJob("ask for Nimbus's calls to be recorded", _announce_all)

@@ -1,7 +1,7 @@
 """Keeps the record to one Nimbus, when a snapshot comes late or a second Nimbus posts another layout.
 
-A call does not say who sent it, so it is judged by what it says. One that contradicts the last recorded call
-is in doubt until the next arrives, which sides with one of the two.
+A call does not say who sent it, so it is judged by what it says. Unless it names the last plan, one that
+contradicts the last recorded call is in doubt until the next arrives, which sides with one of the two.
 """
 
 from datetime import timedelta
@@ -28,7 +28,7 @@ def judge(report: Report, before: Report | None, log: CallLog) -> Verdict:
         return "believe"
     if _is_older(report, before):
         return "ignore"
-    if not _contradicts(report, before, log):
+    if call.follows(before.call) or not _contradicts(report, before, log):
         return "believe"
     contested = log.rival_at and call.at - log.rival_at < CONTESTED
     verdict = "ignore" if contested else _as_the_next_call_says(report, before)

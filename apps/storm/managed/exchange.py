@@ -65,12 +65,17 @@ _memories: dict[str, Memory] = {}
 
 def start_background_jobs() -> None:
     """For a web process. Any other reads and writes as it answers."""
-    for job in (policy_cache.reader, backlog.writer, backlog.announcer):
+    for job in (policy_cache.reader, backlog.writer, backlog.saver, backlog.announcer):
         job.start()
 
 
-def answer(*, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_rounds: int = 0) -> Reply:
-    """`fallback` is why Nimbus's last round fell back. Raises InputError, Conflict or PolicyTooOld."""
+def answer(
+    *, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_rounds: int = 0, applied: str = ""
+) -> Reply:
+    """`fallback` is why Nimbus's last round fell back, and `applied` the digest of the last plan it took.
+
+    Raises InputError, Conflict or PolicyTooOld.
+    """
     started, now, cluster = time.perf_counter(), timezone.now(), cached.cluster
     _refuse_sandbox(cluster)
     exchange = Exchange(
@@ -82,6 +87,7 @@ def answer(*, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_ro
         trigger=cluster.trigger if cluster.planned_revision < cluster.revision else IDLE_TRIGGER,
         failure=fallback,
         failed_rounds=fallback_rounds,
+        applied=applied,
         policy_age=round(cached.age().total_seconds(), 3),
     )
     call = Call(exchange)
@@ -95,7 +101,7 @@ def answer(*, cached: CachedPolicy, body: bytes, fallback: str = "", fallback_ro
         raise
     exchange.seconds = time.perf_counter() - started
     backlog.store_soon(call)
-    return replace(reply, policy_age=exchange.policy_age)
+    return replace(reply, policy_age=exchange.policy_age, digest=exchange.digest)
 
 
 def current_policy(*, cached: CachedPolicy) -> NimbusPolicy:

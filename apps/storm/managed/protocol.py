@@ -39,6 +39,7 @@ class Reply(Struct):
     plan: Plan | None = None
     revocable: dict[str, dict[Literal["cpu", "memory"], float]] = {}  # by supervisor id
     policy_age: float = 0  # seconds since the server read the policy
+    digest: str = ""  # once Nimbus has applied the plan, its calls say so with this
 
 
 def for_nimbus(policy: Policy) -> NimbusPolicy:

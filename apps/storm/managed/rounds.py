@@ -44,23 +44,48 @@ def record_rounds_between(
     if previous.call.traits.storm_schedules:
         stops = but_for_evictions(stops_in_storm(before, after), seen_in_storm(before, after), after)
         _record(cluster, before, after, as_nimbus_shows(stops, after), trigger=trigger, now=now)
-    elif not report.call.failure and not in_both(missing(before.workers, previous.expected), after.workers):
+    elif _shows_our_plan(previous, report):
         _record_our_round(cluster, previous, after, latest, now)
     else:
-        if _was_applied(before, previous.plan, after):  # and a later round fell back
+        if _was_applied(previous, report):  # and more has happened since
             before = replace(before, workers=previous.plan.workers)
             _record_our_round(cluster, previous, before, replace(latest, topologies={}), now)
         trigger = trigger if report.call.failure else IDLE_TRIGGER
-        stops = as_nimbus_shows(stops_in_storm(before, after), after)
-        _record(cluster, before, after, stops, trigger=trigger, now=now)
+        stops = stops_in_storm(before, after)
+        if _follows_a_lost_call(previous, report):
+            stops = but_for_evictions(stops, seen_in_storm(before, after), after)
+        _record(cluster, before, after, as_nimbus_shows(stops, after), trigger=trigger, now=now)
 
 
-def _was_applied(before: Snapshot, plan: Plan, after: Snapshot) -> bool:
-    """A call does not say which round failed. But the fallback stops no worker, so the workers tell."""
+def _follows_a_lost_call(previous: Report, report: Report) -> bool:
+    return bool(report.call.applied) and not report.call.follows(previous.call)
+
+
+def _shows_our_plan(previous: Report, report: Report) -> bool:
+    """Whether one round lies between them. If its victim was then killed, that would hide the eviction."""
+    before, after = previous.facts, report.facts
+    victims = {eviction.topology for eviction in previous.plan.evictions}
+    return not (
+        report.call.failure
+        or _follows_a_lost_call(previous, report)
+        or in_both(missing(before.workers, previous.expected), after.workers)
+        or victims & (_alive(before) - _alive(after))
+    )
+
+
+def _alive(snapshot: Snapshot) -> set[str]:
+    return {topology.id for topology in snapshot.topologies if topology.status != "killed"}
+
+
+def _was_applied(previous: Report, report: Report) -> bool:
+    """If the plug-in does not say, the workers tell, since the fallback stops none."""
+    before, plan, after = previous.facts, previous.plan, report.facts
     stopped, new = missing(before.workers, plan.workers), missing(plan.workers, before.workers)
-    if in_both(stopped, after.workers):
+    if report.call.follows(previous.call):
+        return bool(stopped or new) and report.call.applied == previous.call.digest
+    if not (stopped or new) or in_both(stopped, after.workers):
         return False
-    if new and not missing(new, after.workers):
+    if not (report.call.failure or report.call.applied) or (new and not missing(new, after.workers)):
         return True
     return any(stop.code == "unexplained" for stop in stops_in_storm(replace(before, workers=stopped), after))
 
@@ -109,7 +134,7 @@ def _kills_and_freed_slots(
     before: Snapshot, applied: Plan, planned: Difference, after: Snapshot
 ) -> list[Stop]:
     """Workers that the plan stopped, and for which it records no eviction or move."""
-    alive = {topology.id for topology in after.topologies if topology.status != "killed"}
+    alive = _alive(after)
     return [
         Stop(
             t.id, t.name, t.owner, "slot_freed" if t.id in alive else "killed", planned.stopped_workers[t.id]

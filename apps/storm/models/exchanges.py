@@ -30,6 +30,8 @@ class Exchange(models.Model):
     failure = models.TextField(blank=True)
     failed_rounds = models.PositiveIntegerField(default=0)
     digest = models.CharField(max_length=64, blank=True)  # equal for equal facts, policy and plan
+    # The digest of the last call whose plan Nimbus had applied at `first_at`. Empty if it did not say.
+    applied = models.CharField(max_length=64, blank=True, default="")
     youngest_uptime = models.FloatField(null=True)  # at `first_at`; those in `facts` may be from earlier
     # Compressed MessagePack; null if the cluster is only observed, or the snapshot was refused.
     facts = models.BinaryField(null=True)
@@ -51,6 +53,10 @@ class Exchange(models.Model):
 
     def says_the_same(self, earlier: "Exchange") -> bool:
         return bool(self.digest) and (self.digest, self.failure) == (earlier.digest, earlier.failure)
+
+    def follows(self, earlier: "Exchange") -> bool:
+        """Whether Nimbus says that it has applied no plan since that call, but perhaps that call's own."""
+        return bool(self.applied) and self.applied in (earlier.digest, earlier.applied)
 
     def repeats_run(self, run: "Exchange") -> bool:
         return self.says_the_same(run) and timedelta(0) <= self.first_at - run.at <= LONGEST_PAUSE

@@ -14,7 +14,7 @@ from apps.clusters.services.lifecycle import delete_cluster
 from apps.engine.changes import CloseHost, FreeSlot, SetGuarantee, SetSettings
 from apps.scheduling.models import Event
 from apps.scheduling.services.brake import set_share
-from apps.storm.managed import backlog, exchange, policy_cache, recording
+from apps.storm.managed import backlog, exchange, policy_cache, recording, spool
 from apps.storm.managed.background import BackgroundJob
 from apps.storm.models import Exchange
 from scheduler_site import threads
@@ -152,6 +152,7 @@ def test_a_freed_slot_is_emptied_once_while_nothing_can_be_written(wait):
 def test_calls_in_memory_are_bounded_and_equal_ones_take_no_room(nimbus, monkeypatch):
     nimbus.round()
     monkeypatch.setattr(backlog, "MOST_IN_MEMORY", 4 * nimbus.cluster.exchanges.get().size)
+    monkeypatch.setattr(spool, "save", Mock(side_effect=OSError("No space left on device")))
 
     with database_away(reads=True):
         for number in range(10):

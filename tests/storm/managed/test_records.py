@@ -68,6 +68,46 @@ def test_a_plan_that_came_too_late_keeps_its_cause_for_the_next(nimbus):
     assert events("evicted") == EVICTION
 
 
+@pytest.mark.parametrize("gone", [False, True], ids=["killed", "removed"])
+def test_an_eviction_is_counted_though_its_victim_is_killed_before_the_next_round(nimbus, gone):
+    change(nimbus, OWED)
+    nimbus.round()
+    nimbus.topology("second")["status"] = "killed"
+    if gone:
+        nimbus.facts["topologies"].remove(nimbus.topology("second"))
+
+    nimbus.round()
+
+    assert events("evicted") == EVICTION
+    assert sum(Event.objects.values_list("stopped_workers", flat=True)) == 1
+    assert evictions_billed(nimbus.cluster) == 1
+
+
+def test_an_eviction_is_counted_though_a_fallback_undoes_it(nimbus):
+    change(nimbus, OWED)
+    applied = nimbus.round()["digest"]
+    nimbus.facts["topologies"].remove(nimbus.topology("owed"))
+    nimbus.facts["workers"] = [worker("first", "n1"), worker("second", "n2")]
+
+    nimbus.round(**TIMED_OUT, applied=applied)
+
+    assert events("evicted") == EVICTION
+    assert events("started")[-1] == ("second", "", f"fallback: {TIMED_OUT['fallback']}")
+
+
+def test_no_eviction_is_counted_for_a_late_plan_though_a_fallback_ends_as_it_would_have(nimbus):
+    applied = nimbus.round()["digest"]
+    change(nimbus, OWED)
+    late = nimbus.round(applies=False, applied=applied)
+    nimbus.facts["topologies"].remove(nimbus.topology("second"))
+    nimbus.facts["workers"] = late["plan"]["workers"]
+
+    nimbus.round(**TIMED_OUT, applied=applied)
+
+    assert events("evicted") == []
+    assert [name for name, *_ in events("killed")] == ["second"]
+
+
 def test_an_eviction_is_counted_though_no_task_runs_for_ten_minutes(nimbus, wait):
     change(nimbus, OWED)
     for number in range(60):

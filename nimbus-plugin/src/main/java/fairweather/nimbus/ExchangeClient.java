@@ -10,6 +10,7 @@ import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.time.Duration;
+import java.util.StringJoiner;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -31,10 +32,15 @@ final class ExchangeClient {
     }
 
     /** The time-out runs from {@code startedNanos}, the start of the round. */
-    Reply post(Snapshot snapshot, Outage outage, long startedNanos) throws RoundFailure, JsonProcessingException {
-        String query = outage.rounds() == 0 ? ""
-            : "?fallback=" + URLEncoder.encode(outage.cause(), UTF_8) + "&fallback_rounds=" + outage.rounds();
-        HttpRequest request = request(query)
+    Reply post(Snapshot snapshot, Outage outage, String applied, long startedNanos) throws RoundFailure, JsonProcessingException {
+        StringJoiner query = new StringJoiner("&", "?", "").setEmptyValue("");
+        if (outage.rounds() > 0) {
+            query.add("fallback=" + URLEncoder.encode(outage.cause(), UTF_8)).add("fallback_rounds=" + outage.rounds());
+        }
+        if (!applied.isEmpty()) {
+            query.add("applied=" + URLEncoder.encode(applied, UTF_8));
+        }
+        HttpRequest request = request(query.toString())
             .header("Content-Type", "application/json")
             .POST(HttpRequest.BodyPublishers.ofByteArray(Json.MAPPER.writeValueAsBytes(snapshot)))
             .build();

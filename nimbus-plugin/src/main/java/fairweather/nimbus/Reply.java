@@ -11,11 +11,13 @@ import java.util.Set;
  *
  * @param plan null for a cluster that is only observed
  * @param revocable by supervisor id: capacity that the plan may use on top of what Nimbus knows of
+ * @param digest names the plan; null or empty if the server gives it no name
  */
-record Reply(Policy policy, Plan plan, Map<String, Capacity> revocable) {
+record Reply(Policy policy, Plan plan, Map<String, Capacity> revocable, String digest) {
     Reply {
         requireNonNull(policy, "policy");
         requireNonNull(revocable, "revocable");
+        digest = digest == null ? "" : digest;
         if (policy.managed()) {
             requireNonNull(plan, "plan");
         }

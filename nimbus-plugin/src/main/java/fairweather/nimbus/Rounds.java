@@ -24,6 +24,8 @@ final class Rounds extends ResourceAwareScheduler {
     private Fallback fallback;
     PolicyRefresher refresher;
     private Thread reloader;
+    /** The last plan that was applied. After a fallback, the server could not always tell that from the workers. */
+    private String appliedDigest = "";
 
     /** {@code isolatedTenants} have multitenant pools, which their topologies are warned of. */
     Rounds(Set<?> isolatedTenants) {
@@ -93,7 +95,7 @@ final class Rounds extends ResourceAwareScheduler {
 
     private boolean exchange(Cluster cluster, Map<String, TopologyStatus> statuses, long started) throws RoundFailure, IOException {
         Snapshot snapshot = snapshots.read(client.clusterName(), cluster, super.config(), statuses);
-        Reply reply = client.post(snapshot, outage, started);
+        Reply reply = client.post(snapshot, outage, appliedDigest, started);
         policies.remember(reply.policy());
         refresher.noteReply();
         if (reply.plan() == null) {
@@ -111,6 +113,7 @@ final class Rounds extends ResourceAwareScheduler {
         if (planned != cluster) {
             cluster.updateFrom(planned);
         }
+        appliedDigest = reply.digest();
         return true;
     }
 

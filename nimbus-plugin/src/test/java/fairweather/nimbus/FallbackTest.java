@@ -178,6 +178,29 @@ class FallbackTest extends NimbusFixture {
     }
 
     @Test
+    @SuppressWarnings("try")
+    void eachCallNamesTheLastPlanThatWasApplied() {
+        round(cluster(List.of()), named("first", reply("managed", plan(List.of()))));
+        round(cluster(List.of()), named("rehearsed", reply("shadow", plan(List.of()))));
+        assertEquals("applied=first", server.last().uri().getQuery());
+
+        server.answer(503, "down");
+        try (Time.SimulatedTime clock = new Time.SimulatedTime()) {
+            round(cluster(List.of()));
+            Time.advanceTimeSecs(10);
+            round(cluster(List.of()), reply("managed", plan(List.of())));
+        }
+        assertEquals("fallback=the+server+answered+503&fallback_rounds=1&applied=first", server.last().uri().getQuery());
+
+        round(cluster(List.of()));
+        assertEquals(null, server.last().uri().getQuery());
+    }
+
+    private static String named(String digest, String reply) {
+        return "{'digest': '" + digest + "', " + reply.substring(1);
+    }
+
+    @Test
     void nothingIsThrownWhenStormsSchedulerFailsToo() {
         Cluster broken = new Cluster(cluster(List.of(topology("a", "ana", 1)))) {
             @Override
