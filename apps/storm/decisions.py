@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from apps.engine.difference import Difference, compare
+from apps.engine.difference import Difference, compare, in_both
 from apps.engine.snapshot import Snapshot
 from apps.engine.stops import Stop, stops_between
 
@@ -10,8 +10,12 @@ STORM_DECIDED = "Storm's scheduler"  # the trigger of such a round
 
 
 def seen_in_storm(before: Snapshot, after: Snapshot) -> Difference:
-    """A killed topology's workers are its kill's to count."""
-    return compare((t for t in after.topologies if t.status != "killed"), before.workers, after.workers)
+    """The workers that a killed topology has lost are its kill's to count. Any that it got are not."""
+    alive = {topology.id for topology in after.topologies if topology.status != "killed"}
+    counted = [worker for worker in before.workers if worker.topology in alive]
+    if others := [worker for worker in before.workers if worker.topology not in alive]:
+        counted += in_both(others, after.workers)
+    return compare(after.topologies, counted, after.workers)
 
 
 def stops_in_storm(before: Snapshot, after: Snapshot) -> list[Stop]:

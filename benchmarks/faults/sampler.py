@@ -7,6 +7,7 @@ from benchmarks.rig.product import Product
 
 STEP = timedelta(minutes=5)  # of the measured history
 SAMPLES_IN_A_BATCH = 4
+MOST_CPU = 100  # the history keeps 13 bits of a sum, so up to this it must be exact
 
 
 @dataclass
@@ -33,7 +34,9 @@ class Sampler(Client):
 
     def step(self) -> None:
         if not self.batches or self.random.random() > 1 / 3:
-            self.batches.append(Batch(self._first + STEP * len(self.batches), self.random.randint(1, 200)))
+            self.batches.append(
+                Batch(self._first + STEP * len(self.batches), self.random.randint(1, MOST_CPU))
+            )
         batch = self.batches[-1]
         sample = {"at": (batch.start + STEP).isoformat(), "seconds": STEP.seconds, "cpu": batch.cpu}
         samples = [

@@ -47,14 +47,18 @@ def record_rounds_between(
     elif _shows_our_plan(previous, report):
         _record_our_round(cluster, previous, after, latest, now)
     else:
+        waits = None
         if _was_applied(previous, report):  # and more has happened since
             before = replace(before, workers=previous.plan.workers)
             _record_our_round(cluster, previous, before, replace(latest, topologies={}), now)
+            if not report.call.failure:
+                waits = replace(latest, workers=after.workers, evictions=[], moves=None, seconds=0)
         trigger = trigger if report.call.failure else IDLE_TRIGGER
         stops = stops_in_storm(before, after)
         if _follows_a_lost_call(previous, report):
             stops = but_for_evictions(stops, seen_in_storm(before, after), after)
-        _record(cluster, before, after, as_nimbus_shows(stops, after), trigger=trigger, now=now)
+        stops = as_nimbus_shows(stops, after)
+        _record(cluster, before, after, stops, trigger=trigger, now=now, plan=waits)
 
 
 def _follows_a_lost_call(previous: Report, report: Report) -> bool:
@@ -62,15 +66,19 @@ def _follows_a_lost_call(previous: Report, report: Report) -> bool:
 
 
 def _shows_our_plan(previous: Report, report: Report) -> bool:
-    """Whether one round lies between them. If its victim was then killed, that would hide the eviction."""
+    """Whether one round lies between them. A kill since then would hide what it did to that topology."""
     before, after = previous.facts, report.facts
-    victims = {eviction.topology for eviction in previous.plan.evictions}
     return not (
         report.call.failure
         or _follows_a_lost_call(previous, report)
         or in_both(missing(before.workers, previous.expected), after.workers)
-        or victims & (_alive(before) - _alive(after))
+        or _changes_any(previous, _alive(before) - _alive(after))
     )
+
+
+def _changes_any(report: Report, topologies: set[str]) -> bool:
+    had, gets = ([w for w in of.workers if w.topology in topologies] for of in (report.facts, report.plan))
+    return bool(missing(had, gets) or missing(gets, had))
 
 
 def _alive(snapshot: Snapshot) -> set[str]:

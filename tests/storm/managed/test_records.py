@@ -83,6 +83,41 @@ def test_an_eviction_is_counted_though_its_victim_is_killed_before_the_next_roun
     assert evictions_billed(nimbus.cluster) == 1
 
 
+@pytest.mark.parametrize("gone", [False, True], ids=["killed", "removed"])
+def test_a_start_is_counted_though_its_topology_is_killed_before_the_next_round(nimbus, gone):
+    change(nimbus, OWED)
+    nimbus.round()
+    nimbus.topology("owed")["status"] = "killed"
+    if gone:
+        nimbus.facts["topologies"].remove(nimbus.topology("owed"))
+        nimbus.take_workers("owed")
+    nimbus.facts["topologies"].append(topology("huge", cpu=9999))
+
+    nimbus.round()
+
+    assert events("evicted") == EVICTION
+    assert [name for name, *_ in events("started")] == ["owed"]
+    assert "huge" in [name for name, *_ in events("waiting")]
+
+
+@pytest.mark.parametrize("mode", [Mode.SHADOW, Mode.MANAGED])
+def test_a_start_by_storm_is_counted_though_its_topology_is_first_seen_killed(wait, mode):
+    nimbus = FakeNimbus(snapshot(nodes=[node("n1")]), mode)
+    nimbus.round()
+    nimbus.facts["topologies"] = [topology("brief", status="killed")]
+    nimbus.facts["workers"] = [worker("brief", "n1")]
+    nimbus.round(applies=False, **TIMED_OUT)
+    nimbus.facts |= {"topologies": [], "workers": []}
+
+    nimbus.round()
+
+    counted = Event.objects.exclude(kind="waiting").order_by("id")
+    assert list(counted.values_list("kind", "new_workers", "stopped_workers")) == [
+        ("started", 1, 0),
+        ("killed", 0, 1),
+    ]
+
+
 def test_an_eviction_is_counted_though_a_fallback_undoes_it(nimbus):
     change(nimbus, OWED)
     applied = nimbus.round()["digest"]
