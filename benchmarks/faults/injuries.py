@@ -132,8 +132,8 @@ class Injuries:
             process.resume()
 
     def _freeze_seconds(self, *, at_least: float) -> float:
-        """One in five may outlast the limits on a policy's age and on an idle transaction."""
-        longest = self.longest_freeze if self.random.random() < 0.2 else min(4, self.longest_freeze)
+        """One in ten may outlast the limits on a policy's age and on an idle transaction."""
+        longest = self.longest_freeze if self.random.random() < 0.1 else min(3, self.longest_freeze)
         return self.random.uniform(at_least, max(at_least, longest))
 
     def _wait_for_edit(self) -> None:

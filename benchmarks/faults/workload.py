@@ -79,6 +79,7 @@ class Workload:
         editor = self.editors[SANDBOX]
         sent, applied = len(editor.edits), self.nimbus.plans_applied
         editor.hurry()
+        self.nimbus.hurry()
         self._wait(lambda: any(edit.acknowledged for edit in editor.edits[sent:]), "an edit to be taken")
         self._wait_for_round(SANDBOX)
         self._wait(lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
