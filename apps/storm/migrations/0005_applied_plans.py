@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("storm", "0003_sweeps")]
+    dependencies = [("storm", "0004_credentials")]
 
     operations = [
         migrations.AddField(
