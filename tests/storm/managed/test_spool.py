@@ -75,6 +75,7 @@ def test_an_eviction_is_counted_without_its_reason_if_its_call_is_lost(nimbus, w
         monkeypatch.setattr(spool, "save", Mock(side_effect=OSError("No space left on device")))
         applied = evict_unstored(nimbus, wait)["digest"]
 
+    applied = nimbus.round(applied=applied)["digest"]  # it could be a second Nimbus's
     nimbus.round(applied=applied)
 
     assert events("evicted") == [("second", "", "Nimbus's round")]
