@@ -11,7 +11,7 @@ from benchmarks.rig.product import Product
 class Client(threading.Thread):
     """Takes one step after another against a cluster, whatever state the server is in."""
 
-    pause = (1.0, 2.0)  # the least and the most seconds between steps
+    pause = (6.0, 12.0)  # the least and the most seconds between steps, unless it is hurried
 
     def __init__(self, product: Product, cluster: str, seed: int) -> None:
         super().__init__(name=f"{type(self).__name__} of {cluster}", daemon=True)
@@ -19,6 +19,7 @@ class Client(threading.Thread):
         self.random = random.Random(f"{self.name} {seed}")
         self.failures: list[str] = []
         self._stopping, self._hurried = False, threading.Event()
+        self.resting = threading.Event()
 
     def step(self) -> None:
         raise NotImplementedError
@@ -28,7 +29,9 @@ class Client(threading.Thread):
             while not self._stopping:
                 self._hurried.clear()
                 self.step()
+                self.resting.set()
                 self._hurried.wait(self.random.uniform(*self.pause))
+                self.resting.clear()
         except Exception:
             self.failures.append(f"{self.name} stopped: {traceback.format_exc()}")
 

@@ -32,6 +32,13 @@ def sandbox_lease(database: Any) -> Any:
     return database.execute(f"SELECT lease {_SANDBOX_ROW}").fetchall()[0][0]
 
 
+def revisions(database: Any, cluster: str) -> tuple[int, int]:
+    """The cluster's, and the last that was planned."""
+    query = f"SELECT revision, planned_revision FROM clusters_cluster WHERE name = '{cluster}'"
+    revision, planned = database.execute(query).fetchall()[0]
+    return revision, planned
+
+
 def count_evictions_from_now(database: Any) -> None:
     """A sandbox has no Nimbus to ask, so a trigger notes each topology that loses all of its workers.
 

@@ -28,7 +28,6 @@ class Editor(Client):
     def __init__(self, product: Product, cluster: str, seed: int) -> None:
         super().__init__(product, cluster, seed)
         self.submits = cluster == SANDBOX
-        self.pause = (1, 3) if self.submits else (2, 6)
         self.edits: list[Edit] = []
         self.sending = threading.Event()
         self._topologies: list[str] | None = []  # None after an edit whose outcome is unknown

@@ -12,8 +12,6 @@ OUT = ("draining", "ready", "returning")
 class Patcher(Client):
     """Drives one maintenance after another, as the playbook does. Without a Nimbus, in the sandbox."""
 
-    pause = (2, 4)
-
     def __init__(self, product: Product, nimbus: Nimbus | None, seed: int) -> None:
         super().__init__(product, MANAGED if nimbus else SANDBOX, seed)
         self.nimbus = nimbus

@@ -23,8 +23,6 @@ class Sampler(Client):
     A third of the requests repeat the last batch, whether or not that was acknowledged.
     """
 
-    pause = (2, 4)
-
     def __init__(self, product: Product, seed: int) -> None:
         super().__init__(product, MANAGED, seed)
         self.batches: list[Batch] = []

@@ -46,6 +46,7 @@ def run_trial(
                 if enough and enough.is_set():
                     break
                 _log(folder, stage)
+                workload.hurry()
                 injuries.kinds[stage].inject()
                 result.injected[stage] += 1
                 ended = time.monotonic()

@@ -74,15 +74,19 @@ class Workload:
         for client in self.clients:
             client.stop()
 
+    def hurry(self) -> None:
+        """So that each has a request under way when a fault comes."""
+        for client in self.clients:
+            if client is not self.editors[SANDBOX]:  # a fault times that one itself
+                client.hurry()
+
     def wait_for_recovery(self) -> None:
         """Until a new edit has been acknowledged and planned, and Nimbus has had a new plan."""
         editor = self.editors[SANDBOX]
         sent, applied = len(editor.edits), self.nimbus.plans_applied
-        editor.hurry()
-        self.nimbus.hurry()
-        self._wait(lambda: any(edit.acknowledged for edit in editor.edits[sent:]), "an edit to be taken")
+        self._urge(editor, lambda: any(e.acknowledged for e in editor.edits[sent:]), "an edit to be taken")
+        self._urge(self.nimbus, lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
         self._wait_for_round(SANDBOX)
-        self._wait(lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
 
     def settle(self) -> None:
         """Ends the work, and waits until the product has done and recorded all that it owes."""
@@ -130,13 +134,17 @@ class Workload:
         return state == (self.nimbus.workers, self.nimbus.topologies) and not is_leaving
 
     def _wait_for_round(self, name: str) -> None:
-        editor = self.editors[name]
-        revision = self._wait(lambda: editor.ask("GET", ""), f"an answer on {name}")["revision"]
+        with database.connected(self.product) as connection:
+            revision, _ = database.revisions(connection, name)
+            self._wait(lambda: database.revisions(connection, name)[1] >= revision, f"a round of {name}")
 
-        def planned() -> bool:
-            return bool((found := editor.ask("GET", "")) and found["planned_revision"] >= revision)
+    def _urge(self, client: Client, probe: Callable[[], bool], what: str) -> None:
+        def done() -> bool:
+            if not (found := probe()) and client.resting.is_set():
+                client.hurry()
+            return found
 
-        self._wait(planned, f"a round of {name}")
+        self._wait(done, what)
 
     def _wait(self, probe: Callable[[], Any], what: str) -> Any:
         return wait_for(probe, what, seconds=PATIENCE_SECONDS, pause=0.3)
