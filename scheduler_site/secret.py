@@ -24,6 +24,7 @@ def stored_secret_key(folder: Path) -> str:
 
 def checked_credential_keys(keys: list[str]) -> list[str]:
     """A mistyped key stops the start, rather than each later attempt to save a credential."""
+    keys = [key.replace("+", "-").replace("/", "_") for key in keys]  # Fernet takes only URL-safe base64
     for number, key in enumerate(keys, 1):
         try:
             Fernet(key)

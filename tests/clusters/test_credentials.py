@@ -56,6 +56,11 @@ def test_damaged_ciphertext_is_unreadable():
     assert unreadable(from_stored(f"{ENCRYPTED}é", [NEW]))
 
 
+def test_a_key_in_openssls_base64_works():
+    keys = checked_credential_keys(["+/" * 21 + "A="])
+    assert from_stored(to_stored("a", keys), keys) == "a"
+
+
 def test_a_mistyped_key_is_named_by_its_place():
     with pytest.raises(ImproperlyConfigured, match="Key 2 of") as refused:
         checked_credential_keys([NEW, "s3cret"])
