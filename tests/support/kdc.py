@@ -137,6 +137,8 @@ class KerberosUi(FakeUi):
         context = gssapi.SecurityContext(creds=creds, usage="accept")
         try:
             context.step(b64decode(token))
+            if not context.complete:  # `step` keeps back an error that has a token for the client
+                return CHALLENGE
             self.principals.append(str(context.initiator_name))
         except gssapi.exceptions.GSSError:
             return CHALLENGE
