@@ -16,7 +16,6 @@ from django.utils import timezone
 from apps.accounts.models import Account, Identity
 from apps.accounts.names import LONGEST_NAME, SIGN_ON_ACTOR, name_fault
 from apps.accounts.oidc import provider
-from apps.accounts.oidc.config import Config
 from apps.accounts.oidc.groups import Rights, rights_of
 from apps.accounts.services import check_enabled, end_sign_ins, lock_accounts, save_account
 from apps.clusters import leases
@@ -68,18 +67,22 @@ def why_ended(identity: Identity) -> str:
         return "This server no longer uses the provider that signed you in."
     if identity.ended:
         return identity.ended
-    if abs(timezone.now() - identity.confirmed_at).total_seconds() > settings.OIDC.grace_seconds:
+    if abs(timezone.now() - identity.confirmed_at).total_seconds() > provider.configured().grace_seconds:
         return f"Your sign-in has ended, because your groups could not be confirmed. {identity.failure}"
     return ""
 
 
 def _is_of_our_provider(identity: Identity) -> bool:
-    return bool(settings.OIDC) and identity.issuer == settings.OIDC.issuer.rstrip("/")
+    return settings.OIDC is not None and identity.issuer == settings.OIDC.issuer.rstrip("/")
 
 
 def _is_due(identity: Identity) -> bool:
     waited = abs(timezone.now() - identity.asked_at).total_seconds()  # the clock may have stepped back
-    return _is_of_our_provider(identity) and not identity.ended and waited >= settings.OIDC.recheck_seconds
+    return (
+        _is_of_our_provider(identity)
+        and not identity.ended
+        and waited >= provider.configured().recheck_seconds
+    )
 
 
 def _recheck(identity: Identity, held: QuerySet[Identity]) -> None:
@@ -104,9 +107,10 @@ def _recheck(identity: Identity, held: QuerySet[Identity]) -> None:
 def _store(person: provider.Person) -> Identity | None:
     """None for a stranger who has no access."""
     lock_accounts()
-    key = {"issuer": settings.OIDC.issuer.rstrip("/"), "subject": person.subject}
+    key: dict[str, Any] = {"issuer": provider.configured().issuer.rstrip("/"), "subject": person.subject}
     known = Identity.objects.filter(**key).first()
-    values = _confirmation(person.groups, person.tokens) | {"lease": None, "lease_expires": None}
+    values = _confirmation(person.groups, person.tokens)
+    values |= {"lease": None, "lease_expires": None}
     if not known and values["ended"]:
         return None
     if known and known.ended:
@@ -120,7 +124,7 @@ def _confirmation(groups: list[str], tokens: provider.Tokens) -> dict[str, Any]:
     """An identity's columns once the provider has named its groups. Only those that we map are kept."""
     now, admitted = timezone.now(), _rights(groups) is not None
     return {
-        "groups": [group for group in settings.OIDC.groups if group in groups],
+        "groups": [group for group in provider.configured().groups if group in groups],
         "tokens": _encoded(tokens) if admitted else "",
         "ended": "" if admitted else NO_GROUP,
         "failure": "",
@@ -130,7 +134,7 @@ def _confirmation(groups: list[str], tokens: provider.Tokens) -> dict[str, Any]:
 
 
 def _rights(groups: list[str]) -> Rights | None:
-    config: Config = settings.OIDC
+    config = provider.configured()
     return rights_of(groups, config.groups) or config.default_rights
 
 

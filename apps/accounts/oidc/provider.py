@@ -51,6 +51,12 @@ class Person(NamedTuple):
     tokens: Tokens
 
 
+def configured() -> Config:
+    if settings.OIDC is None:
+        raise ProviderError("This server has no provider.")
+    return settings.OIDC
+
+
 def authorization_url(request: HttpRequest, *, callback: str, next_url: str, ask_again: bool) -> str:
     """Where to send the browser. With `ask_again`, the provider is not to reuse its own session."""
     with _calling() as client:
@@ -61,12 +67,12 @@ def authorization_url(request: HttpRequest, *, callback: str, next_url: str, ask
 
 def next_url_of(request: HttpRequest) -> str | None:
     """None unless this browser began the sign-in that the request ends."""
-    begun = _client(settings.OIDC).framework.get_state_data(request.session, request.GET.get("state"))
+    begun = _client(configured()).framework.get_state_data(request.session, request.GET.get("state"))
     return begun["next"] if begun else None
 
 
 def person_signing_in(request: HttpRequest) -> Person:
-    config: Config = settings.OIDC
+    config = configured()
     with _calling() as client:
         reply = client.authorize_access_token(request)
         if "id_token" not in reply:
@@ -119,7 +125,7 @@ def _userinfo(client: Any, tokens: Tokens) -> dict[str, Any]:
 
 def _groups_in(claims: Mapping[str, Any]) -> list[str] | None:
     """The claim's name may be a path, such as `realm_access.roles`, or itself hold dots, as a URL does."""
-    name: str = settings.OIDC.groups_claim
+    name: str = configured().groups_claim
     found: Any = claims
     for key in [name] if name in claims else name.split("."):
         found = found.get(key) if isinstance(found, Mapping) else None
@@ -133,7 +139,7 @@ def _calling() -> Iterator[Any]:
     if not _calls.acquire(timeout=1):
         raise ProviderError("The provider is not answering.")
     try:
-        yield _client(settings.OIDC)
+        yield _client(configured())
     except (OSError, AuthlibBaseError, JoseError, ValueError, KeyError, TypeError, RuntimeError) as error:
         logger.warning("OpenID Connect: %s: %r", type(error).__name__, str(error)[:500])
         raise _explained(error) from None
@@ -155,7 +161,8 @@ def _explained(error: Exception) -> ProviderError:
 class _Session(OAuth2Session):
     def request(self, *args: Any, **options: Any) -> Any:
         # requests lets REQUESTS_CA_BUNDLE override a session's CA, but not a request's.
-        return super().request(*args, **options | {"verify": settings.OIDC.ca_file or True})
+        options["verify"] = configured().ca_file or True
+        return super().request(*args, **options)
 
 
 @cache

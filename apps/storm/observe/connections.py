@@ -37,7 +37,7 @@ def connect(
 ) -> Cluster:
     """Makes an observed cluster, which is empty until its first poll."""
     cluster = create_cluster(name=name, mode=Mode.OBSERVED, actor=actor)
-    configure(cluster=cluster, ui_url=ui_url, interval=interval, actor=actor, **credentials)
+    configure(cluster=cluster, ui_url=ui_url, interval=interval, actor=actor, by=None, **credentials)
     return cluster
 
 
@@ -47,7 +47,7 @@ def connect_once(*, ui_url: str, actor: str, **credentials: str) -> Cluster:
     typed = parse_address(ui_url)
     if known := Cluster.objects.filter(storm_ui__ui_url=typed.url).first():
         if typed.username or credentials:
-            configure(cluster=known, ui_url=ui_url, interval=None, actor=actor, **credentials)
+            configure(cluster=known, ui_url=ui_url, interval=None, actor=actor, by=None, **credentials)
         return known
     taken = set(Cluster.objects.values_list("name", flat=True))
     names = (f"storm-{number}" if number > 1 else "storm" for number in count(1))
