@@ -28,7 +28,7 @@ def measure_chunked_bodies(get_response: Handler) -> Handler:
             return failure(request, 400, "invalid", "The chunked body is malformed or cut short.")
         with body:
             meta["CONTENT_LENGTH"] = str(size)
-            request._stream = LimitedStream(body, size)
+            request._stream = LimitedStream(body, size)  # type: ignore[assignment, arg-type]
             return get_response(request)
 
     return middleware

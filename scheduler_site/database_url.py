@@ -14,6 +14,7 @@ MALFORMED = "DATABASE_URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME
 
 
 def database_settings(url: str, *, data_dir: Path, idle_transaction_seconds: float) -> dict[str, Any]:
+    database: dict[str, Any]
     database = _parsed(url) if url else {"ENGINE": SQLITE, "NAME": str(_private_file(data_dir))}
     database |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
     if database["ENGINE"] == SQLITE:

@@ -5,12 +5,12 @@ import socket
 import threading
 from typing import Any
 
-import waitress
 from celery.beat import Service
 from celery.worker.worker import WorkController
 from django.utils.module_loading import import_string
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
+from waitress.server import create_server
 
 from apps.api.routes.exchange import EXCHANGE_PATH
 from apps.engine.snapshot import MAX_BYTES, MEGABYTE
@@ -24,6 +24,8 @@ IN_MEMORY = 16 * MEGABYTE
 
 class Parser(HTTPRequestParser):
     """A body over half a megabyte goes through a temporary file. Nimbus must be answered on a full disk."""
+
+    path: str
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
@@ -67,7 +69,7 @@ def start_beat() -> None:
 
 def serve_web(listener: socket.socket) -> None:
     """Serves until SystemExit or Ctrl-C, then ends the process."""
-    server: Any = waitress.create_server(
+    server: Any = create_server(
         import_string("scheduler_site.wsgi.application"),
         sockets=[listener],
         threads=WEB_THREADS,

@@ -24,14 +24,14 @@ class SentinelClient(Client):
     def __init__(self, servers: Any, *, master_name: str, sentinel_kwargs: Any, **options: Any) -> None:
         super().__init__(servers)
         sentinel = redis.Sentinel(servers, sentinel_kwargs=sentinel_kwargs)
-        self._master_pool = redis.SentinelConnectionPool(master_name, sentinel, **options)
+        self._master_pool = redis.SentinelConnectionPool(master_name, sentinel, **options)  # type: ignore[no-untyped-call]
 
     def _get_connection_pool(self, write: bool) -> redis.ConnectionPool:
         return self._master_pool
 
 
 class RedisCache(django.RedisCache):
-    client = Client
+    client: type[Client] = Client
 
     def __init__(self, server: Any, params: dict[str, Any]) -> None:
         super().__init__(server, params)

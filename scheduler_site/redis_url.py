@@ -71,7 +71,7 @@ def _for_servers(urls: list[SplitResult]) -> RedisSettings:
     def url_of(scheme: str, host: str, port: int) -> str:
         return f"{scheme}://{login}{f'[{host}]' if ':' in host else host}:{port}/{database}"
 
-    cache = {"BACKEND": "scheduler_site.redis_cache.RedisCache", "OPTIONS": TIMEOUTS | tls}
+    cache: dict[str, Any] = {"BACKEND": "scheduler_site.redis_cache.RedisCache", "OPTIONS": TIMEOUTS | tls}
     if not by_sentinel:
         locations = [url_of("rediss" if tls else "redis", *server) for server in servers]
         return RedisSettings(cache | {"LOCATION": locations}, ";".join(locations), TRANSPORT, tls)

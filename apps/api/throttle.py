@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 class CallerThrottle(SimpleRateThrottle):
     """A limit for each token and each account."""
 
+    duration: int
+    num_requests: int
+
     def get_rate(self) -> str:
         return f"{settings.API_REQUESTS_PER_MINUTE}/minute"
 

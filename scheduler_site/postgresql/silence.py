@@ -74,7 +74,8 @@ class Server:
     def _open(self, parameters: dict[str, Any]) -> Connection:
         """A pooler takes connections without its server, so only the reply to a statement shows an answer."""
         limit = float(parameters["connect_timeout"])
-        connection = Connection.connect(**parameters | {"autocommit": True})
+        options: dict[str, Any] = parameters | {"autocommit": True}
+        connection = Connection.connect(**options)
         connection.server = self
         connection.is_in_vain = lambda quiet_since: 0 < limit < time.monotonic() - quiet_since
         connection.execute("SELECT 1")
