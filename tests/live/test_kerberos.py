@@ -44,7 +44,7 @@ def test_each_principal_is_charged_to_its_own_tenants_guarantee(tmp_path, monkey
             operator.wait_until_recorded("first", "owed")
             storm.wait_for(lambda: storm.running() == {"first", "owed"}, "Nimbus to run first and owed")
 
-            owners = {row["name"]: row["tenant"] for row in operator.poll("topologies/")["results"]}
+            owners = {row["name"]: row["owner"] for row in operator.poll("topologies/")["results"]}
             assert owners == {"first": "ana", "borrower": "ana", "owed": "bo"}
             assert operator.owners() == {"ana": (100, 90), "bo": (100, 90)}
             events = [event for round in operator.poll("rounds/")["results"] for event in round["events"]]
