@@ -11,7 +11,7 @@ from benchmarks.rig.product import Product
 class Client(threading.Thread):
     """Takes one step after another against a cluster, whatever state the server is in."""
 
-    pause = (6.0, 12.0)  # the least and the most seconds between steps, unless it is hurried
+    pause = (20.0, 40.0)  # the least and the most seconds between steps, unless it is hurried
 
     def __init__(self, product: Product, cluster: str, seed: int) -> None:
         super().__init__(name=f"{type(self).__name__} of {cluster}", daemon=True)

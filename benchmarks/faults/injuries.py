@@ -48,8 +48,8 @@ class Injuries:
             "kill serve": Kind(1, partial(self._restart, "serve")),
             "kill serve in mid-round": Kind(1, partial(self._kill_in_mid_round, "serve")),
             "kill serve while SQLite is locked": Kind(1, partial(self._kill_during, self._locked, "serve")),
-            "freeze serve": Kind(5, partial(self._freeze, self.processes["serve"].frozen)),
-            "lock SQLite": Kind(2, partial(self._freeze, self._locked)),
+            "freeze serve": Kind(9, partial(self._freeze, self.processes["serve"].frozen)),
+            "lock SQLite": Kind(4, partial(self._freeze, self._locked)),
         }
 
     def _of_many_processes(self) -> dict[str, Kind]:
@@ -61,14 +61,14 @@ class Injuries:
             ),
             "kill workers in mid-round": Kind(1, partial(self._kill_in_mid_round, *WORKERS)),
             "kill beat": Kind(1, partial(self._restart, "beat")),
-            "restart Redis empty": Kind(3, partial(self._restart, "redis")),
-            "crash PostgreSQL": Kind(4, partial(self._restart, "postgres")),
-            "freeze web": Kind(2, partial(self._freeze, frozen["web"])),
-            "freeze one web process": Kind(2, partial(self._freeze, self._one_web_process_frozen)),
+            "restart Redis empty": Kind(5, partial(self._restart, "redis")),
+            "crash PostgreSQL": Kind(6, partial(self._restart, "postgres")),
+            "freeze web": Kind(3, partial(self._freeze, frozen["web"])),
+            "freeze one web process": Kind(3, partial(self._freeze, self._one_web_process_frozen)),
             "freeze a worker past its lease": Kind(3, self._freeze_worker),
             "freeze beat": Kind(1, partial(self._freeze, frozen["beat"])),
-            "freeze Redis": Kind(3, partial(self._freeze, frozen["redis"])),
-            "freeze PostgreSQL": Kind(3, partial(self._freeze, frozen["postgres"])),
+            "freeze Redis": Kind(4, partial(self._freeze, frozen["redis"])),
+            "freeze PostgreSQL": Kind(5, partial(self._freeze, frozen["postgres"])),
         }
 
     def _restart(self, name: str) -> None:

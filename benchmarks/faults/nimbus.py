@@ -23,9 +23,9 @@ REBOOT_SECONDS = 3
 
 
 class Nimbus(Client):
-    """Its rounds come every few seconds, not every ten, and it calls in each though the last one failed."""
+    """It calls in each round, though the last one failed."""
 
-    pause = (1.5, 4.0)
+    pause = (3.0, 10.0)
 
     def __init__(self, product: Product, token: str, seed: int) -> None:
         super().__init__(product, MANAGED, seed)

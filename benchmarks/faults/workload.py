@@ -1,5 +1,6 @@
 """All of a trial's clients, and what they saw."""
 
+import random
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Evidence:
 
 class Workload:
     def __init__(self, product: Product, seed: int) -> None:
-        self.product = product
+        self.product, self.random = product, random.Random(seed)
         product.api.post("clusters/", json=starting_snapshot(SANDBOX)).raise_for_status()
         self.nimbus = Nimbus(product, plugin.manage(product, MANAGED, {}).read_text(), seed)
         with database.connected(product) as connection:
@@ -75,22 +76,22 @@ class Workload:
             client.stop()
 
     def hurry(self) -> None:
-        """So that each has a request under way when a fault comes."""
-        for client in self.clients:
-            if client is not self.editors[SANDBOX]:  # a fault times that one itself
-                client.hurry()
+        """So that Nimbus and two others are at work when a fault comes. A fault times its own edit."""
+        others = [client for client in self.people if client is not self.editors[SANDBOX]]
+        for client in (self.nimbus, *self.random.sample(others, 2)):
+            client.hurry()
 
     def wait_for_recovery(self) -> None:
-        """Until a new edit has been acknowledged and planned, and Nimbus has had a new plan."""
+        """Until one more edit has been acknowledged and planned, and Nimbus has had a new plan."""
         editor = self.editors[SANDBOX]
-        sent, applied = len(editor.edits), self.nimbus.plans_applied
-        self._urge(editor, lambda: any(e.acknowledged for e in editor.edits[sent:]), "an edit to be taken")
+        answered, applied = len(editor.edits) - editor.sending.is_set(), self.nimbus.plans_applied
+        self._urge(editor, lambda: any(e.acknowledged for e in editor.edits[answered:]), "an edit")
         self._urge(self.nimbus, lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
         self._wait_for_round(SANDBOX)
 
     def settle(self) -> None:
         """Ends the work, and waits until the product has done and recorded all that it owes."""
-        self.nimbus.busy = False
+        self.nimbus.busy, self.nimbus.pause = False, (1, 2)
         for client in self.people:
             client.stop()
         for name in CLUSTERS:
@@ -129,7 +130,7 @@ class Workload:
         state, applied = (self.nimbus.workers, self.nimbus.topologies), self.nimbus.plans_applied
         self.product.api.post(f"clusters/{MANAGED}/rounds/").raise_for_status()
         self._wait_for_round(MANAGED)
-        self._wait(lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
+        self._urge(self.nimbus, lambda: self.nimbus.plans_applied > applied, "a plan for Nimbus")
         is_leaving = any(topology.get("status") for topology in state[1])
         return state == (self.nimbus.workers, self.nimbus.topologies) and not is_leaving
 
