@@ -100,7 +100,7 @@ class Identity(Leased):
     issuer = models.TextField()
     subject = models.TextField()
     groups = models.JSONField(default=list)  # only those that the settings map
-    tokens = CredentialField(blank=True)  # `provider.Tokens`, of the latest sign-in
+    tokens = CredentialField(blank=True, disposable=True)  # `provider.Tokens`, of the latest sign-in
     asked_at = models.DateTimeField()
     confirmed_at = models.DateTimeField()
     failure = models.TextField(blank=True)  # why the last asking confirmed nothing
@@ -132,11 +132,3 @@ class Token(Principal):
     @property
     def actor(self) -> str:
         return f"token:{self.name}"
-
-    @property
-    def is_suspended(self) -> bool:
-        """What an admin's group let them make works only while they are known to be such an admin."""
-        maker = self.maker
-        if maker is None or not maker.has_provider:
-            return False
-        return bool(maker.identity.ended) or not (maker.is_active and maker.is_site_admin)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Account, Role, Token
-from apps.accounts.oidc.identities import recheck_if_due, why_ended
+from apps.accounts.oidc.identities import is_only_idle, recheck_if_due, why_ended
 from apps.clusters.models import Cluster
 from apps.clusters.services.audit import audit_entry
 from apps.engine.validation import InputError, check_name
@@ -85,10 +85,22 @@ def authenticate_token(secret: str) -> Token | None:
     if token.maker and token.maker.has_provider:
         recheck_if_due(token.maker.identity)
         token.maker.refresh_from_db()
-        if token.is_suspended or why_ended(token.maker.identity):
+        if is_suspended(token) or why_ended(token.maker.identity):
             return None
     note_use(token)
     return token
+
+
+def is_suspended(token: Token) -> bool:
+    """What an admin's group let them make works only while they are known to be such an admin.
+
+    It does not call the provider. A token that has only lain unused is confirmed by its next use.
+    """
+    maker = token.maker
+    if maker is None or not maker.has_provider:
+        return False
+    unconfirmed = bool(why_ended(maker.identity)) and not is_only_idle(maker.identity)
+    return unconfirmed or not (maker.is_active and maker.is_site_admin)
 
 
 def exchange_tokens() -> QuerySet[Token]:

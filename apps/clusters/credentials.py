@@ -57,7 +57,12 @@ class CredentialField(models.TextField[str, str]):
     """Reads as plain text, or as `Unreadable`. A query can compare it only with "".
 
     Give its model a `__str__`, by which commands name a row whose credentials cannot be read.
+    They name no `disposable` one, which the product gets again by itself and nobody can enter.
     """
+
+    def __init__(self, *arguments: Any, disposable: bool = False, **options: Any) -> None:
+        self.disposable = disposable
+        super().__init__(*arguments, **options)
 
     def from_db_value(self, value: str | None, *_: object) -> str | None:
         return value and from_stored(value, settings.CREDENTIAL_KEYS)

@@ -136,6 +136,14 @@ def test_groups_that_cannot_be_asked_for_again_hold_only_for_the_grace(provider,
     assert "names groups only in an ID token" in landing(browser)
 
 
+def test_a_provider_that_cannot_be_asked_again_confirms_nobody(provider, settings):
+    settings.OIDC = replace(settings.OIDC, client_id="no-refresh", default_rights=Rights())
+    browser = member(provider, "ana", groups_in="userinfo")
+    del calls._client(settings.OIDC).server_metadata["userinfo_endpoint"]
+    let_pass(901)
+    assert "neither a refresh token nor userinfo" in landing(browser)
+
+
 def test_while_the_provider_hangs_a_sign_in_lasts_the_grace_and_a_password_works(
     provider, settings, monkeypatch
 ):

@@ -2,8 +2,9 @@
 
 import itertools
 import logging
+import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -30,6 +31,9 @@ NO_RIGHTS = Rights(clusters=frozenset())
 NO_GROUP = "None of your groups gives access to Fairweather."
 REVOKED = "The provider has ended your sign-in."
 
+# As `provider._calls`, for requests that could go on without the answer that another is waiting for.
+_waits = threading.BoundedSemaphore(4)
+
 
 def admit(person: provider.Person) -> Account:
     """The account of someone whom the provider has just signed in, or PermissionDenied."""
@@ -54,11 +58,21 @@ def recheck_if_due(identity: Identity) -> None:
     row = Identity.objects.filter(pk=identity.pk, asked_at=identity.asked_at)
     if (held := leases.claim(row, LEASE, timezone.now())) is not None:
         _recheck(identity, held)
-    elif not identity.failure:
-        deadline = time.monotonic() + provider.TIMEOUT_SECONDS
-        while row.exists() and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS)
+    elif not _has_just_failed(identity):
+        _await_answer(row, needed=_is_past_grace(identity.confirmed_at))
     identity.refresh_from_db()
+
+
+def _await_answer(unanswered: QuerySet[Identity], *, needed: bool) -> None:
+    """With no place to wait in, a request goes on with the rights that stand, if any do."""
+    placed = _waits.acquire(blocking=False)
+    try:
+        deadline = time.monotonic() + provider.TIMEOUT_SECONDS
+        while (placed or needed) and unanswered.exists() and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+    finally:
+        if placed:
+            _waits.release()
 
 
 def why_ended(identity: Identity) -> str:
@@ -67,9 +81,23 @@ def why_ended(identity: Identity) -> str:
         return "This server no longer uses the provider that signed you in."
     if identity.ended:
         return identity.ended
-    if abs(timezone.now() - identity.confirmed_at).total_seconds() > provider.configured().grace_seconds:
+    if _is_past_grace(identity.confirmed_at):
         return f"Your sign-in has ended, because your groups could not be confirmed. {identity.failure}"
     return ""
+
+
+def is_only_idle(identity: Identity) -> bool:
+    """Whether the provider has not been asked lately, and confirmed it when it last was."""
+    return _is_due(identity) and not identity.failure
+
+
+def _is_past_grace(moment: datetime) -> bool:
+    return abs(timezone.now() - moment).total_seconds() > provider.configured().grace_seconds
+
+
+def _has_just_failed(identity: Identity) -> bool:
+    """An older failure says nothing of the provider now."""
+    return bool(identity.failure) and not _is_past_grace(identity.asked_at)
 
 
 def _is_of_our_provider(identity: Identity) -> bool:

@@ -94,6 +94,8 @@ def person_signing_in(request: HttpRequest) -> Person:
 def present_groups(tokens: Tokens) -> list[str]:
     """Renews `tokens` in place. Store them even if this raises, as a refresh token may work only once."""
     with _calling() as client:
+        if not tokens.refresh and "userinfo_endpoint" not in client.load_server_metadata():
+            raise ProviderError("The provider gives neither a refresh token nor userinfo.")
         claims = _refresh(client, tokens) if tokens.refresh else None
         groups = _groups_in(claims or {})
         if groups is None:

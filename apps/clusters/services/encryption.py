@@ -52,7 +52,7 @@ def unreadable_report() -> str:
     """Names the rows whose credentials none of our keys opens. Empty if there are none."""
     lines = [
         f"  {row}: {', '.join(lost)}"
-        for model, names in _credential_fields()
+        for model, names in _credential_fields(with_disposable=False)
         for row in model._base_manager.order_by("pk")
         if (lost := [name for name in names if unreadable(getattr(row, name))])
     ]
@@ -63,7 +63,8 @@ def unreadable_report() -> str:
     return "\n".join([heading, *lines]) if lines else ""
 
 
-def _credential_fields() -> Iterator[tuple[type[models.Model], Sequence[str]]]:
+def _credential_fields(with_disposable: bool = True) -> Iterator[tuple[type[models.Model], Sequence[str]]]:
     for model in apps.get_models():
-        if names := [field.name for field in model._meta.fields if isinstance(field, CredentialField)]:
+        fields = (field for field in model._meta.fields if isinstance(field, CredentialField))
+        if names := [field.name for field in fields if with_disposable or not field.disposable]:
             yield model, names

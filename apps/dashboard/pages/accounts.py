@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Account, Role, Token
 from apps.accounts.services import lock_accounts, save_account
-from apps.accounts.tokens import create_token, revoke_token
+from apps.accounts.tokens import create_token, is_suspended, revoke_token
 from apps.dashboard.access import PageRequest, page
 from apps.dashboard.forms.accounts import AccountForm, ProvidedAccountForm, TokenForm
 from apps.dashboard.forms.base import form_page, posted, refusals_shown_on
@@ -56,7 +56,9 @@ def tokens(request: PageRequest) -> HttpResponse:
             form = TokenForm()
     every = Token.objects.select_related("cluster", "maker__identity").prefetch_related("limited_to")
     found = Paginator(every, 50).get_page(request.GET.get("page"))
-    return render(request, "accounts/tokens.html", {"tokens": found, "form": form, "secret": secret})
+    suspended = [token for token in found if not token.revoked_at and is_suspended(token)]
+    context = {"tokens": found, "suspended": suspended, "form": form, "secret": secret}
+    return render(request, "accounts/tokens.html", context)
 
 
 @require_POST
