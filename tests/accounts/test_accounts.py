@@ -30,3 +30,14 @@ def test_the_last_admin_stays_one():
     call_command("account", "ana", "--role", "admin")
     with pytest.raises(CommandError, match="only admin"):
         call_command("account", "ana", "--role", "viewer")
+
+
+def test_a_new_password_does_not_bring_back_a_role_that_was_taken_meanwhile(signed_in, monkeypatch):
+    def demoted_while_it_is_checked(account, password):
+        return Account.objects.update(role="viewer")
+
+    monkeypatch.setattr(Account, "check_password", demoted_while_it_is_checked)
+    browser, new = signed_in("operator"), "plum-orchard-lantern"
+    browser.post("/password/", {"old_password": "old", "new_password1": new, "new_password2": new})
+    account = browser.get("/clusters/").wsgi_request.user
+    assert (account.role, AuditEntry.objects.get().note) == ("viewer", "New password")

@@ -8,6 +8,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.auth.views import LoginView, redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -15,7 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from apps.accounts.oidc import identities, provider, sessions
-from apps.accounts.services import save_account
+from apps.accounts.services import lock_accounts, save_account
 from apps.accounts.sso import proxy_refusal
 from apps.dashboard.access import PageRequest, page
 from apps.dashboard.addresses import next_url
@@ -98,9 +99,12 @@ def password(request: PageRequest) -> HttpResponse:
     form = PasswordChangeForm(request.user, posted(request))
     form.fields["new_password1"].help_text = PASSWORD_HELP
     if form.is_valid():
-        save_account(
-            account=request.user, actor=request.user.actor, password=form.cleaned_data["new_password1"]
-        )
+        with transaction.atomic():
+            lock_accounts()
+            request.user.refresh_from_db()  # or it would save back a right that was taken meanwhile
+            save_account(
+                account=request.user, actor=request.user.actor, password=form.cleaned_data["new_password1"]
+            )
         auth.update_session_auth_hash(request, request.user)
         messages.success(request, "Your password is changed.")
         return redirect("dashboard:home")

@@ -3,10 +3,11 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import transaction
 
 from apps.accounts.management.clusters import cluster_named
 from apps.accounts.models import Account, Role
-from apps.accounts.services import save_account
+from apps.accounts.services import lock_accounts, save_account
 from apps.clusters.database import migrate_if_needed
 from apps.clusters.errors import Conflict
 
@@ -28,10 +29,17 @@ class Command(BaseCommand):
         )
         limit.add_argument("--all-clusters", action="store_true", help="lifts that limit")
 
-    def handle(
-        self, name: str, role: str | None, tenant: str | None, manages: str | None, **options: Any
-    ) -> None:
+    def handle(self, **options: Any) -> None:
         migrate_if_needed()
+        with transaction.atomic():
+            lock_accounts()
+            told, password = self._save(**options)
+        self.stderr.write(told, style_func=self.style.SUCCESS)
+        self.stdout.write(password)
+
+    def _save(
+        self, name: str, role: str | None, tenant: str | None, manages: str | None, **options: Any
+    ) -> tuple[str, str]:
         account = Account.objects.filter(username=name).first() or Account(username=name)
         account.role, account.is_active = role or account.role, True
         account.tenant = account.tenant if tenant is None else tenant
@@ -51,5 +59,4 @@ class Command(BaseCommand):
         limit = ""
         if account.limited:
             limit = f", limited to {', '.join(map(str, account.clusters())) or 'no cluster'}"
-        self.stderr.write(f"{done} the {account.role} {name}{limit}.", style_func=self.style.SUCCESS)
-        self.stdout.write(password)
+        return f"{done} the {account.role} {name}{limit}.", password
