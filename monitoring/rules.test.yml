@@ -33,6 +33,23 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: Fairweather's rounds have stopped., description: Ask /healthz for the cause.}
 
+  - name: One failed poll or round is no alert
+    interval: 1m
+    input_series:
+      - {series: 'fairweather_cluster_info{cluster="east", mode="managed"}', values: 1x5}
+      - {series: 'fairweather_alerts{cluster="east", kind="stale_data"}', values: 0 1 0 1 1}
+      - {series: 'fairweather_alerts{cluster="east", kind="fallback"}', values: 0 1 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: FairweatherStaleData}
+      - {eval_time: 1m, alertname: FairweatherFallback}
+      - eval_time: 4m
+        alertname: FairweatherStaleData
+        exp_alerts:
+          - exp_labels: {cluster: east, kind: stale_data, severity: critical}
+            exp_annotations:
+              summary: The data of east is stale.
+              description: Check Nimbus, Storm's UI and the workers of the polls queue.
+
   - name: A lost rack is one alert, and a sandbox has none
     interval: 1m
     input_series:
@@ -54,9 +71,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'fairweather_cluster_info{cluster="east", mode="observed"}', values: 1x40}
-      - {series: 'fairweather_cluster_capacity_cpu_cores{cluster="east"}', values: 8x19 7x20}
-      - {series: 'fairweather_tenant_guarantee_cpu_cores{cluster="east", tenant="ana"}', values: 6x40}
-      - {series: 'fairweather_tenant_guarantee_cpu_cores{cluster="east", tenant="bo"}', values: 2x40}
+      - {series: 'fairweather_cluster_capacity_cpu_cores{cluster="east"}', values: 3.3x19 3.29x20}
+      - {series: 'fairweather_tenant_guarantee_cpu_cores{cluster="east", tenant="ana"}', values: 1.1x40}
+      - {series: 'fairweather_tenant_guarantee_cpu_cores{cluster="east", tenant="bo"}', values: 2.2x40}
     alert_rule_test:
       - {eval_time: 34m, alertname: FairweatherCpuOversold}
       - eval_time: 35m

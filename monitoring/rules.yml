@@ -17,13 +17,14 @@ groups:
           summary: Fairweather's rounds have stopped.
           description: Ask /healthz for the cause.
 
-  # Fairweather has already waited before it starts one of these, so they have no `for`.
+  # One failed poll or round starts the first two. The rest need no `for`: Fairweather has waited, where that helps.
   - name: fairweather-alerts
     rules:
       - alert: FairweatherStaleData
         expr: >-
           fairweather_alerts{kind="stale_data"} > 0
           and on (job, instance, cluster) fairweather_cluster_info{mode!="sandbox"}
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: "The data of {{ $labels.cluster }} is stale."
@@ -32,6 +33,7 @@ groups:
         expr: >-
           fairweather_alerts{kind="fallback"} > 0
           and on (job, instance, cluster) fairweather_cluster_info{mode!="sandbox"}
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Nimbus is scheduling {{ $labels.cluster }} itself."
@@ -117,11 +119,12 @@ groups:
           summary: "Topologies of {{ $labels.cluster }} that cannot be read or planned: {{ $value }}."
           description: Reports › Alerts has the cause.
 
+  # The small margins are for rounding: 1.1 + 2.2 is a little more than 3.3.
   - name: fairweather-capacity
     rules:
       - alert: FairweatherCpuOversold
         expr: >-
-          sum without (tenant) (fairweather_tenant_guarantee_cpu_cores) > fairweather_cluster_capacity_cpu_cores
+          sum without (tenant) (fairweather_tenant_guarantee_cpu_cores) > fairweather_cluster_capacity_cpu_cores + 0.001
           and on (job, instance, cluster) fairweather_cluster_info{mode!="sandbox"}
         for: 15m
         labels: {severity: warning}
@@ -130,7 +133,7 @@ groups:
           description: It cannot keep them all at once. Add hosts, or lower a guarantee.
       - alert: FairweatherMemoryOversold
         expr: >-
-          sum without (tenant) (fairweather_tenant_guarantee_memory_bytes) > fairweather_cluster_capacity_memory_bytes
+          sum without (tenant) (fairweather_tenant_guarantee_memory_bytes) > fairweather_cluster_capacity_memory_bytes + 1024
           and on (job, instance, cluster) fairweather_cluster_info{mode!="sandbox"}
         for: 15m
         labels: {severity: warning}
