@@ -23,12 +23,21 @@ def name_for(exchange: Exchange) -> str:
 
 
 def names() -> list[str]:
-    """Oldest first."""
-    return sorted({file.name for file in _folder().glob("*.call")} - _undeletable)
+    """Oldest first. A folder that cannot be read must not keep calls from the database."""
+    try:
+        return sorted({file.name for file in _folder().glob("*.call")} - _undeletable)
+    except OSError:
+        return []
 
 
 def has(name: str) -> bool:
-    return name not in _undeletable and (_folder() / name).exists()
+    """True if the disk does not say, since a call is better stored twice than never."""
+    try:
+        (_folder() / name).stat()
+    except OSError as error:
+        if isinstance(error, FileNotFoundError):
+            return False
+    return name not in _undeletable
 
 
 def save(name: str, exchange: Exchange, *, keep: int) -> None:

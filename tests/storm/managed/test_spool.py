@@ -1,5 +1,6 @@
 """Calls that the database has not taken, when their process ends or falls behind."""
 
+import errno
 from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
@@ -117,3 +118,16 @@ def test_a_file_that_cannot_be_deleted_is_stored_once(nimbus, wait, monkeypatch)
     nimbus.round()
 
     assert rounds(nimbus) == earlier + 2
+
+
+def test_a_disk_that_has_failed_keeps_no_call_from_the_database(nimbus, wait, monkeypatch):
+    evict_unstored(nimbus, wait)
+
+    class DeadPath(type(Path())):
+        stat = glob = unlink = Mock(side_effect=OSError(errno.EIO, "Input/output error"))
+
+    monkeypatch.setattr(spool, "Path", DeadPath)
+
+    nimbus.round()
+
+    assert events("evicted") == EVICTION
