@@ -15,7 +15,6 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("setup", choices=SETUPS)
 parser.add_argument("--faults", type=int, default=12)
-parser.add_argument("--burst", type=int, default=1, help="faults in a row with no wait for a recovery")
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
 
@@ -24,9 +23,7 @@ for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, lambda *_: enough.set())
 folder = Path(tempfile.mkdtemp(prefix="fairweather-faults-"))
 print(f"Logs are in {folder}", file=sys.stderr)
-result = run_trial(
-    options.setup, folder, faults=options.faults, seed=options.seed, burst=options.burst, enough=enough
-)
+result = run_trial(options.setup, folder, faults=options.faults, seed=options.seed, enough=enough)
 found = vars(result).copy()
 (folder / "evidence.txt").write_text(repr(found.pop("evidence")))
 print(json.dumps(found))

@@ -13,8 +13,6 @@ from benchmarks.faults.injuries import LEASE_SECONDS, Injuries
 from benchmarks.faults.workload import Evidence, Workload
 from benchmarks.rig.product import SETUPS
 
-SECONDS_WITHIN_A_BURST = 1
-
 
 @dataclass
 class Result:
@@ -22,7 +20,7 @@ class Result:
     seed: int
     injected: Counter[str] = field(default_factory=Counter)
     happened: dict[str, dict[str, int]] = field(default_factory=dict)
-    recoveries: list[float] = field(default_factory=list)  # seconds, from the end of each burst
+    recoveries: list[float] = field(default_factory=list)  # seconds, from the end of each fault
     failures: list[str] = field(default_factory=list)
     evidence: dict[str, Evidence] = field(default_factory=dict)  # by cluster
 
@@ -33,14 +31,10 @@ def run_trial(
     *,
     faults: int,
     seed: int,
-    burst: int = 1,
     longest_freeze: float = 12,
     enough: threading.Event | None = None,
 ) -> Result:
-    """Up to `burst` faults come with no wait for a recovery between them.
-
-    Once `enough` is set, it injects no further fault, and goes on to the checks.
-    """
+    """Once `enough` is set, it injects no further fault, and goes on to the checks."""
     result, arguments = Result(setup, seed), _without_a_demo(folder) if setup == "sqlite" else []
     with SETUPS[setup](folder, *arguments, FAIRWEATHER_LEASE_SECONDS=str(LEASE_SECONDS)) as product:
         workload = Workload(product, seed)
@@ -55,14 +49,10 @@ def run_trial(
                 workload.hurry()
                 injuries.kinds[stage].inject()
                 result.injected[stage] += 1
-                if result.injected.total() % burst and not stage.startswith("kill"):
-                    time.sleep(SECONDS_WITHIN_A_BURST)
-                    continue
                 ended = time.monotonic()
                 workload.wait_for_recovery()
                 result.recoveries.append(round(time.monotonic() - ended, 1))
             _log(folder, stage := "the end")
-            workload.wait_for_recovery()
             workload.settle()
         except TimeoutError as error:  # it is never excused, but the load helps to tell its cause
             result.failures.append(f"{error} after {stage}, at a load average of {os.getloadavg()[0]:.0f}")
