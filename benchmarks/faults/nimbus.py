@@ -51,7 +51,8 @@ class Nimbus(Client):
         self._back_at[host] = time.monotonic() + REBOOT_SECONDS
 
     def step(self) -> None:
-        self._submit_and_kill()
+        if self.plans_applied:  # workers in the server's first snapshot have no recorded start
+            self._submit_and_kill()
         snapshot = self._snapshot()
         reply = self.ask("POST", f"exchange/?{httpx.QueryParams(self._query)}", snapshot)
         if reply:
