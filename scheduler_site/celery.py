@@ -50,6 +50,7 @@ app.conf.beat_schedule = {
     **every(5, "storm.sweep"),
     **every(5, "mesos.watch"),
     **every(5, "reports.watch"),
+    **every(5, "paging.send_due"),
     **every(5, "measurements.roll_up"),
     **every(3600, "measurements.expire"),
     **every(60, "scheduling.refresh_traffic"),

@@ -47,6 +47,7 @@ MEASUREMENT_DAYS = max(1, env.int("FAIRWEATHER_MEASUREMENT_DAYS", 30))
 ALERT_WEBHOOK = env.str("FAIRWEATHER_ALERT_WEBHOOK", "")
 ALERT_UNMET_SECONDS = env.float("FAIRWEATHER_ALERT_UNMET_SECONDS", 300)
 ALERT_PENDING_SECONDS = env.float("FAIRWEATHER_ALERT_PENDING_SECONDS", 900)
+ALERT_GATHER_SECONDS = env.float("FAIRWEATHER_ALERT_GATHER_SECONDS", 15)
 STORM_HOSTS = listed("FAIRWEATHER_STORM_HOSTS", "*")  # where an admin may point a poll
 STORM_FILES = listed("FAIRWEATHER_STORM_FILES", "*")  # the keytabs and keys that an admin may name
 COMPONENT_PAGES_PER_MINUTE = env.int("FAIRWEATHER_COMPONENT_PAGES_PER_MINUTE", 20)  # for each cluster
@@ -59,6 +60,7 @@ INSTALLED_APPS = [
     "apps.storm",
     "apps.mesos",
     "apps.reports",
+    "apps.paging",
     "apps.api",
     "apps.dashboard",
     "django.contrib.auth",
@@ -250,5 +252,8 @@ LOGGING = {
         "django.security.DisallowedHost": {"filters": ["hosts"]},
         "waitress.queue": {"level": "ERROR"},
         "httpx": {"level": "WARNING"},  # it logs each URL, and a webhook's is a secret
+        # These would log a route's address. Its failures are logged without it.
+        "apprise": {"propagate": False},
+        "urllib3": {"level": "ERROR"},
     },
 }

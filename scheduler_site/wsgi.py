@@ -8,11 +8,12 @@ from scheduler_site.collector import calm_collector
 
 application = get_wsgi_application()
 
-from apps.reports.watchdog import start_watchdog  # noqa: E402  (these need Django set up)
+from apps.paging.services.delivery import send_due  # noqa: E402  (these need Django set up)
+from apps.reports.watchdog import start_watchdog  # noqa: E402
 from apps.storm.managed.exchange import start_background_jobs  # noqa: E402
 
 postgresql.serving.set()
-start_watchdog()
+start_watchdog(send_due)
 start_background_jobs()
 
 reverse("dashboard:sign-in")  # loads every view

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from django.db import connection
 
@@ -13,16 +14,18 @@ logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 15
 
 
-def start_watchdog() -> None:
-    threading.Thread(target=_run, name="watchdog", daemon=True).start()
+def start_watchdog(*others: Callable[[], object]) -> None:
+    """The other jobs get a thread each too, so that a slow webhook delays none of them."""
+    for job in (watch, *others):
+        threading.Thread(target=_run, args=[job], name=f"watchdog-{job.__name__}", daemon=True).start()
 
 
-def _run() -> None:
+def _run(job: Callable[[], object]) -> None:
     while True:
         time.sleep(PAUSE_SECONDS)
         try:
-            watch()
+            job()
         except Exception:
-            logger.exception("Could not check the alerts")
+            logger.exception("Could not check or send the alerts")
         finally:
             connection.close()

@@ -32,6 +32,8 @@ TIMERS = {
     "measurements.SlotReport": ("load_at", "ready_at", "ready_since", "started_at"),
     "mesos.Agent": ("seen_at", "stale_since", "grace_ends"),
     "mesos.Source": ("next_poll_at",),
+    "paging.Delivery": ("due_since",),
+    "paging.Route": ("retry_at",),
     "storm.CallLog": ("missed_at", "rival_at"),
     "storm.Connection": ("next_poll_at",),
     "storm.Exchange": ("due_at",),
