@@ -24,6 +24,8 @@ ROUTES = [
     "reports",
     "prices",
     "alerts",
+    "alert_routes",
+    "silences",
     "imports",
     "publication",
     "closed_hosts",

@@ -23,6 +23,8 @@ PAGES = [
     "reports",
     "prices",
     "alerts",
+    "silences",
+    "alert_routes",
     "imports",
     "observed",
     "publishing",

@@ -59,6 +59,8 @@ def test_each_page_of_the_demo(page, site):
     named = NAMED | {"audit-entry": site.api.get("clusters/demo/audit/").json()["results"][0]["id"]}
     page.goto("/audit/")
     named["site-audit-entry"] = page.locator("#entries td a").first.get_attribute("href").strip("/")
+    route = {"name": "On call", "address": "json://127.0.0.1:9/", "tenant": "nobody"}  # it hears nothing
+    named["alert-route"] = site.api.post("alert-routes/", json=route).json()["id"]
     addresses = []
     for name, arguments in sorted(routes().items()):
         if name not in OF_STORM | NOT_IN_DEMO | NOT_PAGES:

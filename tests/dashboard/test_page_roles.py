@@ -21,6 +21,7 @@ EDITS = [
     ("closed-hosts", [], {"rack": "r1", "kind": "drain", "reason": "Switch"}, "operator"),
     ("free-slot", [], {"supervisor": "n2", "port": 6700}, "operator"),
     ("add-supervisors", [], SUPERVISORS, "operator"),
+    ("new-silence", [], {"hours": 1, "reason": "Upgrade"}, "operator"),
     ("remove-supervisor", ["n2"], {}, "operator"),
     ("reserve", [], {"tenant": "bo", "cpu": "1", "ends": "2099-01-01"}, "admin"),
     ("ask", [], {"tenant": "ana", "cpu": "1", "reason": "Less"}, "tenant"),
@@ -71,7 +72,15 @@ def test_each_role_makes_exactly_its_edits(cluster, signed_in, role):
 def test_only_an_admin_reaches_accounts_tokens_and_new_clusters(cluster, signed_in, role):
     client = client_of(signed_in, role)
     account = f"/accounts/{Account.objects.get().pk}/"
-    for address in ("/accounts/", "/accounts/new/", account, "/tokens/", "/audit/", "/import/"):
+    for address in (
+        "/accounts/",
+        "/accounts/new/",
+        account,
+        "/tokens/",
+        "/alert-routes/",
+        "/audit/",
+        "/import/",
+    ):
         assert client.get(address).status_code == (200 if role == "admin" else 403), address
     assert client.post("/tokens/9/revoke/").status_code == (404 if role == "admin" else 403)
 

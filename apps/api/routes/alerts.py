@@ -1,13 +1,16 @@
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import path
+from django.utils import timezone
 from django_filters import rest_framework as filters
 from rest_framework import generics, serializers
 
 from apps.api.base import C, ClusterView
 from apps.api.fields import OptionalText, UrlField
 from apps.api.paging import NewestFirst
+from apps.paging.selectors.matching import Matcher
 from apps.reports.models import Alert
 from apps.reports.selectors.alerts import alerts
 
@@ -19,6 +22,7 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
     host = OptionalText(help_text="The host that it concerns.")
     rack = OptionalText(help_text="That host's rack.")
     started_at = serializers.DateTimeField(help_text="When the condition had lasted too long.")
+    silenced = serializers.SerializerMethodField(help_text="Why no route hears of it, if it is silenced.")
 
     class Meta:
         model = Alert
@@ -34,7 +38,15 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
             "since",
             "started_at",
             "ended_at",
+            "silenced",
         )
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(timezone.now())
+
+    def get_silenced(self, alert: Alert) -> str | None:
+        return self._matcher.shown_silence(alert, self.context["view"].cluster) or None
 
 
 class AlertFilter(filters.FilterSet):  # type: ignore[misc]
