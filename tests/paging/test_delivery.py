@@ -9,6 +9,7 @@ from apps.clusters.services.edits import edit
 from apps.engine.changes import SetGuarantee
 from apps.paging import sending
 from apps.paging.models import Incident, Route
+from apps.paging.services.delivery import send_due
 from apps.paging.services.routes import save_route, send_test
 from apps.reports.services.alerts import watch
 from apps.scheduling.models import Heartbeat
@@ -190,6 +191,19 @@ def test_a_message_is_sent_after_a_crash_under_the_same_key(pager, pagerduty, mo
     assert len(pagerduty.messages) == 1
     pager.run(100, step=25)
     assert [message["dedup_key"] for message in pagerduty.messages] == [Incident.objects.get().key.hex] * 2
+
+
+def test_a_second_process_does_not_send_what_the_first_is_sending(pager, mail, monkeypatch):
+    def send_while_another_looks(address, message):
+        others.append(send_due())
+        return real(address, message)
+
+    others, real = [], sending.send
+    monkeypatch.setattr(sending, "send", send_while_another_looks)
+    pager.route(mail.address())
+    pager.alert("brake_tripped")
+    pager.run()
+    assert (others, mail.subjects) == ([[]], ["[east] Brake tripped"])
 
 
 def test_a_new_route_hears_of_what_is_wrong_now_and_of_what_ends_between_two_looks(pager, mail):
