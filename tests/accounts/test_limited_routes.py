@@ -34,6 +34,9 @@ REFUSED = {
     *("dashboard:accounts", "dashboard:new-account", "dashboard:account"),
     *("dashboard:tokens", "dashboard:revoke-token", "dashboard:site-audit", "dashboard:site-audit-entry"),
     *("dashboard:import-new", "dashboard:connect-storm", "api:observed-clusters"),
+    *("dashboard:alert-routes", "dashboard:new-alert-route", "dashboard:alert-route"),
+    *("dashboard:test-alert-route", "dashboard:delete-alert-route"),
+    *("api:alert-routes", "api:alert-route", "api:test-alert-route"),
 }
 OPEN = {
     *("dashboard:home", "dashboard:clusters", "dashboard:amount", "dashboard:password"),
@@ -56,6 +59,7 @@ RECORDS = {
     "reservations": "clusters.Reservation",
     "revocations": "mesos.Revocation",
     "rounds": "scheduling.Round",
+    "silences": "paging.Silence",
     "tokens": "accounts.Token",
     "versions": "clusters.GuaranteeVersion",
 }
