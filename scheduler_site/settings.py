@@ -253,7 +253,7 @@ LOGGING = {
         "waitress.queue": {"level": "ERROR"},
         "httpx": {"level": "WARNING"},  # it logs each URL, and a webhook's is a secret
         # These would log a route's address. Its failures are logged without it.
-        "apprise": {"propagate": False},
+        "apprise": {"propagate": False, "level": "DEBUG"},  # a failure's cause is read from its debug log
         "urllib3": {"level": "ERROR"},
     },
 }

@@ -28,8 +28,8 @@ EVICTED_FOR = {
 
 def look_out(now: datetime) -> None:
     newest = Round.objects.filter(cluster=OuterRef("pk")).order_by("-pk").values("pk")[:1]
-    clusters = Cluster.objects.select_related("lookout").defer("lookout__hosts")
-    for cluster in clusters.annotate(newest_round=Subquery(newest)):
+    clusters = Cluster.objects.annotate(newest_round=Subquery(newest))
+    for cluster in clusters.select_related("lookout").defer("lookout__hosts"):
         known = hasattr(cluster, "lookout")
         lookout = cluster.lookout if known else Lookout(cluster=cluster)
         news = _evictions(cluster, lookout, cluster.newest_round or 0, now)

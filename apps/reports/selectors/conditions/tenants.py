@@ -71,7 +71,7 @@ def restarting(cluster: Cluster, now: datetime) -> Iterator[Condition]:
     if not restarting_workers(cluster, now):
         return
     rows = cluster.topologies.order_by("submitted_at").values_list("name", "key", "owner", "submitted_at")
-    topologies = {name: rest for name, *rest in rows}
+    topologies = {name: (key, owner, at) for name, key, owner, at in rows}
     submitted = {name: at for name, (_, _, at) in topologies.items()}
     places = {key: (host, rack) for key, host, rack in cluster.supervisors.values_list("key", "host", "rack")}
     found = (
