@@ -5,8 +5,9 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
+import redis
 from django.core.exceptions import ImproperlyConfigured
 
 TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 2}
@@ -19,6 +20,11 @@ TRANSPORT = TIMEOUTS | {
 }
 DEFAULT_PORTS = {"redis": 6379, "rediss": 6379, "sentinel": 26379, "sentinels": 26379}
 SENTINEL_OPTIONS = {"master_name", "sentinel_username", "sentinel_password"}
+# redis-py's own, which Celery ignores in a URL.
+CACHE_OPTIONS = {
+    *("client_name", "db", "health_check_interval", "max_connections", "protocol", "retry_on_timeout"),
+    *("socket_connect_timeout", "socket_keepalive", "socket_read_size", "socket_timeout"),
+}
 TLS_FILES = {"ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile"}
 TLS_OPTIONS = TLS_FILES | {
     "ssl_cert_reqs",
@@ -60,7 +66,7 @@ def _for_servers(urls: list[SplitResult]) -> RedisSettings:
     options = dict(pair for url in urls for pair in parse_qsl(url.query))
     database = int(next((url.path.strip("/") for url in urls if url.path.strip("/")), 0))
     by_sentinel = first.scheme.startswith("sentinel")
-    known = TLS_OPTIONS | SENTINEL_OPTIONS if by_sentinel else TLS_OPTIONS
+    known = TLS_OPTIONS | (SENTINEL_OPTIONS if by_sentinel else CACHE_OPTIONS)
     if options.keys() - known:
         raise ImproperlyConfigured(f"REDIS_URL takes only these options: {', '.join(sorted(known))}.")
     tls = _tls(options) if first.scheme in ("rediss", "sentinels") or options.keys() & TLS_OPTIONS else {}
@@ -74,7 +80,8 @@ def _for_servers(urls: list[SplitResult]) -> RedisSettings:
     cache: dict[str, Any] = {"BACKEND": "scheduler_site.redis_cache.RedisCache", "OPTIONS": TIMEOUTS | tls}
     if not by_sentinel:
         locations = [url_of("rediss" if tls else "redis", *server) for server in servers]
-        return RedisSettings(cache | {"LOCATION": locations}, ";".join(locations), TRANSPORT, tls)
+        cache["LOCATION"] = [_with_cache_options(location, options) for location in locations]
+        return RedisSettings(cache, ";".join(locations), TRANSPORT, tls)
 
     sentinel_login = {name: options.get(f"sentinel_{name}") for name in ("username", "password")}
     sentinel = {
@@ -89,6 +96,13 @@ def _for_servers(urls: list[SplitResult]) -> RedisSettings:
     }
     broker_url = ";".join(url_of("sentinel", *server) for server in servers)
     return RedisSettings(cache, broker_url, TRANSPORT | sentinel, tls)
+
+
+def _with_cache_options(url: str, options: dict[str, str]) -> str:
+    if query := urlencode({name: value for name, value in options.items() if name in CACHE_OPTIONS}):
+        url = f"{url}?{query}"
+        redis.ConnectionPool.from_url(url)  # raises ValueError now, rather than in each request
+    return url
 
 
 def _addresses(url: SplitResult) -> list[tuple[str, int]]:

@@ -22,6 +22,13 @@ def test_the_broker_and_the_cache_get_one_server(given, meant):
     assert (found.broker_url, found.cache["LOCATION"]) == (meant, [meant])
 
 
+@pytest.mark.parametrize("query", ["socket_timeout=5&health_check_interval=30", "db=2", "client_name=web"])
+def test_the_options_of_redis_py_reach_the_cache_as_in_the_first_release(query):
+    found = redis_settings(f"redis://cache?{query}")
+    assert found.cache["LOCATION"] == [f"redis://cache:6379/0?{query}"]
+    assert (found.broker_url, found.broker_tls) == ("redis://cache:6379/0", {})
+
+
 @pytest.mark.parametrize("spelling", ["", "?ssl_cert_reqs=required", "?ssl_cert_reqs=CERT_REQUIRED"])
 def test_certificates_are_checked(spelling):
     checks = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
@@ -44,6 +51,7 @@ def test_sentinels_may_be_listed_as_celery_lists_them():
         "redis://:1#hunter2@cache",
         "redis://:1?hunter2=@cache",
         "redis://:hunter2@cache/zero",
+        "redis://:hunter2@cache?socket_timeout=long",
         "rediss://:hunter2@cache?ssl_cert_reqs=perhaps",
         "rediss://:hunter2@cache?ssl_ca_certs=/nonexistent",
     ],
