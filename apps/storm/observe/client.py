@@ -65,7 +65,7 @@ class Access:
 
     @property
     def kerberos(self) -> Identity | None:
-        identity = Identity(self.kerberos_keytab, self.kerberos_cache, self.kerberos_principal)
+        identity = Identity(self.kerberos_keytab, self.kerberos_cache, self.kerberos_principal, self.url)
         return identity if identity.keytab or identity.ticket_cache else None
 
     @property

@@ -66,6 +66,7 @@ class Identity:
     keytab: str
     ticket_cache: str
     principal: str  # by default the keytab's first, or the cache's own
+    ui_url: str  # each UI has its own tickets and turns, so that its faults cost no other UI anything
 
     def check(self) -> None:
         """Raises InputError. It asks no KDC."""
@@ -89,7 +90,7 @@ class Identity:
     @property
     def _own_cache(self) -> Path:
         """Where the tickets got with a keytab are kept, for every process to use."""
-        name = hashlib.sha256(f"{self.keytab}\n{self.principal}".encode()).hexdigest()[:32]
+        name = hashlib.sha256(f"{self.keytab}\n{self.principal}\n{self.ui_url}".encode()).hexdigest()[:32]
         return Path(settings.DATA_DIR, "tickets", name)
 
     def _store(self) -> dict[str, str]:

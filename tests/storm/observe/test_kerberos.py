@@ -127,7 +127,11 @@ def test_polls_recover_when_the_uis_key_is_replaced(kdc, ui):
 
 
 def test_a_kdc_that_is_down_stops_only_those_with_no_ticket(kdc, ui):
-    early, keytab = observe(ui, "early", kerberos_keytab=str(kdc.add("early"))), kdc.add("late")
+    shared, keytab = str(kdc.add("early")), kdc.add("late")
+    early = observe(ui, "early", kerberos_keytab=shared)
+    with KerberosUi(kdc.ui_keytab) as other:  # its refusal must not cost `early` its ticket
+        other.instead = Raw(403)
+        assert "(403)" in observe(other, "refused", kerberos_keytab=shared).stale_cause
     kdc.stop()
     try:
         late = observe(ui, "late", kerberos_keytab=str(keytab))
