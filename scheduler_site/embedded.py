@@ -12,7 +12,7 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 
-from apps.api.routes.exchange import EXCHANGE_PATH
+from apps.api.routes.exchange import is_plugins_call
 from apps.engine.snapshot import MAX_BYTES, MEGABYTE
 from scheduler_site.celery import app
 from scheduler_site.threads import WEB_THREADS
@@ -23,13 +23,16 @@ IN_MEMORY = 16 * MEGABYTE
 
 
 class Parser(HTTPRequestParser):
-    """A body over half a megabyte goes through a temporary file. Nimbus must be answered on a full disk."""
+    """A body over half a megabyte goes through a temporary file. Nimbus must be answered on a full disk.
+
+    Only its token earns that, or a hundred connections from anyone could each hold IN_MEMORY.
+    """
 
     path: str
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
-        if self.body_rcv is not None and EXCHANGE_PATH.fullmatch(self.path):
+        if self.body_rcv is not None and is_plugins_call(self.path, self.headers.get("AUTHORIZATION", "")):
             self.body_rcv.getbuf().overflow = IN_MEMORY
 
 

@@ -41,12 +41,16 @@ EXCHANGE_PATH = re.compile(r"/api/v1/clusters/([^/]+)/exchange/")
 
 def is_from_plugin(request: HttpRequest) -> bool:
     """Whether this is a call that needs no database. It asks none itself."""
-    path = EXCHANGE_PATH.fullmatch(request.path_info)
-    return bool(path and (cached := last_policy(path[1])) and cached.token(_secret(request)))
+    return is_plugins_call(request.path_info, request.headers.get("Authorization", ""))
 
 
-def _secret(request: HttpRequest) -> str:
-    keyword, _, secret = request.headers.get("Authorization", "").partition(" ")
+def is_plugins_call(path: str, authorization: str) -> bool:
+    found = EXCHANGE_PATH.fullmatch(path)
+    return bool(found and (cached := last_policy(found[1])) and cached.token(_secret(authorization)))
+
+
+def _secret(authorization: str) -> str:
+    keyword, _, secret = authorization.partition(" ")
     return secret if keyword == "Bearer" else ""
 
 
@@ -114,7 +118,7 @@ class Exchange(View):
 
     def perform_authentication(self, request: Request) -> None:
         cached = newest_policy(self.kwargs["cluster"])
-        if cached and (token := cached.token(_secret(request))):
+        if cached and (token := cached.token(_secret(request.headers.get("Authorization", "")))):
             request.user = request.auth = token  # type: ignore[assignment]
             note_use_soon(token)
         else:
