@@ -1,3 +1,4 @@
+from contextlib import closing
 from io import StringIO
 
 import pytest
@@ -7,6 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from apps.clusters.credentials import CANNOT_READ, ENCRYPTED, from_stored, to_stored, unreadable
+from apps.clusters.services import encryption
 from apps.mesos.config import Config
 from apps.mesos.services import configuring, polls
 from apps.storm.models import Connection
@@ -88,6 +90,30 @@ def test_a_key_is_set_later_rotated_and_given_up(ui, settings):
     assert (secrets(), run("decrypt")) == (SECRETS, "Values decrypted: 3.\n")
     settings.CREDENTIAL_KEYS = []
     assert secrets() == SECRETS
+
+
+@pytest.mark.django_db(transaction=True)
+def test_old_values_leave_the_statistics_and_a_backup_in_progress_is_named(ui, settings, monkeypatch):
+    for name in ("east", "west"):
+        observe(ui, name, username="ops", password="s3cret")
+    settings.CREDENTIAL_KEYS = [NEW]
+    if connection.vendor != "postgresql":  # tests/system/test_credentials.py reads SQLite's files
+        assert run("encrypt") == "Values encrypted: 4.\n"
+        return
+
+    def in_statistics():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT most_common_vals::text FROM pg_stats WHERE tablename = 'storm_connection'")
+            return "s3cret" in str(cursor.fetchall())
+
+    with closing(connection.copy()) as backup, monkeypatch.context() as patch:
+        backup.cursor().execute("ANALYZE storm_connection")
+        assert in_statistics()
+        backup.cursor().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM clusters_cluster")
+        patch.setattr(encryption, "PATIENCE_SECONDS", 0.1)
+        with pytest.raises(CommandError, match="A long transaction keeps old values"):
+            run("encrypt")
+    assert (run("encrypt"), in_statistics()) == ("Values encrypted: 0.\n", False)
 
 
 @pytest.mark.parametrize("keys", [[], [NEW]], ids=["missing", "wrong"])

@@ -1,17 +1,28 @@
 """Work on every `CredentialField` at once: to encrypt, rotate or decrypt them, and to list the unreadable."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.apps import apps
 from django.conf import settings
 from django.db import connections, models
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Value
 from django.db.models.functions import Cast
 from django.views.decorators.debug import sensitive_variables
 
 from apps.clusters.credentials import CredentialField, from_stored, is_stored_with, to_stored, unreadable
 from apps.clusters.errors import Conflict
+
+PATIENCE_SECONDS = 10
+STILL_READ = "A long transaction keeps old values in the database's files. Run `credentials encrypt` again."
+# Autovacuum has no user, and holds nothing back.
+OLDER_TRANSACTIONS = """
+    SELECT 1 FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS NOT NULL
+    AND greatest(age(backend_xid), age(backend_xmin)) > age(%s::xid)
+"""
 
 
 @sensitive_variables()
@@ -40,12 +51,23 @@ def erase_old_values(database: str = "default") -> None:
             cursor.execute("VACUUM")
             busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             if busy:
-                raise Conflict(
-                    "A long read keeps old values in SQLite's log. Run `credentials encrypt` again."
-                )
+                raise Conflict(STILL_READ)
         else:
-            for model, _ in _credential_fields():
-                cursor.execute(f"VACUUM FULL {connection.ops.quote_name(model._meta.db_table)}")
+            _await_older_transactions(cursor)
+            for model, _ in _credential_fields():  # with ANALYZE, since the statistics quote values
+                cursor.execute(f"VACUUM (FULL, ANALYZE) {connection.ops.quote_name(model._meta.db_table)}")
+
+
+def _await_older_transactions(cursor: CursorWrapper) -> None:
+    """VACUUM would keep the rows that they can see, or wait for a backup while all others wait for it."""
+    cursor.execute("SELECT pg_current_xact_id()::xid::text")
+    now, deadline = cursor.fetchone(), time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        cursor.execute(OLDER_TRANSACTIONS, now)
+        if not cursor.fetchone():
+            return
+        time.sleep(0.05)
+    raise Conflict(STILL_READ)
 
 
 def unreadable_report() -> str:
