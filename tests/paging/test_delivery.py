@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import msgspec
 import pytest
 from django.utils import timezone
 
@@ -11,7 +12,9 @@ from apps.paging import sending
 from apps.paging.models import Incident, Route
 from apps.paging.services.delivery import send_due
 from apps.paging.services.routes import save_route, send_test
+from apps.reports.models import Lookout
 from apps.reports.services.alerts import watch
+from apps.reports.sightings import MissingHost, SeenHost
 from apps.scheduling.models import Heartbeat
 from apps.scheduling.services.rewinding import rewind_timers
 from tests.support.builders import contended
@@ -33,7 +36,7 @@ def test_a_real_alert_reaches_mail_slack_and_pagerduty_and_its_end_resolves_the_
         type(pager.cluster).objects.update(fallback_cause=cause)
         Heartbeat.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
         watch()
-        pager.run()
+        pager.run(130, step=130)
 
     for name, address in {"mail": mail.address(), "chat": SLACK, "pager": PAGERDUTY}.items():
         pager.route(address, name, kinds=["fallback"])
@@ -59,7 +62,7 @@ def test_a_route_hears_only_of_its_cluster_and_kinds_and_of_a_sandbox_if_it_asks
     }
     for name, given in filters.items():
         pager.route(mail.address(f"{name}@example.com"), name, **given)
-    pager.alert("stale_data")
+    pager.alert("worker_overdue")
     pager.alert("brake_tripped", cluster=play, cluster_name="play")
     pager.alert("rounds_stopped", cluster=None, cluster_name="")
     pager.run()
@@ -144,6 +147,51 @@ def test_a_loss_hides_no_other_rack_no_later_trouble_and_no_wait_that_outlasts_i
     ]
 
 
+def test_evictions_wait_for_a_host_that_one_slow_poll_has_missed(pager, mail):
+    pager.route(mail.address())
+    missing = {"h0": MissingHost(SeenHost("r1", ["s0"], True, True), None, timezone.now())}
+    Lookout.objects.create(cluster=pager.cluster, missing=msgspec.to_builtins(missing))
+    pager.alert("eviction", "first")
+    pager.run(90, step=45)
+    pager.lose([0], ago=60)
+    pager.run(20, step=20)
+    assert mail.subjects == ["[east] Host lost: h0; Eviction: first"]
+
+
+def fail_once(pager, kind):
+    pager.alert(kind)
+    pager.run(10, step=10)
+    pager.end()
+
+
+@pytest.mark.parametrize("kind", ["stale_data", "fallback"])
+def test_one_failed_poll_or_round_wakes_nobody_and_many_are_one_page(pager, pagerduty, kind):
+    pager.route(PAGERDUTY)
+    for _ in range(3):
+        fail_once(pager, kind)
+        pager.run(300, step=150)
+    assert actions(pagerduty) == []
+    for _ in range(6):
+        fail_once(pager, kind)
+        pager.clock.shift(80)
+    assert actions(pagerduty) == ["trigger"]
+    pager.run(50, step=50)
+    assert actions(pagerduty) == ["trigger", "resolve"]
+
+
+def test_a_silent_nimbus_is_one_page_but_an_old_fallback_does_not_hide_it(pager, mail):
+    pager.route(mail.address())
+    for kind in ("stale_data", "fallback"):
+        pager.alert(kind)
+        pager.run(30, step=30)
+    assert mail.subjects == ["[east] Stale data"]
+    pager.end(kind="stale_data")
+    pager.clock.shift(600)
+    pager.alert("stale_data")
+    pager.run(30, step=30)
+    assert mail.subjects == ["[east] Stale data"] * 2
+
+
 def test_a_steady_stream_of_alerts_is_still_sent(pager, mail):
     pager.route(mail.address())
     for n in range(13):
@@ -213,13 +261,13 @@ def test_a_new_route_hears_of_what_is_wrong_now_and_of_what_ends_between_two_loo
     pager.route(mail.address())
     pager.alert("brake_tripped")
     pager.end(kind="brake_tripped")
-    pager.run()
+    pager.run(30, step=30)
     assert mail.subjects == ["[east] Over: Brake tripped", "[east] Nimbus is scheduling"]
 
 
 def test_the_end_of_a_deleted_clusters_alert_is_still_sent(pager, pagerduty):
     pager.route(PAGERDUTY, cluster_name="east")
-    pager.alert("stale_data")
+    pager.alert("brake_tripped")
     pager.run(0)
     pager.cluster.delete()
     pager.end()
@@ -229,6 +277,7 @@ def test_the_end_of_a_deleted_clusters_alert_is_still_sent(pager, pagerduty):
 
 def test_a_clock_that_steps_back_holds_no_message(pager, slack):
     pager.route(SLACK)
+    pager.alert("brake_tripped")
     pager.alert("stale_data")
     pager.alert("eviction", "first")
     slack.reply = 500, b""
@@ -237,8 +286,8 @@ def test_a_clock_that_steps_back_holds_no_message(pager, slack):
     Heartbeat.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
     pager.clock.shift(-timedelta(hours=1))
     rewind_timers(timezone.now())
-    pager.run()
-    assert titles(slack) == ["[east] Stale data", "[east] Eviction: first"]
+    pager.run(40, step=20)
+    assert titles(slack) == ["[east] Brake tripped", "[east] Eviction: first", "[east] Stale data"]
 
 
 def test_a_test_leaves_no_incident_open(pager, pagerduty):

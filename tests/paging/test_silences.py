@@ -56,7 +56,7 @@ def test_what_outlasts_a_silence_is_sent_and_what_ended_under_it_is_not(pager, m
 
 def test_an_incident_that_was_opened_is_resolved_under_a_silence(pager, pagerduty):
     pager.route(PAGERDUTY)
-    pager.alert("stale_data")
+    pager.alert("brake_tripped")
     pager.run(0)
     silence(pager)
     pager.end()
@@ -66,7 +66,7 @@ def test_an_incident_that_was_opened_is_resolved_under_a_silence(pager, pagerdut
 
 def test_a_silence_holds_back_a_retry_until_it_is_ended(pager, slack):
     pager.route(SLACK)
-    pager.alert("stale_data")
+    pager.alert("brake_tripped")
     slack.reply = 500, b""
     pager.run(0)
     slack.reply, made = (200, b"ok"), silence(pager)

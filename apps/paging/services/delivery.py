@@ -35,7 +35,7 @@ def send_due() -> list[threading.Thread]:
     if not (routes := list(Route.objects.defer("address"))):
         return []
     queue_alerts(routes, now)
-    with_work = (ungrouped(), ended_incidents(), Incident.objects.filter(announced=False))
+    with_work = (ungrouped(now), ended_incidents(now), Incident.objects.filter(announced=False))
     due = {pk for rows in with_work for pk in rows.order_by().values_list("route", flat=True).distinct()}
     threads = []
     for route in routes:
@@ -123,7 +123,7 @@ def _messages(route: Route) -> Iterator[tuple[Message, Sequence[Incident], Seque
         Incident.objects.filter(pk__in=empty).delete()  # its alerts were pruned, or the route was edited
     # PagerDuty resolves each incident by its key. Elsewhere a cluster's endings share a message.
     one_by_one = route.service == SERVICE_OF[PAGERDUTY]
-    ended = ended_incidents().filter(route=route)
+    ended = ended_incidents(timezone.now()).filter(route=route)
     for together in grouped(ended, lambda one: one.key if one_by_one else one.cluster_name).values():
         if over := list(Delivery.objects.filter(incident__in=together).select_related("alert")):
             yield _compose(route, together[0], over), together, []
