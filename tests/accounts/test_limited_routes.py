@@ -6,6 +6,7 @@ until it is listed.
 
 import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.apps import apps
@@ -21,6 +22,7 @@ from tests.support.builders import node, snapshot, tenant, topology
 from tests.support.routes import every_route
 
 METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
+PAGE_METHODS = ("GET", "POST", "PUT")  # a page tells no others apart, and would be drawn again for each
 HIDDEN = "umbra"  # the other cluster's name, and a part of every name in it
 MISSING = "nadir"
 IN_EAST = {"tenant": "ana", "supervisor": "n1", "topology": "first", "key": "first"} | dict.fromkeys(
@@ -148,9 +150,15 @@ def test_every_route_that_names_no_cluster_or_takes_an_id_is_listed():
     assert {folder_of_id(route) for route in OF_A_CLUSTER if route.takes_an_id} == RECORDS.keys()
 
 
+def test_no_page_tells_apart_the_methods_that_are_left_out():
+    left_out = re.compile("|".join(f'"{method}"' for method in {*METHODS} - {"GET", "POST"}))
+    for source in Path(apps.get_app_config("dashboard").path).rglob("*.py"):
+        assert not left_out.search(source.read_text()), source
+
+
 def test_another_cluster_answers_as_one_that_does_not_exist(hidden, kind, limited):
     for route in OF_A_CLUSTER:
-        for method in METHODS:
+        for method in PAGE_METHODS if is_page(route) and kind == "token" else METHODS:
             status, text = ask(limited, method, route.address(cluster=HIDDEN))
             missing = ask(limited, method, route.address(cluster=MISSING))
             assert (status, text.replace(HIDDEN, MISSING)) == missing, (method, route)
@@ -166,7 +174,7 @@ def test_its_own_cluster_answers_as_to_any_admin_and_names_no_other(records, kin
             continue
         name = "first" if "topolog" in route.pattern else "n1.example" if "host" in route.pattern else "ana"
         address = route.address(cluster="east", name=name, **IN_EAST)
-        for method in METHODS:
+        for method in PAGE_METHODS if is_page(route) else METHODS:
             status, text = ask(limited, method, address)
             assert HIDDEN not in text, (method, route)
             assert status < 500, (method, route)
