@@ -28,11 +28,11 @@ EVICTED_FOR = {
 
 def look_out(now: datetime) -> None:
     newest = Round.objects.filter(cluster=OuterRef("pk")).order_by("-pk").values("pk")[:1]
-    clusters = Cluster.objects.annotate(newest_round=Subquery(newest))
-    for cluster in clusters.select_related("lookout").defer("lookout__hosts"):
+    newest_rounds = dict(Cluster.objects.values_list("pk", Subquery(newest)))
+    for cluster in Cluster.objects.select_related("lookout").defer("lookout__hosts"):
         known = hasattr(cluster, "lookout")
         lookout = cluster.lookout if known else Lookout(cluster=cluster)
-        news = _evictions(cluster, lookout, cluster.newest_round or 0, now)
+        news = _evictions(cluster, lookout, newest_rounds.get(cluster.pk) or 0, now)
         if cluster.traits.live:  # only an operator takes a host from a sandbox
             news |= _hosts(cluster, lookout, now)
         if not known:
