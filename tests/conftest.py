@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from django.core.cache import cache
+from django.db import connection
 from django.test import Client
 from rest_framework.test import APIClient
 
@@ -14,6 +15,7 @@ from apps.clusters.models import Mode
 from apps.clusters.services.lifecycle import create_sandbox
 from apps.scheduling.services import analyses
 from apps.scheduling.services.rounds import run_round
+from scheduler_site.collector import calm_collector
 from tests.support import builders
 from tests.support.nimbus import FakeNimbus
 
@@ -30,10 +32,30 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=["sqlite", "postgresql"], help="Fail unless the tests run on it.")
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+        item.add_marker(pytest.mark.database)
+
+
 def pytest_collection_modifyitems(items):
     repeated = [name for name, count in Counter(item.nodeid for item in items).items() if count > 1]
     if repeated:
         raise pytest.UsageError(f"xdist would run only one of the tests with each of these ids: {repeated}")
+
+
+def pytest_collection_finish():
+    calm_collector()  # the collected tests take 600 MB, which every full collection would scan
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _chosen_database(pytestconfig):
+    """Processes that tests start choose their own. xdist's workers need DATABASE_URL until now."""
+    os.environ.pop("DATABASE_URL", None)
+    assert pytestconfig.getoption("database") in (None, connection.vendor)
 
 
 @pytest.fixture(autouse=True)

@@ -13,9 +13,6 @@ from scheduler_site.settings import *  # noqa: E402, F403
 from scheduler_site.settings import DATA_DIR, DATABASES, LOGGING, TEMPLATES  # noqa: E402
 from tests.support.template_names import check_names  # noqa: E402
 
-# Processes that tests start choose their own database and settings.
-os.environ.pop("DATABASE_URL", None)
-
 check_names(TEMPLATES, LOGGING)
 STORM_HOSTS = ["127.0.0.1"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
