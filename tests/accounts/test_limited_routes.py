@@ -156,7 +156,8 @@ def test_no_page_tells_apart_the_methods_that_are_left_out():
         assert not left_out.search(source.read_text()), source
 
 
-def test_another_cluster_answers_as_one_that_does_not_exist(hidden, kind, limited):
+def test_another_cluster_answers_as_one_that_does_not_exist(hidden, kind, limited, time_machine):
+    time_machine.move_to(timezone.now(), tick=False)  # a page holds the time
     for route in OF_A_CLUSTER:
         for method in PAGE_METHODS if is_page(route) and kind == "token" else METHODS:
             status, text = ask(limited, method, route.address(cluster=HIDDEN))

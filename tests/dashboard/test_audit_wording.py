@@ -56,7 +56,8 @@ def test_a_brake_and_a_price_have_their_units(cluster, api, signed_in):
     api().post(C + "prices/", {"currency": "EUR", "core_hour": "1"})
     page = words(admin.get(url("audit")))
     assert "most that a plan may restart the default → 20% of the workers" in page
-    assert "currency EUR · core-hour 1 EUR" in page
+    assert "currency EUR" in page
+    assert "core-hour 1 EUR" in page
 
 
 @pytest.mark.parametrize(

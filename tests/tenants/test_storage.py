@@ -61,9 +61,9 @@ def test_a_move_and_a_limit_are_versioned_audited_and_rolled_back(cluster, api):
     saved = admin.put(address, {"parent": "eng", "limit": {"cpu": "6 cores"}}).json()
     assert (saved["parent"], saved["limit"], saved["version"]) == ("eng", {"cpu": 600}, 2)
     assert admin.put(address, saved).json() == saved
-    assert describe(cluster.audit.first(), most_items=5) == [
-        ("parent", "– → eng"),
+    assert sorted(describe(cluster.audit.first(), most_items=5)) == [  # PostgreSQL reorders JSON's keys
         ("limit CPU", "– → 6 cores"),
+        ("parent", "– → eng"),
     ]
     admin.put(address, {"limit": {}})
     assert ("limit", "– → uncapped") in describe(cluster.audit.first(), most_items=5)

@@ -71,6 +71,8 @@ class RouteView(View):
 class Routes(RouteView, generics.ListAPIView[Any]):
     """By name."""
 
+    orderings = {"name": "name", "service": "service"}
+
     @extend_schema(
         request=NewAlertRouteSerializer,
         responses={201: AlertRouteSerializer},

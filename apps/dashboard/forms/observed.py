@@ -86,6 +86,7 @@ class AccessForm(forms.Form):
     client_key_password = _secret("Client key's password", "Only if the key is encrypted.", strip=False)
 
     stored: Sequence[str] = ()  # the names of the credentials that are saved already
+    problem = ""  # why those cannot be used
 
     @property
     def basics(self) -> list[forms.BoundField]:
