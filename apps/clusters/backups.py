@@ -64,7 +64,9 @@ def restore(path: Path) -> None:
 
 def _check_origin(path: Path) -> None:
     try:
-        whole = connections[FILE].cursor().execute("PRAGMA quick_check").fetchone() == ("ok",)
+        with connections[FILE].cursor() as cursor:  # what `execute` returns would raise SQLite's own errors
+            cursor.execute("PRAGMA quick_check")
+            whole = cursor.fetchone() == ("ok",)
         loader = MigrationLoader(connections[FILE])
     except DatabaseError:
         whole = False

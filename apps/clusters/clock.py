@@ -58,7 +58,8 @@ steps = Steps()
 def elapsed(since: datetime, now: datetime) -> timedelta:
     """The time that has really passed, which is never negative."""
     began = since.timestamp()
-    skipped = sum(step.seconds for step in steps.newest_first() if began <= step.landed - step.seconds)
+    # A moment can lie within a step, if it was recorded before the clock went back.
+    skipped = sum(min(step.seconds, max(0, step.landed - began)) for step in steps.newest_first())
     return max(now - since - timedelta(seconds=skipped), timedelta(0))
 
 

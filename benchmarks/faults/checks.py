@@ -10,7 +10,7 @@ from apps.engine.difference import compare
 from apps.engine.editing import apply_changes
 from apps.engine.planner import plan
 from apps.engine.snapshot import Snapshot
-from apps.engine.validation import parse_snapshot
+from apps.engine.validation import InputError, parse_snapshot
 from benchmarks.checker.layout import Layout
 from benchmarks.faults.clusters import SANDBOX, Json, starting_snapshot
 from benchmarks.faults.editor import Edit
@@ -28,9 +28,12 @@ def edit_failures(edits: list[Edit], record: Record) -> Iterator[str]:
     changes = [
         c for note in dict.fromkeys(audited) for c in by_note[note].changes if c["op"] != "add_reservation"
     ]
-    replayed = apply_changes(
-        parse_snapshot(starting_snapshot(record.snapshot["name"])), parse_changes(changes)
-    )
+    start = parse_snapshot(starting_snapshot(record.snapshot["name"]))
+    try:
+        replayed = apply_changes(start, parse_changes(changes))
+    except InputError as error:
+        yield f"the audited edits cannot be replayed: {error}"
+        return
     if _edited_parts(replayed) != _edited_parts(parse_snapshot(record.snapshot)):
         yield "the state is not the audited edits, replayed"
 

@@ -82,6 +82,15 @@ def test_steps_are_left_out_of_the_time_that_has_passed(time):
     assert clock.ago(minute, timezone.now()) == began
 
 
+def test_a_moment_from_before_a_step_back_is_not_aged_by_the_next_step_forward(time):
+    began = timezone.now()
+    for step in (-2 * HOUR, 5 * HOUR):
+        time.step(step)
+        assert clock.elapsed(began, timezone.now()) == timedelta(0)
+    time.passes(15)
+    assert clock.elapsed(began, timezone.now()) == timedelta(seconds=15)
+
+
 def test_a_dead_workers_lease_keeps_its_length_when_the_clock_goes_back(cluster, time):
     edit(cluster=cluster, changes=[SetGuarantee("bo", 400, 4096)], actor="test")
     leases.claim(Cluster.objects.all(), timedelta(seconds=15), timezone.now())

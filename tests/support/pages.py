@@ -23,6 +23,7 @@ def words(response):
 def fields(response):
     """The page's inputs, as a browser would send them."""
     tags = re.findall(r"<input [^>]*>", response.content.decode())
+    tags = [tag for tag in tags if 'type="checkbox"' not in tag or " checked" in tag]
     pairs = ((re.search(r'name="([^"]*)"', tag), re.search(r'value="([^"]*)"', tag)) for tag in tags)
     return {name[1]: html.unescape(value[1]) if value else "" for name, value in pairs if name}
 

@@ -95,13 +95,20 @@ def test_the_product_follows_a_failover(tmp_path):
 
             with master.frozen():  # harder to notice than a death, which closes its connections
                 assert edit(product).status_code == 200
-                wait_for(lambda: replica.client.info()["role"] == "master", "the failover")
+                wait_for(lambda: is_master(replica), "the failover")
                 replica.client.flushall()
                 wait_until_working(product)
                 wait_for(lambda: edit(product) and replica.client.keys("*throttle*"), "the cache", pause=0.5)
                 wait_for(lambda: ticks_sent(replica), "beat")
     logs = "".join(process.log.read_text() for process in product.processes.values())
     assert not any(secret in logs for secret in (PASSWORD, LOGIN, SENTINEL_PASSWORD))
+
+
+def is_master(server):
+    try:
+        return server.client.info()["role"] == "master"
+    except redis.ConnectionError:  # Sentinel closes the connections of a replica that it promotes
+        return False
 
 
 def ticks_sent(server):
