@@ -21,6 +21,8 @@ from tests.support.nimbus import FakeNimbus
 
 # Processes that tests start must use the product's own settings.
 os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+# A build ends before the optimizing compiler has paid for itself.
+os.environ.setdefault("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -45,6 +47,11 @@ def pytest_collection_modifyitems(items):
     repeated = [name for name, count in Counter(item.nodeid for item in items).items() if count > 1]
     if repeated:
         raise pytest.UsageError(f"xdist would run only one of the tests with each of these ids: {repeated}")
+    # Long files go first, so that workers end together. But the browser's server runs until the session ends.
+    slow = {
+        item.path for item in items if item.get_closest_marker("system") or item.get_closest_marker("sweep")
+    }
+    items.sort(key=lambda item: (item.path.parent.name == "browser", item.path not in slow))
 
 
 def pytest_collection_finish():

@@ -156,6 +156,7 @@ def test_no_page_tells_apart_the_methods_that_are_left_out():
         assert not left_out.search(source.read_text()), source
 
 
+@pytest.mark.sweep
 def test_another_cluster_answers_as_one_that_does_not_exist(hidden, kind, limited, time_machine):
     time_machine.move_to(timezone.now(), tick=False)  # a page holds the time
     for route in OF_A_CLUSTER:
@@ -168,6 +169,7 @@ def test_another_cluster_answers_as_one_that_does_not_exist(hidden, kind, limite
             assert status in expected, (method, route)
 
 
+@pytest.mark.sweep
 def test_its_own_cluster_answers_as_to_any_admin_and_names_no_other(records, kind, limited):
     whole = admin(kind)
     for route in OF_A_CLUSTER:

@@ -73,6 +73,7 @@ def authorization(cluster, monkeypatch, role):
         signal.connect(close_old_connections)
 
 
+@pytest.mark.sweep
 # Without a parameter, pytest 9.2 gives every operation the same id, and xdist then runs only one of them.
 @pytest.mark.parametrize("role", ["admin"])
 @schema.parametrize()

@@ -35,7 +35,7 @@ SEEDS = st.integers(0, 2**32)
 SCHEDULERS = st.sampled_from(["resource-aware", "resource-aware", "multitenant"])
 RUNS = {"deadline": None, "suppress_health_check": list(HealthCheck), "derandomize": True}
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.sweep]
 
 
 @contextmanager

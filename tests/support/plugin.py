@@ -17,7 +17,7 @@ def maven(folder, storm_version, *goals):
     needs.program("java")
     needs.program("mvn")
     shutil.copytree(plugin.TARGET.parent, folder, ignore=shutil.ignore_patterns("target"))
-    options = ["--batch-mode", "-Dmdep.outputFile=classpath.txt"]
+    options = ["--batch-mode", "-Dmdep.outputFile=classpath.txt", "-DargLine=-XX:TieredStopAtLevel=1"]
     options += [f"-Dstorm.version={storm_version}"] if storm_version else []
     command = ["mvn", *options, *goals, "dependency:build-classpath"]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
