@@ -39,9 +39,9 @@ def test_a_rebalance_a_frozen_database_a_lost_host_and_a_kill(tmp_path):
         settings = NIMBUS | {"fairweather.url": product.url, "fairweather.token.file": token}
         with LiveStorm(tmp_path / "storm", nimbus_conf=settings, nimbus_jars=[plugin.JAR]) as storm:
             operator = Operator(storm, product.api)
-            # A host holds `lost`, or the other two. Only `lost` is given up on quickly.
+            # A host holds `lost`, or the other two. Only `lost` is given up on quickly, and it evicts nobody.
             submit(storm, "steady", cpu=45, patience=600)
-            submit(storm, "lost", cpu=60, patience=45)
+            submit(storm, "lost", cpu=60, patience=45, priority=20)
             operator.settled("steady", "lost")
             operator.wait_until_recorded("steady", "lost")
 
@@ -57,9 +57,10 @@ def test_a_rebalance_a_frozen_database_a_lost_host_and_a_kill(tmp_path):
             assert not operator.poll("rounds/?kind=evicted")["results"]
 
 
-def submit(storm, name, *, cpu, patience):
+def submit(storm, name, *, cpu, patience, priority=10):
     conf = {"topology.acker.executors": 0, "topology.worker.timeout.secs": patience}
-    storm.submit(name, owner="ana", components=[{"id": "read", "cpu": cpu, "tasks": 2}], conf=conf)
+    components = [{"id": "read", "cpu": cpu, "tasks": 2}]
+    storm.submit(name, owner="ana", components=components, priority=priority, conf=conf)
 
 
 def wait_for_story(operator, name, *story):
