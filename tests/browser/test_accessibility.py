@@ -31,6 +31,8 @@ NOT_PAGES = {
     "home",
     "amount",
     "confirm",
+    "to-provider",
+    "from-provider",
     "export",
     "export-guarantees",
     "published-file",
@@ -130,15 +132,15 @@ def test_the_pages_of_a_multitenant_cluster(page, site):
 
 
 def test_the_pages_that_answer_a_form(page, site):
-    site.create_cluster(contended(name="asking"))
+    site.create_cluster(contended(name="answering"))
     site.sign_in(page)
-    page.goto("/clusters/asking/settings/import/")
+    page.goto("/clusters/answering/settings/import/")
     table = {"name": "g.csv", "mimeType": "text/csv", "buffer": b"tenant,cpu\nbo,4 cores"}
     page.get_by_label("Files", exact=True).set_input_files(table)
     expect(page.locator("[data-effect=evicted]")).to_be_visible()
     found = faults(page)
 
-    page.goto("/clusters/asking/preview/")
+    page.goto("/clusters/answering/preview/")
     page.get_by_label("Tenant").fill("bo")
     page.get_by_label("CPU").fill("4 cores")
     for button in ("Add to the preview", "Apply"):

@@ -127,11 +127,18 @@ def test_no_row_or_value_is_lost(release, old, new):
 
 
 @pytest.mark.parametrize(
-    "part", ["access", "replies", "metrics", "webhook", "preview", "exchange", "events", "afterwards"]
+    "part", ["access", "replies", "metrics", "preview", "exchange", "events", "afterwards"]
 )
 def test_a_program_sees_the_same(release, old, new, part):
     assert old.seen[part]
     assert unexcused(lost_values(old.seen[part], new.seen[part], part), release) == []
+
+
+def test_the_webhook_gets_the_same_of_the_kinds_that_the_release_had(release, released_tree, old, new):
+    manual = (released_tree / "docs/monitoring.md").read_text()
+    messages = [message for message in new.seen["webhook"] if f"| `{message['kind']}` |" in manual]
+    assert old.seen["webhook"]
+    assert unexcused(lost_values(old.seen["webhook"], messages, "webhook"), release) == []
 
 
 def test_a_slot_freed_before_the_upgrade_is_freed_after_it(old, new):

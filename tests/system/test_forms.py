@@ -48,7 +48,7 @@ def test_forms_sent_at_once_act_once(servers):
 
     token = fields(admin.get("/tokens/")) | {"name": "ci", "role": "viewer"}
     assert len({re.search(r'id="secret">(.*?)<', page)[1] for page in at_once("/tokens/", [token] * 4)}) == 1
-    assert admin.get("/tokens/").text.count("<td>ci</td>") == 1
+    assert admin.get("/tokens/").text.count(">ci</td>") == 1
 
     add = "/clusters/east/supervisors/add/"
     assert all("Added 1 supervisor" in page for page in at_once(add, [fields(admin.get(add))] * 4))
