@@ -256,3 +256,38 @@ def test_handing_back_cancels_it(storm):
     storm.rounds(3)
     switch_mode(cluster=storm.cluster, mode=Mode.SHADOW, actor="ana")
     assert (job["state"], storm.cluster.restarts.count()) == ("cancelled", 0)
+
+
+def close_an_empty_host(storm):
+    facts = storm.nimbus.facts
+    facts["supervisors"].append(facts["supervisors"][0] | {"id": "n4", "host": "n4.example"})
+    storm.rounds()
+    job = Job(storm.client, hosts=["n4.example"])
+    progress.advance(storm.cluster.pk)
+    assert job.hosts("draining") == ["n4.example"]
+    return job
+
+
+def test_a_host_is_not_ready_until_nimbus_has_had_a_reply_that_closes_it(storm):
+    job = close_an_empty_host(storm)
+
+    storm.rounds()  # this reply may be lost, and Nimbus's fallback would then use the host
+    assert (storm.reply["policy"]["closed_hosts"], job["ready"]) == (["n4.example"], [])
+    storm.rounds()
+    assert job["ready"] == ["n4.example"]
+
+
+def test_a_host_is_not_ready_after_a_plan_from_a_policy_that_has_it_open(storm, monkeypatch):
+    earlier = policy_cache.last_policy("east")
+    job = close_an_empty_host(storm)
+    storm.rounds(2)
+
+    with monkeypatch.context() as patch, database_away():
+        patch.setattr(policy_cache, "_cache", {"east": earlier})  # another process, and the released plug-in
+        assert storm.nimbus.round(records=False)["policy"]["closed_hosts"] == []
+    storm.clock.shift(timedelta(seconds=6))
+    storm.nimbus.record()
+
+    assert job["ready"] == []
+    storm.rounds(2)
+    assert job["ready"] == ["n4.example"]

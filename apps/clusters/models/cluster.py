@@ -59,6 +59,7 @@ class Cluster(Leased):
     # Rounds: one is due while `planned_revision` is behind, and runs under the lease
     revision = models.BigIntegerField(default=0)
     planned_revision = models.BigIntegerField(default=0)
+    followed_revision = models.BigIntegerField(default=0)  # no earlier one can still place a worker
     trigger = models.CharField(max_length=400, blank=True)
     due_since = models.DateTimeField(null=True)
     next_round_at = models.DateTimeField(null=True)  # a drain's next batch

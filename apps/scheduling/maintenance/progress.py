@@ -44,7 +44,8 @@ def advance_soon(cluster: Cluster) -> None:
 
 def tick(now: datetime) -> None:
     for cluster in Cluster.objects.filter(maintenances__isnull=False, maintenances__ended_at=None).distinct():
-        seen = f"{cluster.state_id}:{cluster.planned_revision}:{bool(why_blind(cluster))}"
+        revisions = f"{cluster.planned_revision}:{cluster.followed_revision}"
+        seen = f"{cluster.state_id}:{revisions}:{bool(why_blind(cluster))}"
         if cache.is_first(f"maintenance:{seen}", RECHECK_SECONDS):
             advance_soon(cluster)
     lapsed = MaintenanceHost.objects.filter(trusted_until__lte=now).exclude(state__in=MaintenanceHost.OUT)

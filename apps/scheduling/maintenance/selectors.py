@@ -120,7 +120,7 @@ def why_blind(cluster: Cluster) -> str:
 
 
 def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[str]:
-    """Of these closed hosts. Until a round has seen a closure, an earlier plan may still bring work."""
+    """Of these closed hosts. Until a closure is followed, an earlier plan or the fallback may bring work."""
     if not turns or why_blind(cluster):
         return set()
     workers = _workers_on(cluster, turns)
@@ -128,7 +128,7 @@ def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[st
     return {
         turn.host
         for turn in turns
-        if turn.closed_in <= cluster.planned_revision
+        if turn.closed_in <= cluster.followed_revision
         and not workers.get(turn.host)
         and turn.host not in awaited
     }

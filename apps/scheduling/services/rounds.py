@@ -89,6 +89,7 @@ def _attempt(cluster: Cluster, mine: QuerySet[Cluster], now: datetime | None) ->
         if not leases.release(
             mine.filter(revision=cluster.revision, state_id=cluster.state_id),
             planned_revision=cluster.revision,
+            followed_revision=cluster.revision,
             due_since=None,
             next_round_at=timezone.now() + pause if more_to_drain else None,
             unfinished_claims=0,

@@ -23,6 +23,11 @@ class BackgroundJob:
         self._busy_since: float | None = None
         self._failing = False
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether its last run failed, or one that was asked for has not ended."""
+        return self._failing or self._answered < self._asked
+
     def start(self) -> None:
         self._thread.start()
 

@@ -1,6 +1,7 @@
 """Tells that a snapshot says what the one before it said, in a tenth of the time that parsing takes."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Raw, defstruct
 from apps.engine.snapshot import MEGABYTE, Snapshot, Topology, Uptime, rounded
 
 LARGEST_COMPARED = 32 * MEGABYTE
+DIGEST_LENGTH = 64
 
 
 def _unread(shape: type[msgspec.Struct], **read: Any) -> Any:
@@ -24,7 +26,9 @@ _TOPOLOGY = _unread(Topology, uptime=(Uptime, 0))
 _DECODER = msgspec.json.Decoder(_unread(Snapshot, topologies=(list[_TOPOLOGY], [])))  # type: ignore[valid-type]
 
 
-def digest_of_round(body: bytes, rules: object, *, uptimes_count: bool) -> tuple[str, float | None]:
+def digest_of_round(
+    body: bytes, revision: int, rules: object, *, uptimes_count: bool
+) -> tuple[str, float | None]:
     """A digest that is equal for calls that get the same plan, and the youngest topology's uptime.
 
     `rules` is all else that the plan depends on. Uptimes grow together, so only their differences are
@@ -42,4 +46,10 @@ def digest_of_round(body: bytes, rules: object, *, uptimes_count: bool) -> tuple
             topology.uptime = rounded(topology.uptime - youngest)
     digest = hashlib.sha256(msgspec.json.encode(snapshot))
     digest.update(msgspec.msgpack.encode(rules, order="deterministic"))
-    return digest.hexdigest(), youngest
+    return f"{revision}-{digest.hexdigest()}"[:DIGEST_LENGTH], youngest
+
+
+def revision_in(digest: str) -> int:
+    """That of the policy which the digest's plan was made from, or 0 if it does not say."""
+    found = re.match(r"([0-9]+)-", digest)
+    return int(found[1]) if found else 0

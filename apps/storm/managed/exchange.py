@@ -21,7 +21,7 @@ from apps.scheduling.analysis.freeing import without_freed_workers
 from apps.scheduling.selectors.brake import allowance_of
 from apps.storm.managed import backlog, policy_cache
 from apps.storm.managed.backlog import Call
-from apps.storm.managed.digests import digest_of_round
+from apps.storm.managed.digests import digest_of_round, revision_in
 from apps.storm.managed.fitting import Fitted, fit
 from apps.storm.managed.policy_cache import OLD, TOO_OLD, CachedPolicy
 from apps.storm.managed.protocol import NimbusPolicy, Reply, for_nimbus
@@ -35,11 +35,12 @@ MULTITENANT = (
     "which would break a multitenant cluster's isolation."
 )
 DATABASE_AWAY = "Fairweather cannot read its database, and restarts no worker until it can."
+DATABASE_LONG_AWAY = "Fairweather has not been able to read its database for five minutes."
+EDIT_MISSED = "Fairweather cannot read its database, and Nimbus has had a later policy from another process."
 
 
 class PolicyTooOld(Exception):
-    def __init__(self) -> None:
-        super().__init__("Fairweather has not been able to read its database for five minutes.")
+    """Nimbus does better to fall back on the policy that it has."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def answer(
     call = Call(exchange)
     try:
         _refuse_too_old(cached)
+        _refuse_overtaken(cached, applied)
         reply = _reply(cached, body, call)
     except (InputError, Conflict, PolicyTooOld) as refusal:
         exchange.failure = f"the server refused Nimbus's snapshot ({refusal})"
@@ -120,7 +122,13 @@ def _refuse_sandbox(cluster: Cluster) -> None:
 
 def _refuse_too_old(cached: CachedPolicy) -> None:
     if cached.age() > TOO_OLD:
-        raise PolicyTooOld
+        raise PolicyTooOld(DATABASE_LONG_AWAY)
+
+
+def _refuse_overtaken(cached: CachedPolicy, applied: str) -> None:
+    """An earlier policy could reopen a host that is being patched. A restored database's does count."""
+    if revision_in(applied) > cached.cluster.revision and policy_cache.reader.is_behind:
+        raise PolicyTooOld(EDIT_MISSED)
 
 
 def _read_facts(cluster: Cluster, body: bytes) -> Fitted:
@@ -157,9 +165,9 @@ def _reply(cached: CachedPolicy, body: bytes, call: Call) -> Reply:
         # A worker may have left its slot and come back to it unrecorded.
         policy = dataclasses.replace(policy, settings=replace(policy.settings, moves_paused=True))
 
-    rules = (cluster.revision, policy, allowance, unsure, policy.watches_restarts and cluster.layout_id)
+    rules = (policy, allowance, unsure, policy.watches_restarts and cluster.layout_id)
     scores_by_age = policy.settings.priority_strategy == "fifo"
-    digest, exchange.youngest_uptime = digest_of_round(body, rules, uptimes_count=scores_by_age)
+    digest, youngest_uptime = digest_of_round(body, cluster.revision, rules, uptimes_count=scores_by_age)
     if not (digest and (planned := memory.last) and planned.digest == digest):
         fitted = fitted or _read_facts(cluster, body)
         policy = _with_unrecorded_workers(policy, cached, fitted)
@@ -167,7 +175,7 @@ def _reply(cached: CachedPolicy, body: bytes, call: Call) -> Reply:
         memory.last = planned = _plan(fitted, policy, allowance, digest, database_away=held_by_us)
     if planned.trip:
         call.trip, memory.tripped = planned.trip, call
-    exchange.digest = digest
+    exchange.digest, exchange.youngest_uptime = digest, youngest_uptime
     for column, packed in planned.packed.items():
         setattr(exchange, column, packed)
     return planned.reply

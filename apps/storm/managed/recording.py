@@ -156,8 +156,18 @@ def _record(cluster: Cluster, report: Report, before: Report | None, log: CallLo
         )
     Advice.objects.filter(cluster=cluster).update(planned_at=call.at)
     caught_up = {"due_since": None} if call.revision == cluster.revision else {}
-    planned = max(call.revision, cluster.planned_revision)
-    Cluster.objects.filter(pk=cluster.pk).update(seen_at=call.at, planned_revision=planned, **caught_up)
+    Cluster.objects.filter(pk=cluster.pk).update(
+        seen_at=call.at,
+        planned_revision=max(call.revision, cluster.planned_revision),
+        followed_revision=_followed_revision(call, before.call if before else None),
+        **caught_up,
+    )
+
+
+def _followed_revision(call: Exchange, previous: Exchange | None) -> int:
+    """Nimbus may miss this call's reply, and then falls back on the policy of the one before."""
+    earlier = call if call.repeats > 1 else previous
+    return min(call.revision, earlier.revision) if earlier and not call.failure else 0
 
 
 def _record_quiet_round(cluster: Cluster, call: Exchange, previous: Exchange, now: datetime) -> None:

@@ -55,6 +55,31 @@ def test_the_reply_comes_from_the_last_policy_and_says_its_age(wait, signed_in):
     assert nimbus.round()["policy_age"] == 0
 
 
+def test_a_process_that_missed_an_edit_does_not_take_it_back_from_nimbus(nimbus, monkeypatch):
+    first, earlier = nimbus.round()["digest"], policy_cache.last_policy("east")
+    change(nimbus, CloseHost("n1.example", "blacklist"))
+    latest = nimbus.round(applied=first)["digest"]
+
+    with database_away():
+        assert nimbus.post(applied=latest).status_code == 200
+        monkeypatch.setattr(policy_cache, "_cache", {"east": earlier})
+        assert nimbus.post(applied=first).status_code == 200
+        refusal = nimbus.post(applied=latest)
+
+    assert (refusal.status_code, "a later policy" in refusal.json()["detail"]) == (503, True)
+    assert nimbus.round(applied=latest)["policy"]["closed_hosts"] == ["n1.example"]
+
+
+def test_a_restored_database_is_followed_though_nimbus_has_had_a_later_policy(nimbus):
+    first = nimbus.round()["digest"]
+    revision = nimbus.cluster.revision
+    change(nimbus, OWED)
+    latest = nimbus.round(applied=first)["digest"]
+    Cluster.objects.update(revision=revision, planned_revision=revision)
+
+    assert nimbus.post(applied=latest).status_code == 200
+
+
 def test_past_five_minutes_nimbus_is_left_to_fall_back(nimbus, wait):
     with database_away():
         wait(299)
