@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.clusters.models import Mode
 from apps.clusters.selectors.snapshots import read_snapshot
 from apps.clusters.services.edits import edit
-from apps.engine.changes import CloseHost, SetSettings
+from apps.engine.changes import CloseHost, OpenHost, SetSettings
 from apps.engine.validation import parse_snapshot
 from apps.reports.selectors.conditions import conditions
 from apps.scheduling.maintenance import progress
@@ -258,10 +258,14 @@ def test_handing_back_cancels_it(storm):
     assert (job["state"], storm.cluster.restarts.count()) == ("cancelled", 0)
 
 
-def close_an_empty_host(storm):
+def add_an_empty_host(storm):
     facts = storm.nimbus.facts
     facts["supervisors"].append(facts["supervisors"][0] | {"id": "n4", "host": "n4.example"})
     storm.rounds()
+
+
+def close_an_empty_host(storm):
+    add_an_empty_host(storm)
     job = Job(storm.client, hosts=["n4.example"])
     progress.advance(storm.cluster.pk)
     assert job.hosts("draining") == ["n4.example"]
@@ -291,3 +295,27 @@ def test_a_host_is_not_ready_after_a_plan_from_a_policy_that_has_it_open(storm, 
     assert job["ready"] == []
     storm.rounds(2)
     assert job["ready"] == ["n4.example"]
+
+
+def test_a_drained_host_is_safe_to_take_out_only_while_nimbus_keeps_it_empty(storm, signed_in):
+    def said():
+        entry = storm.client.get(C + "drains/n4.example/").json()
+        pages = [viewer.get(f"/clusters/east/{page}/").text for page in ("blacklist", "hosts/n4.example")]
+        return {entry["kept_empty"], *("Empty: safe to take out" in page for page in pages)}
+
+    viewer = signed_in()
+    add_an_empty_host(storm)
+    edit(cluster=storm.cluster, changes=[CloseHost("n4.example", "drain")], actor="ana")
+    storm.rounds()
+    assert said() == {False}
+    storm.rounds()
+    assert said() == {True}
+    storm.rounds(fallback="a time-out", fallback_rounds=1)
+    assert said() == {False}
+    storm.rounds()
+    assert said() == {True}
+    again = [OpenHost("n4.example"), CloseHost("n4.example", "drain")]  # this makes no new revision
+    edit(cluster=storm.cluster, changes=again, actor="ana")
+    assert said() == {True}
+    switch_mode(cluster=storm.cluster, mode=Mode.SHADOW, actor="ana")
+    assert said() == {False}

@@ -29,14 +29,17 @@ class ClosedHostSerializer(serializers.ModelSerializer[ClosedHost]):
     reason = OptionalText()
     workers = serializers.IntegerField(
         allow_null=True,
-        help_text="Still on the host; null if it is not in the cluster. A drain is done at 0.",
+        help_text="Still on the host; null if it is not in the cluster.",
+    )
+    kept_empty = serializers.BooleanField(
+        help_text="No worker can arrive unseen. With this and 0 `workers`, the host is safe to take out."
     )
 
     class Meta:
         model = ClosedHost
         fields = (
             *("url", "host", "reason", "author", "created_at", "expires"),
-            *("workers", "workers_when_closed"),
+            *("workers", "workers_when_closed", "kept_empty"),
         )
 
 

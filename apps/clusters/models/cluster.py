@@ -93,3 +93,13 @@ class Cluster(Leased):
     @property
     def storm_schedules(self) -> bool:
         return self.traits.storm_schedules
+
+    @property
+    def why_blind(self) -> str:
+        """Why the stored workers may not be those that run, or nothing."""
+        fallback = self.fallback_cause and f"Nimbus is using its own scheduler: {self.fallback_cause}."
+        return self.stale_cause or fallback
+
+    def keeps_empty(self, closed_in: int) -> bool:
+        """Whether a host that this revision closed, and that has no stored worker, has none and gets none."""
+        return closed_in <= self.followed_revision and not (self.why_blind or self.storm_schedules)

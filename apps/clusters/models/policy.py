@@ -76,9 +76,15 @@ class ClosedHost(Guarded):
     created_at = models.DateTimeField(default=timezone.now)
     expires = models.DateTimeField(null=True, db_index=True)
     workers_when_closed = models.PositiveIntegerField(default=0)  # what a drain's progress is measured from
+    closed_in = models.BigIntegerField(default=0)  # the cluster's revision that closed it
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "host"], name="one_closure_per_host")]
+
+    @property
+    def kept_empty(self) -> bool:
+        """Once its workers have left."""
+        return self.cluster.keeps_empty(self.closed_in)
 
 
 class Override(Guarded):

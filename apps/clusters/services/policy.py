@@ -98,12 +98,14 @@ def store_closed_hosts(
     workers = Counter(hosts[worker.supervisor] for worker in snapshot.workers)
     entries = {entry.host: entry for entry in cluster.closed_hosts.all() if entry.host in touched}
     replaced = [entry.pk for entry in entries.values()]
+    closed_in = {host: entry.closed_in for host, entry in entries.items()}
     for index, change in enumerate(changes):
         if isinstance(change, ops.OpenHost):
             entries.pop(change.host, None)
         elif isinstance(change, ops.CloseHost):
             _check_expiry(change, now, f"changes[{index}].expires")
             entry = entries.setdefault(change.host, ClosedHost(cluster=cluster, host=change.host))
+            entry.closed_in = closed_in.get(change.host, cluster.revision + 1)
             if entry.kind != change.kind:
                 entry.author, entry.created_at, entry.workers_when_closed = actor, now, workers[change.host]
             for name, value in change.given().items():

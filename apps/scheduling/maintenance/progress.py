@@ -24,7 +24,6 @@ from apps.scheduling.maintenance.selectors import (
     Progress,
     empty_and_safe,
     out_of_room,
-    why_blind,
     with_supervisors_present,
 )
 from apps.scheduling.maintenance.shortages import Shortage, find_shortage
@@ -45,7 +44,7 @@ def advance_soon(cluster: Cluster) -> None:
 def tick(now: datetime) -> None:
     for cluster in Cluster.objects.filter(maintenances__isnull=False, maintenances__ended_at=None).distinct():
         revisions = f"{cluster.planned_revision}:{cluster.followed_revision}"
-        seen = f"{cluster.state_id}:{revisions}:{bool(why_blind(cluster))}"
+        seen = f"{cluster.state_id}:{revisions}:{bool(cluster.why_blind)}"
         if cache.is_first(f"maintenance:{seen}", RECHECK_SECONDS):
             advance_soon(cluster)
     lapsed = MaintenanceHost.objects.filter(trusted_until__lte=now).exclude(state__in=MaintenanceHost.OUT)
@@ -61,7 +60,7 @@ def advance(cluster_id: int) -> None:
             with locked(cluster):
                 job.refresh_from_db()
                 job.cluster = cluster
-                if job.ended_at or why_blind(cluster):
+                if job.ended_at or cluster.why_blind:
                     continue
                 _follow_hosts(job)
             # Choosing is slow, so it takes the lock only if the cluster would not keep still.

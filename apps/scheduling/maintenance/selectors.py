@@ -86,7 +86,7 @@ class Progress:
             return ""
         if job.pause_cause or self.shortage:
             return job.pause_cause or (self.shortage.summary if self.shortage else "")
-        if blind := why_blind(job.cluster):
+        if blind := job.cluster.why_blind:
             return f"No host is safe to take out while the workers cannot be seen. {blind}"
         if job.cluster.hold:
             return "The cluster is on hold."
@@ -113,24 +113,16 @@ def overdue_workers(cluster: Cluster) -> list[Restart]:
     return [restart for restart in restarting_workers(cluster) if restart.overdue]
 
 
-def why_blind(cluster: Cluster) -> str:
-    """Why the stored workers may not be those that run, or nothing."""
-    fallback = cluster.fallback_cause and f"Nimbus is using its own scheduler: {cluster.fallback_cause}."
-    return cluster.stale_cause or fallback
-
-
 def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[str]:
-    """Of these closed hosts. Until a closure is followed, an earlier plan or the fallback may bring work."""
-    if not turns or why_blind(cluster):
+    """Of these closed hosts."""
+    if not turns:
         return set()
     workers = _workers_on(cluster, turns)
     awaited = {host for left in cluster.restarts.values_list("left", flat=True) for host in left}
     return {
         turn.host
         for turn in turns
-        if turn.closed_in <= cluster.followed_revision
-        and not workers.get(turn.host)
-        and turn.host not in awaited
+        if cluster.keeps_empty(turn.closed_in) and not workers.get(turn.host) and turn.host not in awaited
     }
 
 
