@@ -319,3 +319,9 @@ def test_a_drained_host_is_safe_to_take_out_only_while_nimbus_keeps_it_empty(sto
     assert said() == {True}
     switch_mode(cluster=storm.cluster, mode=Mode.SHADOW, actor="ana")
     assert said() == {False}
+    storm.rounds(2)
+    switch_mode(cluster=storm.cluster, mode=Mode.MANAGED, actor="ana")
+    storm.rounds()
+    assert said() == {False}
+    storm.rounds()
+    assert said() == {True}

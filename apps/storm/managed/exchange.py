@@ -57,6 +57,7 @@ class Memory:
 
     created_at: datetime  # the cluster's, since a new one may take its name
     last: Planned | None = None
+    applied_revision: int = 0  # of the last plan that Nimbus named
     tripped: Call | None = None  # the last call that tripped the brake
     ended_slots: set[tuple[int, datetime]] = field(default_factory=set)
 
@@ -92,9 +93,10 @@ def answer(
         policy_age=round(cached.age().total_seconds(), 3),
     )
     call = Call(exchange)
+    if applied:
+        _memory_of(cluster).applied_revision = revision_in(applied)
     try:
         _refuse_too_old(cached)
-        _refuse_overtaken(cached, applied)
         reply = _reply(cached, body, call)
     except (InputError, Conflict, PolicyTooOld) as refusal:
         exchange.failure = f"the server refused Nimbus's snapshot ({refusal})"
@@ -123,11 +125,9 @@ def _refuse_sandbox(cluster: Cluster) -> None:
 def _refuse_too_old(cached: CachedPolicy) -> None:
     if cached.age() > TOO_OLD:
         raise PolicyTooOld(DATABASE_LONG_AWAY)
-
-
-def _refuse_overtaken(cached: CachedPolicy, applied: str) -> None:
-    """An earlier policy could reopen a host that is being patched. A restored database's does count."""
-    if revision_in(applied) > cached.cluster.revision and policy_cache.reader.is_behind:
+    # An earlier policy could reopen a host that is being patched. That of a restored database does count.
+    overtaken = _memory_of(cached.cluster).applied_revision > cached.cluster.revision
+    if overtaken and policy_cache.reader.is_behind:
         raise PolicyTooOld(EDIT_MISSED)
 
 

@@ -55,6 +55,7 @@ def switch_mode(
         with writing(cluster, trigger=f"switch to {mode.value} by {actor}"):
             cluster.mode, cluster.repacks = mode, []
             cluster.save(update_fields=["mode", "repacks"])
+            cluster.closed_hosts.update(closed_in=cluster.revision + 1)  # only a managed Nimbus hears of them
             cluster.freed_slots.all().delete()
             cluster.restarts.all().delete()
         set_fallback(cluster=cluster, cause="")

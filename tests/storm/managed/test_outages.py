@@ -65,6 +65,7 @@ def test_a_process_that_missed_an_edit_does_not_take_it_back_from_nimbus(nimbus,
         monkeypatch.setattr(policy_cache, "_cache", {"east": earlier})
         assert nimbus.post(applied=first).status_code == 200
         refusal = nimbus.post(applied=latest)
+        assert nimbus.client.get(nimbus.url).status_code == 503
 
     assert (refusal.status_code, "a later policy" in refusal.json()["detail"]) == (503, True)
     assert nimbus.round(applied=latest)["policy"]["closed_hosts"] == ["n1.example"]
