@@ -62,6 +62,7 @@ def test_a_stranger_and_a_slow_sender_hold_no_place(product):
     length = f"Content-Type: application/json\r\nContent-Length: {ROOM}"
     form = f"Content-Type: multipart/form-data; boundary=b\r\nContent-Length: {ROOM}"
     token = f"Authorization: Bearer {product.token}"
+    part = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.json"\r\n\r\n'
     with ExitStack() as stack:
         for path, headers in (
             ("/api/v1/clusters/", length),
@@ -72,7 +73,7 @@ def test_a_stranger_and_a_slow_sender_hold_no_place(product):
             sender = stack.enter_context(socket.create_connection(("127.0.0.1", product.port)))
             sender.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n".encode())
             with nullcontext() if token in headers else suppress(ConnectionError):  # refused at once
-                sender.sendall(b" " * LARGE)
+                sender.sendall(part.ljust(LARGE))
         assert product.send["snapshot"](padded(f"s{product.port}")).status_code == 201
 
 
