@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -24,6 +25,8 @@ PATIENCE = 240
 # The `lib-webapp` folder of a Storm distribution. Without it, StandInUi answers for the UI.
 UI_JARS = os.environ.get("FAIRWEATHER_STORM_UI")
 LEADS = "Accepting leadership"
+# Storm's own race: a supervisor halts if a slot is reassigned while it waits for a rebalance's new files.
+REBALANCE_RACE = "Error when processing event\njava.util.concurrent.CancellationException"
 
 
 class LiveStorm:
@@ -45,6 +48,7 @@ class LiveStorm:
         self.extlib = [REPORTER_JAR] if reporting else []
         self.processes = {}
         self._orphans = []
+        self._races = Counter()  # by supervisor: how often it was started again after REBALANCE_RACE
 
     def __enter__(self):
         _require_isolation()
@@ -138,9 +142,7 @@ class LiveStorm:
         """Return the condition's first true value. Fail early, with its log, if a daemon exits."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            for name, process in self.processes.items():
-                if process.poll() is not None:
-                    pytest.fail(f"{name} exited with {process.returncode}:\n{self.log(name)[-3000:]}")
+            self._check_daemons()
             with suppress(httpx.HTTPError, ConnectionError):
                 if value := condition():
                     return value
@@ -186,6 +188,16 @@ class LiveStorm:
         else:
             self._java("ui", "harness.StandInUi", {}, [artifacts.HARNESS_JAR])
 
+    def _check_daemons(self):
+        for name, process in list(self.processes.items()):
+            if process.poll() is None:
+                continue
+            races = self.log(name).count(REBALANCE_RACE)
+            if races == self._races[name]:
+                pytest.fail(f"{name} exited with {process.returncode}:\n{self.log(name)[-3000:]}")
+            self._races[name] = races
+            self._spawn(name, process.args)  # as a real host's service manager would
+
     def _start(self):
         for folder in ("conf", "logs", "log4j2", "public", "acks", "prepared", "extlib"):
             (self.home / folder).mkdir(parents=True)
@@ -227,9 +239,14 @@ class LiveStorm:
         }
         classpath = os.pathsep.join(map(str, [artifacts.LIB / "*", self.home / "extlib" / "*", *jars]))
         defines = [f"-D{key}={value}" for key, value in properties.items()]
+        self._spawn(
+            name, ["java", "-Xmx384m", *conf.LIGHT_JVM, *defines, "-cp", classpath, main], piped=piped
+        )
+
+    def _spawn(self, name, command, *, piped=False):
         with (self.home / "logs" / f"{name}.out").open("ab") as log:
             self.processes[name] = subprocess.Popen(
-                ["java", "-Xmx384m", *conf.LIGHT_JVM, *defines, "-cp", classpath, main],
+                command,
                 cwd=self.home,
                 stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if piped else log,
