@@ -6,9 +6,12 @@ A value says by its prefix whether it is encrypted, so plain and encrypted rows 
 from collections.abc import Sequence
 from typing import Any
 
+import django_stubs_ext
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
+
+django_stubs_ext.monkeypatch()  # the Mesos client imports this, and needs no settings
 
 RESERVED = "$fairweather$"
 ENCRYPTED = f"{RESERVED}fernet$"
