@@ -4,8 +4,10 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 
 from scheduler_site import postgresql
+from scheduler_site.allocator import share_freed_memory
 from scheduler_site.collector import calm_collector
 
+share_freed_memory()
 application = get_wsgi_application()
 
 from apps.paging.services.delivery import send_due  # noqa: E402  (these need Django set up)

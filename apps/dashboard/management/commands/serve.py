@@ -29,6 +29,7 @@ from apps.storm.management.commands.load import Command as LoadCommand
 from apps.storm.observe.connections import connect_once
 from apps.storm.observe.credential_files import FILES
 from scheduler_site import embedded
+from scheduler_site.allocator import share_freed_memory
 
 # For --storm: each flag, the field that it sets, and its help.
 SIGN_IN_FLAGS = {
@@ -63,6 +64,7 @@ class Command(BaseCommand):
         credentials = _credentials(options)
         if credentials and storm is None:
             raise CommandError("The flags for signing in to a Storm UI need --storm.", returncode=2)
+        share_freed_memory()
         listener = _listen(host, port)
         migrate_if_needed()
         self._encrypt_credentials()
