@@ -115,15 +115,12 @@ def overdue_workers(cluster: Cluster) -> list[Restart]:
 
 def empty_and_safe(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> set[str]:
     """Of these closed hosts."""
+    turns = [turn for turn in turns if cluster.keeps_empty(turn.closed_in)]
     if not turns:
         return set()
     workers = _workers_on(cluster, turns)
     awaited = {host for left in cluster.restarts.values_list("left", flat=True) for host in left}
-    return {
-        turn.host
-        for turn in turns
-        if cluster.keeps_empty(turn.closed_in) and not workers.get(turn.host) and turn.host not in awaited
-    }
+    return {turn.host for turn in turns if not workers.get(turn.host) and turn.host not in awaited}
 
 
 def with_supervisors_present(cluster: Cluster, turns: Sequence[MaintenanceHost]) -> list[MaintenanceHost]:
