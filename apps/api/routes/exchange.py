@@ -32,6 +32,7 @@ from apps.storm.managed.backlog import note_use_soon
 from apps.storm.managed.policy_cache import CachedPolicy, last_policy, newest_policy, read_for_exchange
 from apps.storm.managed.protocol import NimbusPolicy, Reply
 from apps.storm.managed.selectors import plugin_tokens
+from apps.storm.models.exchanges import DIGEST_LENGTH
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
@@ -74,7 +75,7 @@ class FallbackSerializer(serializers.Serializer[Any]):
     applied = serializers.CharField(
         default="",
         allow_blank=True,
-        max_length=64,
+        max_length=DIGEST_LENGTH,
         help_text="The `digest` of the last reply whose plan Nimbus applied.",
     )
 

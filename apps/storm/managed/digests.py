@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Raw, defstruct
 
 from apps.engine.snapshot import MEGABYTE, Snapshot, Topology, Uptime, rounded
+from apps.storm.models.exchanges import DIGEST_LENGTH
 
 LARGEST_COMPARED = 32 * MEGABYTE
-DIGEST_LENGTH = 64
 
 
 def _unread(shape: type[msgspec.Struct], **read: Any) -> Any:

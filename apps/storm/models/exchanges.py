@@ -6,6 +6,7 @@ from django.db import models
 from apps.clusters.models import Cluster, Mode
 from apps.clusters.modes import TRAITS, Traits
 
+DIGEST_LENGTH = 64
 LONGEST_PAUSE = timedelta(seconds=40)  # within a run; the usage history counts a longer one as unknown
 
 
@@ -29,9 +30,9 @@ class Exchange(models.Model):
     # Why the round before this one fell back, and how many did in a row; or why we refused this one.
     failure = models.TextField(blank=True)
     failed_rounds = models.PositiveIntegerField(default=0)
-    digest = models.CharField(max_length=64, blank=True)  # equal for equal facts, policy and plan
+    digest = models.CharField(max_length=DIGEST_LENGTH, blank=True)  # equal for equal facts, policy and plan
     # The digest of the last call whose plan Nimbus had applied at `first_at`. Empty if it did not say.
-    applied = models.CharField(max_length=64, blank=True, default="")
+    applied = models.CharField(max_length=DIGEST_LENGTH, blank=True, default="")
     youngest_uptime = models.FloatField(null=True)  # at `first_at`; those in `facts` may be from earlier
     # Compressed MessagePack; null if the cluster is only observed, or the snapshot was refused.
     facts = models.BinaryField(null=True)
